@@ -11,9 +11,9 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from evalsmith.agent.results import AgentCasesResult, Order, ToolCallResult
 from evalsmith.agent.rules import CaseOptions, Rules
+from evalsmith.base import Id, Result, parse
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
-from evalsmith.model import Id, Result, parse
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report import render

@@ -16,7 +16,8 @@ from support import evalsmith as command
 from support import write
 
 import evalsmith
-from evalsmith.matching import first_difference, first_missing, is_subset, json_equal, search_all
+from evalsmith.base.json_values import first_difference, first_missing, is_subset, json_equal
+from evalsmith.checks.searching import search_all
 
 RUNAWAY = ("(a+)+$", "", "a" * 60 + "!", "the slow case")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -87,7 +88,7 @@ def test_the_limit_is_per_search_not_per_batch(monkeypatch):
 
 
 def python(code, **options):
-    prelude = "from evalsmith.matching import search_all\n"
+    prelude = "from evalsmith.checks.searching import search_all\n"
     return subprocess.Popen([sys.executable, "-I", "-c", prelude + code], text=True, **options)
 
 

@@ -1,4 +1,4 @@
-"""Baselines, slices, chunks, holes and warnings."""
+"""Baselines, slices, chunks, unjudged documents and warnings."""
 
 import csv
 import gzip

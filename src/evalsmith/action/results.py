@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from itertools import chain, zip_longest
 
-from evalsmith.model import round_score
+from evalsmith.base import round_score
 from evalsmith.suite.results import SuiteResult
 from evalsmith.suite.verdict import outcomes
 from evalsmith.text import clip, count, printable

@@ -7,8 +7,8 @@ from pydantic.alias_generators import to_camel
 
 from evalsmith.agent.expected import ExpectedCall
 from evalsmith.agent.rules import Rules
-from evalsmith.matching.spelling import KeyGuard
-from evalsmith.model import Id
+from evalsmith.base import Id
+from evalsmith.base.spelling import KeyGuard
 
 _RULES = frozenset(Rules.model_fields)
 _RULE_KEYS = _RULES | set(map(to_camel, _RULES))

@@ -6,39 +6,38 @@ from dataclasses import replace
 from evalsmith.agent.cases import Case
 from evalsmith.agent.expected import ExpectedCall, as_expected
 from evalsmith.agent.judging import judge
-from evalsmith.agent.lines import line_records
 from evalsmith.agent.notices import doubts_about, trace_notices
 from evalsmith.agent.rates import summarise
-from evalsmith.agent.recordings import read_recordings
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.agent.rules import CaseOptions, Rules
 from evalsmith.agent.tallying import Tally
 from evalsmith.agent.tool_names import vet_tool_names
-from evalsmith.agent.traces.calls import Call, Recorder, ShapeError
-from evalsmith.agent.traces.reading import explain, load_log, read_trace
 from evalsmith.agent.trials import Attempt, prepare
+from evalsmith.base import ResultWarning, parse
+from evalsmith.base.bulk import collector_paused
 from evalsmith.errors import InputError
-from evalsmith.files.documents import Document, load
+from evalsmith.files.documents import Document, line_records, load
 from evalsmith.files.sources import Source
-from evalsmith.model import Notice, parse
-from evalsmith.model.bulk import collector_paused
+from evalsmith.logs.reading import load_trace
+from evalsmith.logs.trace import Call
+from evalsmith.logs.trials import read_trials
 from evalsmith.text import quote, sample
 
 __all__ = ["Call", "as_expected", "check_cases", "check_trace", "list_calls"]
 
 
 def list_calls(trace: Source) -> list[Call]:
-    return _read(trace).calls
+    return load_trace(trace).calls
 
 
 def check_trace(trace: Source, expected: Source, rules: Rules) -> ToolCallResult:
     steps = _load_list(expected, "tool").parse(list[ExpectedCall])
-    recorded = _read(trace)
+    recorded = load_trace(trace)
     called = {call.tool for call in recorded.calls}
     name_notices = vet_tool_names([rules], called, {step.tool for step in steps})
     [trial] = prepare([Attempt(recorded.calls, steps, rules, trace.label)])
     result = judge(trial)
-    doubts = recorded.doubts | doubts_about(trial)
+    doubts = recorded.warnings | doubts_about(trial)
     if steps and not (result.steps or trial.indices or rules.limits_calls):
         doubts.add("nothing_checked")
     result.warnings = name_notices + trace_notices(doubts)
@@ -56,14 +55,6 @@ def check_cases(
     result = summarise(tally, before, options.fail_on)
     result.warnings[:0] = name_notices
     return result
-
-
-def _read(trace: Source) -> Recorder:
-    document = load_log(trace)
-    try:
-        return read_trace(document.value)
-    except ShapeError as error:
-        raise explain(error, document) from None
 
 
 def _load_list(source: Source, key: str) -> Document:
@@ -96,11 +87,11 @@ def _placed_cases(source: Source) -> Iterator[tuple[str, Case]]:
 
 def _tally(cases: list[Case], traces: Source, options: CaseOptions) -> Tally:
     tally = Tally(cases, options)
-    tally.count(read_recordings(traces, tally.by_id), traces.label)
+    tally.count(read_trials(traces, tally.by_id), traces.label)
     return tally
 
 
-def _vet_filters(tally: Tally, label: str) -> list[Notice]:
+def _vet_filters(tally: Tally, label: str) -> list[ResultWarning]:
     """Stop where the tool filters have, by a slip, switched the checking off."""
     cases = tally.by_id.values()
     rule_sets = {id(case.rules): case.rules for case in cases}.values()

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from evalsmith.agent.matchers import BARE, Wanted
 from evalsmith.agent.rules import ToolName
-from evalsmith.agent.traces.calls import Call
-from evalsmith.model import Input
+from evalsmith.base import Input
+from evalsmith.logs.trace import Call
 
 
 class ExpectedCall(Input):

@@ -9,7 +9,7 @@ from evalsmith.agent.matchers import as_matcher
 from evalsmith.agent.pairing import Pairs, as_set, lowest
 from evalsmith.agent.results import FailureKind
 from evalsmith.agent.trials import Trial
-from evalsmith.model import spell_path
+from evalsmith.base import spell_path
 from evalsmith.text import clip, count, quote
 
 _MOST_REASONS = 5

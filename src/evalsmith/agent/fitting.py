@@ -7,8 +7,8 @@ from typing import Any
 from evalsmith.agent.expected import ExpectedCall
 from evalsmith.agent.matchers import BARE, Absent, Exact, OneOf, RegexMatch, Subset, Wanted
 from evalsmith.agent.pairing import each
-from evalsmith.agent.traces.calls import Call
-from evalsmith.matching import json_equal
+from evalsmith.base.json_values import json_equal
+from evalsmith.logs.trace import Call
 from evalsmith.text import canonical
 
 MISSING: Any = object()

@@ -4,18 +4,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from evalsmith.matching import (
-    Contains,
-    Number,
-    Pattern,
-    Schema,
+from evalsmith.base import Input, KeyPath
+from evalsmith.base.json_values import (
     first_difference,
     first_missing,
     is_subset,
     json_equal,
     plain_json,
 )
-from evalsmith.model import Input, KeyPath
+from evalsmith.checks.patterns import Pattern
+from evalsmith.checks.schemas import Schema
+from evalsmith.checks.values import Contains, Number
 from evalsmith.text import clip, quote, shared_start
 
 # Where inside the argument it goes wrong, and how.

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from evalsmith.agent.traces.calls import NOT_RECORDED
 from evalsmith.agent.trials import Trial
-from evalsmith.model import Notice
+from evalsmith.base import ResultWarning
+from evalsmith.logs.trace import NOT_RECORDED
 from evalsmith.text import count, sample
 
 _MESSAGES = {
@@ -47,19 +47,21 @@ def doubts_about(trial: Trial) -> set[str]:
     return codes
 
 
-def trace_notices(codes: set[str]) -> list[Notice]:
-    return [Notice(code=code, message=text) for code, text in _MESSAGES.items() if code in codes]
+def trace_notices(codes: set[str]) -> list[ResultWarning]:
+    return [
+        ResultWarning(code=code, message=text) for code, text in _MESSAGES.items() if code in codes
+    ]
 
 
-def case_notices(ids_by_code: dict[str, Collection[str]]) -> list[Notice]:
+def case_notices(ids_by_code: dict[str, Collection[str]]) -> list[ResultWarning]:
     notices = []
     for code, (noun, lack) in _ID_MESSAGES.items():
         if ids := ids_by_code.get(code):
             verb = "has" if len(ids) == 1 else "have"
             message = f"{count(len(ids), noun)} {verb} {lack}: {sample(ids)}."
-            notices.append(Notice(code=code, message=message))
+            notices.append(ResultWarning(code=code, message=message))
     for code, text in _MESSAGES.items():
         if ids := ids_by_code.get(code):
             message = f"In {count(len(ids), 'case')} ({sample(ids)}): {text[0].lower()}{text[1:]}"
-            notices.append(Notice(code=code, message=message))
+            notices.append(ResultWarning(code=code, message=message))
     return notices

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from evalsmith.agent.results import Order
-from evalsmith.matching import PatternText
-from evalsmith.model import WHOLE, Input
+from evalsmith.base import WHOLE, Input
+from evalsmith.checks.patterns import PatternText
 from evalsmith.stats.mcnemar import FailOn
 from evalsmith.text import canonical
 

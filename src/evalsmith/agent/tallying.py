@@ -8,11 +8,11 @@ from itertools import islice
 from evalsmith.agent.cases import Case
 from evalsmith.agent.judging import failure_of
 from evalsmith.agent.notices import doubts_about
-from evalsmith.agent.recordings import Recording
 from evalsmith.agent.results import ToolCallResult
 from evalsmith.agent.rules import Rules
 from evalsmith.agent.trials import Attempt, prepare
 from evalsmith.errors import InputError
+from evalsmith.logs.trace import Trace
 from evalsmith.text import clip, sample
 
 # Trials whose regexes are searched together, and which are then let go.
@@ -46,7 +46,7 @@ class Tally:
         self.doubts: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self.called: set[str] = set()
 
-    def count(self, recordings: Iterable[Recording], label: str) -> None:
+    def count(self, recordings: Iterable[tuple[str, Trace | None]], label: str) -> None:
         remaining = iter(recordings)
         while batch := list(islice(remaining, _BATCH)):
             self._count_batch(batch, label)
@@ -62,7 +62,7 @@ class Tally:
             self._fail_untraced(self.by_id[case_id], "no trace has this id")
             self.doubts["missing_traces"][case_id] = None
 
-    def _count_batch(self, batch: list[Recording], label: str) -> None:
+    def _count_batch(self, batch: list[tuple[str, Trace | None]], label: str) -> None:
         tallies, attempts = [], []
         for case_id, trace in batch:
             if trace is None:
@@ -70,10 +70,10 @@ class Tally:
                 continue
             tally = self.by_id[case_id]
             tally.trials += 1
-            if isinstance(trace, str):
-                self._fail_untraced(tally, trace.removesuffix("."))
+            if trace.error:
+                self._fail_untraced(tally, trace.error.removesuffix("."))
                 continue
-            for code in trace.doubts:
+            for code in trace.warnings:
                 self.doubts[code][case_id] = None
             self.called.update([call.tool for call in trace.calls])
             where = f'{label}: case "{clip(case_id)}"'

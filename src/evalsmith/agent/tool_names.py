@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from evalsmith.agent.rules import Rules
+from evalsmith.base import ResultWarning
+from evalsmith.base.spelling import edits
 from evalsmith.errors import InputError
-from evalsmith.matching.spelling import edits
-from evalsmith.model import Notice
 from evalsmith.text import fold, quote
 
 _DIGITS = re.compile(r"\d+")
@@ -15,7 +15,7 @@ _NAMESPACE = re.compile(r".*(__|[./:])")
 
 def vet_tool_names(
     rule_sets: Iterable[Rules], called: set[str], expected: set[str]
-) -> list[Notice]:
+) -> list[ResultWarning]:
     """Refuse a name that is surely a slip, and warn of one that may be another tool's."""
     only: set[str] = set()
     forbidden: set[str] = set()
@@ -40,7 +40,7 @@ def vet_tool_names(
                 # Here `onlyTools` would drop an expected call, which is too much to risk.
                 if tool in expected or not _may_be_another_word(fold(name), fold(tool)):
                     raise InputError(message)
-                notices.append(Notice(code="similar_tool", message=message))
+                notices.append(ResultWarning(code="similar_tool", message=message))
     return notices
 
 

@@ -8,9 +8,9 @@ from evalsmith import limits
 from evalsmith.agent.expected import ExpectedCall
 from evalsmith.agent.fitting import Fitting
 from evalsmith.agent.rules import Rules
-from evalsmith.agent.traces.calls import Call, result_text
+from evalsmith.checks.searching import Search, search_all
 from evalsmith.errors import InputError
-from evalsmith.matching import Search, search_all
+from evalsmith.logs.trace import Call, result_text
 
 
 class Attempt(NamedTuple):

@@ -16,8 +16,8 @@ _DATA_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".trec", ".run", ".
 
 
 def _suite(section: str, **values: Any) -> "tuple[Suite, Folder]":
+    from evalsmith.base import parse
     from evalsmith.files.sources import Folder
-    from evalsmith.model import parse
     from evalsmith.suite.file import Suite
 
     return parse(Suite, {section: _given(**values)}, ""), Folder()

@@ -98,12 +98,12 @@ def unjudged(config: str | None, depth: int, output: Path | None) -> None:
     if output and output.is_file():
         raise InputError(f"{output}: exists already, and may hold grades. Name a new file.")
     with progress_bar():
-        holes = find_unjudged(suite, folder, depth)
+        found = find_unjudged(suite, folder, depth)
     if output:
-        write_whole(output, BYTE_ORDER_MARK + render_unjudged(holes))
+        write_whole(output, BYTE_ORDER_MARK + render_unjudged(found))
     else:
-        emit(render_unjudged(holes))
-    say(f"{count(len(holes), 'pair')} to grade. Fill in `relevance`, then add the file to `qrels`.")
+        emit(render_unjudged(found))
+    say(f"{count(len(found), 'pair')} to grade. Fill in `relevance`, then add the file to `qrels`.")
 
 
 COMMANDS = (run, init, schema, unjudged)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from evalsmith import limits
+from evalsmith import limits, progress
+from evalsmith.base import KeyPath, parse
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import check_depth, parse_json
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Inline, Source
-from evalsmith.model import KeyPath, parse
 
 T = TypeVar("T")
 
@@ -75,3 +75,29 @@ def _format_of(file: File) -> str:
         raise InputError(f"{file.label}: `columns` applies only to tables. Remove it.")
     file.check_format(_FORMATS)
     return file.format or FORMAT_BY_SUFFIX.get(file.suffix, "json")
+
+
+REPORT_EVERY = 1000
+
+
+def line_records(source: Source, task: str, *, log: bool) -> Iterator[tuple[str, Any]] | None:
+    """Each record's place and value, or None if `source` is not ordinary JSON Lines.
+
+    Lines are decoded one at a time. Decoded all at once, they would fill the memory.
+    """
+    if not isinstance(source, File) or source.format or source.columns:
+        return None
+    if FORMAT_BY_SUFFIX.get(source.suffix) != "jsonl":
+        return None
+    text = read_text(source)
+    if not (TWO_RECORDS.match(text) and "\n" in text):
+        return None
+    return _decoded(text, source.label, task, log)
+
+
+def _decoded(text: str, label: str, task: str, log: bool) -> Iterator[tuple[str, Any]]:
+    last_line = text.count("\n") + 1
+    for done, (line, value) in enumerate(json_lines(text, label, log=log), 1):
+        if done % REPORT_EVERY == 0:
+            progress.report(task, line, last_line)
+        yield f"{label}:{line}", value

@@ -4,12 +4,12 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeGuard
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from evalsmith.base import Input, parse
 from evalsmith.errors import InputError
-from evalsmith.model import Input
 from evalsmith.text import quote, suggest
 
 
@@ -121,12 +121,22 @@ class Folder:
         return File(path, label, self.root, reference.format, reference.columns)
 
     def source(self, value: object, label: str) -> Source:
-        """A path becomes a file; anything else is the data itself."""
+        """Every reference is resolved here. What names no file is the data itself."""
         if isinstance(value, File | Inline):
             return value
-        if isinstance(value, str | os.PathLike | DataFile):
-            return self.file(value)
-        return Inline(value, label)
+        if not names_a_file(value):
+            return Inline(value, label)
+        return self.file(parse(FileReference, value, label) if isinstance(value, dict) else value)
+
+    def optional(self, value: object, label: str) -> Source | None:
+        return None if value is None else self.source(value, label)
+
+
+def names_a_file(value: object) -> TypeGuard["str | os.PathLike[str] | DataFile"]:
+    """A path, or `{path, format, columns}`. A row or a case may be called "path" too."""
+    if isinstance(value, dict) and value.keys() <= DataFile.model_fields.keys():
+        value = value.get("path")
+    return isinstance(value, str | os.PathLike | DataFile)
 
 
 def _stays_inside(path: Path, root: Path) -> bool:

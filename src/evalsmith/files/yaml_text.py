@@ -9,9 +9,9 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from evalsmith import limits
+from evalsmith.base import KeyPath
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import too_deep
-from evalsmith.model import KeyPath
 from evalsmith.text import clip, quote, well_formed
 
 _TAG = "tag:yaml.org,2002:"

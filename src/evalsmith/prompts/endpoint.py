@@ -14,7 +14,7 @@ import httpx2
 
 from evalsmith import limits, progress
 from evalsmith.errors import JudgeError
-from evalsmith.prompts.batches import choice_text
+from evalsmith.logs.batches import choice_text
 from evalsmith.prompts.options import JudgeOptions
 from evalsmith.settings import JudgeSettings
 from evalsmith.text import clip, printable, well_formed

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from evalsmith import progress
+from evalsmith.base.bulk import collector_paused
+from evalsmith.checks.marking import Marker, Marks
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
-from evalsmith.model.bulk import collector_paused
 from evalsmith.prompts import notices
 from evalsmith.prompts.golden import GoldenCase, read_golden
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.outputs import MISSING, Output, read_outputs
 from evalsmith.prompts.results import CaseResult, OutputResult, PromptTag, RegressionResult
-from evalsmith.prompts.scoring import Marker, Marks, output_result
+from evalsmith.prompts.scoring import output_result
 from evalsmith.stats.mcnemar import FailOn, mcnemar_p, regressions_block
 from evalsmith.text import clip, printable
 

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from evalsmith.base import Id, Record
+from evalsmith.base.json_values import as_text
+from evalsmith.base.spelling import KeyGuard
+from evalsmith.checks.answers import AnyCheck
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import Source
-from evalsmith.matching import as_text
-from evalsmith.matching.spelling import KeyGuard
-from evalsmith.model import Id, Record
-from evalsmith.prompts.checks import AnyCheck
 from evalsmith.text import quote
 
 _GUARD = KeyGuard({"checks": list | dict, "minPassRate": int | float | str})

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from evalsmith.checks.extraction import UncheckableError, answer_in, decode, json_in
 from evalsmith.prompts.endpoint import Endpoint, Messages, Reply
-from evalsmith.prompts.extraction import UncheckableError, answer_in, decode, json_in
 from evalsmith.prompts.options import JudgeOptions
 from evalsmith.prompts.results import JudgeTally, JudgeVote
 from evalsmith.settings import JudgeSettings

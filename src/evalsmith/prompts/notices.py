@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from evalsmith.model import Notice
+from evalsmith.base import ResultWarning
 from evalsmith.prompts.outputs import MISSING, Output
 from evalsmith.prompts.results import JudgeTally, RegressionResult
 from evalsmith.stats.mcnemar import regressions_block
@@ -56,7 +56,7 @@ def no_output(ids: list[str], outputs: Mapping[str, Output]) -> str:
 
 def missing_outputs(
     side: str, ids: list[str], outputs: Mapping[str, Output] | None
-) -> Iterator[Notice]:
+) -> Iterator[ResultWarning]:
     if outputs is None:
         return
     missing = [case_id for case_id in ids if None in outputs.get(case_id, MISSING).samples]
@@ -70,37 +70,37 @@ def missing_outputs(
     known = set(ids)
     if strangers := [case_id for case_id in outputs if case_id not in known]:
         message += f" It has ids that match no case: {sample(strangers)}."
-    yield Notice(code="missing_outputs", message=message)
+    yield ResultWarning(code="missing_outputs", message=message)
 
 
-def cannot_fail(result: RegressionResult) -> Iterator[Notice]:
+def cannot_fail(result: RegressionResult) -> Iterator[ResultWarning]:
     """A pass that no candidate could have missed."""
     if result.baseline_pass_rate is None:
         return
     passes = _baseline_passes(result)
     if not passes and not result.candidate_pass_rate:
-        yield Notice(
+        yield ResultWarning(
             code="nothing_passes",
             message="Every case fails on both sides, so none can regress. Look at the failures: "
             "the checks may not fit the outputs.",
         )
     elif result.fail_on == "conclusive" and not regressions_block(passes, 0, "conclusive"):
-        yield Notice(
+        yield ResultWarning(
             code="too_few_cases",
             message=f"The baseline passes only {count(passes, 'case')}, too few for any loss to "
             "be conclusive. Add cases, or use `failOn: any`.",
         )
 
 
-def judge_gaps(tally: JudgeTally) -> Iterator[Notice]:
+def judge_gaps(tally: JudgeTally) -> Iterator[ResultWarning]:
     judged = tally.baseline + tally.candidate + tally.tie
     if not judged:
-        yield Notice(
+        yield ResultWarning(
             code="judge_skipped",
             message="The judge was not asked: no case has both a baseline and a candidate output.",
         )
     elif tally.unreadable:
-        yield Notice(
+        yield ResultWarning(
             code="judge_unreadable",
             message=f"The judge gave no readable answer for {tally.unreadable:,} of "
             f"{count(judged, 'case')}, which count as ties.",

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from evalsmith.model import WHOLE, Input
-from evalsmith.prompts.checks import AnyCheck
+from evalsmith.base import WHOLE, Input
+from evalsmith.checks.answers import AnyCheck
 from evalsmith.stats.mcnemar import FailOn
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from evalsmith.base import KeyPath
+from evalsmith.base.json_values import as_text
 from evalsmith.errors import InputError
 from evalsmith.files import tables
 from evalsmith.files.documents import Document, load
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Source
-from evalsmith.matching import as_text
-from evalsmith.model import KeyPath
-from evalsmith.prompts.batches import batch_samples
+from evalsmith.logs.batches import batch_samples
 from evalsmith.text import canonical, quote, sample, well_formed
 
 _VOCABULARY = {

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from evalsmith.model import PValue, Result, Score, Section, hidden, optional
+from evalsmith.base import PValue, Result, Score, Section, hidden, optional
 from evalsmith.stats.mcnemar import FailOn
 
 

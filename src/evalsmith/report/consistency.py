@@ -10,8 +10,8 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
+from evalsmith.base import Section, round_score
 from evalsmith.errors import InputError
-from evalsmith.model import Section, round_score
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report.outline import agent, changes, prompts
 from evalsmith.retrieval.results import RetrievalResult

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
+from evalsmith.base import Section, round_score
 from evalsmith.files.spreadsheet import BYTE_ORDER_MARK, guarded
-from evalsmith.model import Section, round_score
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report.outline import SECTIONS, agent, prompts
 from evalsmith.report.outline.blocks import shortened

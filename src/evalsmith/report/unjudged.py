@@ -5,15 +5,22 @@ import io
 from collections.abc import Iterable
 
 from evalsmith.files.spreadsheet import guarded
-from evalsmith.retrieval.holes import Hole
+from evalsmith.retrieval.unjudged import UnjudgedDocument
 from evalsmith.text import printable
 
 
-def render_unjudged(holes: Iterable[Hole]) -> str:
+def render_unjudged(documents: Iterable[UnjudgedDocument]) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(("query_id", "doc_id", "relevance", "text", "best_rank", "found_by"))
-    for hole in holes:
-        cells = (hole.query_id, hole.doc_id, "", hole.text, hole.best_rank, ", ".join(hole.runs))
+    for document in documents:
+        cells = (
+            document.query_id,
+            document.doc_id,
+            "",
+            document.text,
+            document.best_rank,
+            ", ".join(document.runs),
+        )
         writer.writerow(guarded(printable(str(cell))) for cell in cells)
     return out.getvalue()

@@ -7,17 +7,17 @@ from itertools import combinations
 import numpy as np
 
 from evalsmith import limits
+from evalsmith.base import ResultWarning, round_difference, round_score
 from evalsmith.errors import InputError
-from evalsmith.model import Notice, round_difference, round_score
 from evalsmith.retrieval.evaluation import check_queries
 from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.metric_names import default_metrics
 from evalsmith.retrieval.metrics import Scorer, Scores, Truth, means
-from evalsmith.retrieval.notices import qrels_notices, run_notices, uneven_judging
 from evalsmith.retrieval.options import CompareOptions, Config
 from evalsmith.retrieval.paired import measure_gap
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import ComparisonResult, ConfigResult, Interval, Pair
+from evalsmith.retrieval.warnings import qrels_warnings, run_warnings, uneven_judging
 from evalsmith.stats.bootstrap import percentile_interval, resampled_means
 from evalsmith.stats.power import Hurdle, detectable_gap, fewest_differing, queries_needed
 from evalsmith.stats.sign_flip import draws_for, holm, sign_flip_p_values
@@ -35,16 +35,16 @@ def compare(
     truth = Truth(loader.qrels(qrels), options)
     ids = truth.qrels.query_ids.gather(truth.scored).to_list()
     described = loader.queries(queries)
-    warnings = qrels_notices(truth) + (check_queries(described, ids) if described else [])
+    warnings = qrels_warnings(truth) + (check_queries(described, ids) if described else [])
     names = [*default_metrics(options.k), *options.metrics, options.metric]
     texts = described.texts if described else {}
     scorers, tables = {}, {}
     for config in configs:
         label, chunks = f"config {quote(config.name)}", config.chunks_or(options.chunks)
         scorer = Scorer(
-            truth, loader.ranking(truth.qrels, loader.source(config.run, label), chunks)
+            truth, loader.ranking(truth.qrels, loader.folder.source(config.run, label), chunks)
         )
-        warnings += run_notices(label, scorer, chunked=bool(chunks))
+        warnings += run_warnings(label, scorer, chunked=bool(chunks))
         scorers[config.name] = scorer
         tables[config.name] = QueryTable(ids, scorer.scores(names), texts)
     return _rank(tables, options, warnings + uneven_judging(scorers))
@@ -61,7 +61,7 @@ def _check_configs(configs: Sequence[Config]) -> None:
 
 
 def _rank(
-    tables: dict[str, QueryTable], options: CompareOptions, warnings: list[Notice]
+    tables: dict[str, QueryTable], options: CompareOptions, warnings: list[ResultWarning]
 ) -> ComparisonResult:
     settings, metric = options.bootstrap, options.metric
     level = 1 - settings.confidence
@@ -77,7 +77,7 @@ def _rank(
             f"{draws:,} draws cannot resolve the level that {len(positions):,} pairs need, so a "
             "real gap may not show as conclusive. Compare fewer configs or lower the confidence."
         )
-        warnings.append(Notice(code="unresolved_p_values", message=message))
+        warnings.append(ResultWarning(code="unresolved_p_values", message=message))
     gaps = [
         measure_gap(scores[a] - scores[b], resampled[a] - resampled[b], p, settings.confidence)
         for (a, b), p in zip(positions, p_values, strict=True)

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from evalsmith.base import ResultWarning
 from evalsmith.errors import InputError
-from evalsmith.model import Notice
 from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.metric_names import default_metrics
 from evalsmith.retrieval.metrics import Scorer, Scores, Truth, means
-from evalsmith.retrieval.notices import qrels_notices, run_notices, uneven_judging
 from evalsmith.retrieval.options import RetrievalOptions
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import RetrievalResult, Slice
 from evalsmith.retrieval.side_files import Queries
+from evalsmith.retrieval.warnings import qrels_warnings, run_warnings, uneven_judging
 from evalsmith.text import count, sample
 
 
@@ -32,12 +32,12 @@ def evaluate(
     ids = truth.qrels.query_ids.gather(truth.scored).to_list()
     described = loader.queries(queries)
     texts = described.texts if described else {}
-    warnings = qrels_notices(truth) + (check_queries(described, ids) if described else [])
+    warnings = qrels_warnings(truth) + (check_queries(described, ids) if described else [])
 
     def scorer_of(given: object, label: str) -> Scorer:
-        source = loader.source(given, label)
+        source = loader.folder.source(given, label)
         scorer = Scorer(truth, loader.ranking(truth.qrels, source, options.chunks))
-        warnings.extend(run_notices(source.label, scorer, chunked=bool(options.chunks)))
+        warnings.extend(run_warnings(source.label, scorer, chunked=bool(options.chunks)))
         return scorer
 
     scorer = scorer_of(run, "run")
@@ -65,7 +65,7 @@ def evaluate(
     )
 
 
-def check_queries(queries: Queries, ids: list[str]) -> list[Notice]:
+def check_queries(queries: Queries, ids: list[str]) -> list[ResultWarning]:
     absent = [query for query in ids if query not in queries.tags]
     if len(absent) == len(ids):
         raise InputError(
@@ -76,7 +76,7 @@ def check_queries(queries: Queries, ids: list[str]) -> list[Notice]:
         return []
     lacking = count(len(absent), "scored query", "scored queries")
     message = f"{queries.label}: lacks {lacking} ({sample(absent)}), so no slice includes them."
-    return [Notice(code="missing_query_texts", message=message)]
+    return [ResultWarning(code="missing_query_texts", message=message)]
 
 
 def _slices(queries: Queries, ids: list[str], scores: Mapping[str, Scores]) -> list[Slice]:

@@ -1,12 +1,11 @@
 """Reads each retrieval file once, however many sections of a suite name it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from evalsmith.errors import InputError
-from evalsmith.files.sources import DataFile, File, Folder, Inline, Source
-from evalsmith.model import parse
+from evalsmith.files.sources import File, Folder, Inline, Source, names_a_file
 from evalsmith.retrieval.options import Chunks
 from evalsmith.retrieval.qrels import Qrels
 from evalsmith.retrieval.ranking import ChunkMapper, Ranking, rank_run
@@ -19,28 +18,19 @@ class Loader:
     """Its methods take a path, a `{path, format, columns}`, or the data itself."""
 
     def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+        self.folder = folder
         self._loaded: dict[object, Any] = {}
 
-    def source(self, given: object, label: str) -> Source:
-        if isinstance(given, dict) and _names_a_file(given):
-            given = parse(DataFile, given, label)
-        return self._folder.source(given, label)
-
-    def qrels(self, given: object) -> Qrels:
+    def qrels(self, given: Any) -> Qrels:
         """A list of files is merged."""
-        several: Sequence[object] = [given]
-        if isinstance(given, list | tuple) and given and _names_a_file(first := given[0]):
-            # A row of judgements may have a column called "path", too.
-            is_row = isinstance(first, dict) and first.keys() - DataFile.model_fields.keys()
-            several = [given] if is_row else given
-        sources = [self.source(each, "qrels") for each in several]
+        is_list = isinstance(given, list | tuple) and given and names_a_file(given[0])
+        sources = [self.folder.source(each, "qrels") for each in (given if is_list else [given])]
         return self._once(("qrels", *map(_identity, sources)), lambda: Qrels(sources))
 
     def queries(self, given: object) -> Queries | None:
         if given is None:
             return None
-        source = self.source(given, "queries")
+        source = self.folder.source(given, "queries")
         return self._once(("queries", _identity(source)), lambda: read_queries(source))
 
     def ranking(
@@ -56,7 +46,7 @@ class Loader:
 
     def _mapper(self, chunks: Chunks | None) -> ChunkMapper | None:
         if chunks and chunks.map:
-            file = self._folder.file(chunks.map)
+            file = self.folder.file(chunks.map)
             return self._once(("map", _identity(file)), lambda: by_map(file))
         return by_separator(chunks.separator) if chunks and chunks.separator else None
 
@@ -65,12 +55,6 @@ class Loader:
             self._loaded[key] = load()
         loaded: T = self._loaded[key]
         return loaded
-
-
-def _names_a_file(given: object) -> bool:
-    if isinstance(given, dict):
-        return isinstance(given.get("path"), str | os.PathLike)
-    return isinstance(given, str | os.PathLike | DataFile | File)
 
 
 def _identity(source: Source) -> object:

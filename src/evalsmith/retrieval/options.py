@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from evalsmith import limits
+from evalsmith.base import DISTINCT_KEYS, WHOLE, Id, Input
 from evalsmith.files.sources import FileReference
-from evalsmith.model import DISTINCT_KEYS, WHOLE, Id, Input
 from evalsmith.retrieval.metric_names import MetricName
 
 Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalsmith.model.results import FLOAT_NOISE
+from evalsmith.base.results import FLOAT_NOISE
 from evalsmith.retrieval.metrics import Scores
 from evalsmith.retrieval.results import Delta
 from evalsmith.stats.bootstrap import percentile_interval

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, overload
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import core_schema
 
-from evalsmith.model import Result, Score, optional
-from evalsmith.model.results import FLOAT_NOISE
+from evalsmith.base import Result, Score, optional
+from evalsmith.base.results import FLOAT_NOISE
 
 if TYPE_CHECKING:
     import numpy as np

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from evalsmith.model import Difference, PValue, Result, Score, Section, hidden, optional
+from evalsmith.base import Difference, PValue, Result, Score, Section, hidden, optional
 from evalsmith.retrieval.options import Bootstrap
 from evalsmith.retrieval.query_table import QueryTable
 

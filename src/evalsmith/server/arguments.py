@@ -10,9 +10,9 @@ from evalsmith.agent.cases import Case
 from evalsmith.agent.expected import ExpectedCall
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.agent.rules import CaseOptions, Rules
+from evalsmith.base import WHOLE, Id
+from evalsmith.checks.answers import AnyCheck
 from evalsmith.files.sources import FileReference
-from evalsmith.model import WHOLE, Id
-from evalsmith.prompts.checks import AnyCheck
 from evalsmith.prompts.golden import GoldenCase
 from evalsmith.prompts.options import JudgeOptions, PromptOptions
 from evalsmith.prompts.results import RegressionResult

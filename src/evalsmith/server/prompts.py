@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, get_args
 from mcp import MCPError, types
 
 from evalsmith.agent.results import Order
+from evalsmith.base import parse
 from evalsmith.errors import InputError
-from evalsmith.model import parse
 from evalsmith.retrieval.metric_names import WHOLE_LIST, WITH_CUTOFF, MetricName
 from evalsmith.server.resources import EXAMPLES, PREFIX
 from evalsmith.text import quote, suggest

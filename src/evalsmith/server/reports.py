@@ -6,9 +6,9 @@ from typing import Any
 
 from mcp import types
 
+from evalsmith.base import Section
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
-from evalsmith.model import Section
 from evalsmith.report import render
 from evalsmith.report.consistency import require_consistent
 from evalsmith.server.arguments import ReportArguments, SuiteArguments

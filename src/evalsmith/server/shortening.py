@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 from mcp import types
 
 from evalsmith import limits
-from evalsmith.model import Section
+from evalsmith.base import Section
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.suite.gates import parse_gate
 from evalsmith.suite.results import SuiteResult

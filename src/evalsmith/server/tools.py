@@ -10,8 +10,8 @@ from mcp import types
 from evalsmith import api
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.agent.rules import CaseOptions, Rules
+from evalsmith.base import Result, Section, parse
 from evalsmith.errors import InputError
-from evalsmith.model import Result, Section, parse
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 
+from evalsmith.base import Input
 from evalsmith.files.json_text import parse_json
 from evalsmith.files.sources import DataFile, Inline
-from evalsmith.model import Input
 from evalsmith.text import quote
 
 

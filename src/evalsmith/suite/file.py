@@ -6,8 +6,8 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from evalsmith.agent.rules import CaseOptions
+from evalsmith.base import Id, Input
 from evalsmith.files.sources import DataFile, FileReference, FileReferences
-from evalsmith.model import Id, Input
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.suite.gates import Gates

@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple, TypeVar
 
 from pydantic import AfterValidator
 
+from evalsmith.base import DISTINCT_KEYS, round_difference, round_score
 from evalsmith.errors import InputError
-from evalsmith.model import DISTINCT_KEYS, round_difference, round_score
 from evalsmith.retrieval.metric_names import parse_metric
 from evalsmith.retrieval.options import Fraction
 from evalsmith.suite.results import Gate, SuiteResult

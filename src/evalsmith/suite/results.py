@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
-from evalsmith.model import Notice, Result, optional
+from evalsmith.base import Result, ResultWarning, optional
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
 
@@ -29,7 +29,9 @@ class SuiteResult(Result):
     passed: bool
     name: str
     reasons: list[str] = Field(default_factory=list, description="Why it failed, one per cause.")
-    warnings: list[Notice] = Field(default_factory=list, description="Those of every section.")
+    warnings: list[ResultWarning] = Field(
+        default_factory=list, description="Those of every section."
+    )
     retrieval: RetrievalResult | None = optional()
     comparison: ComparisonResult | None = optional()
     tool_calls: ToolCallResult | None = optional()

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from evalsmith.base import parse
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile, File, Folder
-from evalsmith.model import parse
 from evalsmith.retrieval.options import MaxDrop
 from evalsmith.settings import JudgeSettings
 from evalsmith.suite.file import AgentSection, PromptsSection, Suite

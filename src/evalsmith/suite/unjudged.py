@@ -2,12 +2,12 @@
 
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
-from evalsmith.retrieval.holes import Hole, find_holes
 from evalsmith.retrieval.loader import Loader
+from evalsmith.retrieval.unjudged import UnjudgedDocument, list_unjudged
 from evalsmith.suite.file import Suite
 
 
-def find_unjudged(suite: Suite, folder: Folder, depth: int) -> list[Hole]:
+def find_unjudged(suite: Suite, folder: Folder, depth: int) -> list[UnjudgedDocument]:
     """The unjudged documents in the top `depth` of every run that the suite names."""
     section, contest = suite.retrieval, suite.compare
     runs = []
@@ -28,4 +28,4 @@ def find_unjudged(suite: Suite, folder: Folder, depth: int) -> list[Hole]:
         qrels = loader.qrels(judgements)
         rankings[name] = qrels, loader.ranking(qrels, folder.file(file), chunks, depth)
     queries = loader.queries((section and section.queries) or (contest and contest.queries))
-    return find_holes(rankings, queries.texts if queries else {})
+    return list_unjudged(rankings, queries.texts if queries else {})

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from statistics import NormalDist
 from typing import NamedTuple
 
-from evalsmith.model import round_difference, round_score
+from evalsmith.base import round_difference, round_score
 from evalsmith.report.html.data import (
     MOST_IDS,
     MOST_ROWS,

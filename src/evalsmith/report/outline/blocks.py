@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from evalsmith.model import Section, round_difference, round_score
+from evalsmith.base import Section, round_difference, round_score
 from evalsmith.text import clip, count, sample
 
 Tone = Literal["pass", "fail", "warn"]

@@ -1,35 +1,26 @@
 """The traces of a set of cases: JSON Lines or a list of `{id, trace}`, or a folder."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 from evalsmith import progress
-from evalsmith.agent.lines import REPORT_EVERY, line_records
-from evalsmith.agent.traces.calls import NoAnswerError, Recorder, ShapeError
-from evalsmith.agent.traces.reading import explain, is_record, load_log, read_record, read_trace
 from evalsmith.errors import InputError
-from evalsmith.files.documents import FORMAT_BY_SUFFIX, Document
+from evalsmith.files.documents import FORMAT_BY_SUFFIX, REPORT_EVERY, Document, line_records
 from evalsmith.files.sources import File, Source
+from evalsmith.logs.reading import explain, is_record, load_log, read_record, read_trace
+from evalsmith.logs.trace import NoAnswerError, ShapeError, Trace
 from evalsmith.text import canonical, quote, sample
 
 _SUFFIXES = (".json", *FORMAT_BY_SUFFIX)
 
 
-class Recording(NamedTuple):
-    """One trial of a case. `trace` is None for an unknown id, and text if the run gave none."""
-
-    id: str
-    trace: Recorder | str | None
-
-
-def read_recordings(source: Source, ids: Collection[str]) -> Iterator[Recording]:
-    """Only the traces of `ids` are read."""
+def read_trials(source: Source, ids: Collection[str]) -> Iterator[tuple[str, Trace | None]]:
+    """Each trial's case id and trace. The trace of an id that is not in `ids` is None, unread."""
     task = f"Checking {source.label}"
     if isinstance(source, File) and source.path.is_dir():
         files = list(_files_by_id(source))
         for done, (case_id, file) in enumerate(files):
             progress.report(task, done, len(files))
-            yield Recording(case_id, _read_file(file) if case_id in ids else None)
+            yield case_id, _read_file(file) if case_id in ids else None
     elif lines := line_records(source, task, log=True):
         for place, record in lines:
             try:
@@ -49,7 +40,7 @@ def read_recordings(source: Source, ids: Collection[str]) -> Iterator[Recording]
                 raise explain(error, document, within) from None
 
 
-def _recording(record: object, ids: Collection[str]) -> Recording:
+def _recording(record: object, ids: Collection[str]) -> tuple[str, Trace | None]:
     if not isinstance(record, dict) or not is_record(record):
         given = f"an object with the keys {sample(record, 5)}" if type(record) is dict else None
         raise ShapeError(f"should be {{id, trace}}, not {given or quote(record)}.")
@@ -58,9 +49,9 @@ def _recording(record: object, ids: Collection[str]) -> Recording:
         raise ShapeError(f"`id` should be the id of a case, not {quote(given_id)}.")
     case_id = canonical(str(given_id))
     try:
-        return Recording(case_id, read_record(record) if case_id in ids else None)
+        return case_id, read_record(record) if case_id in ids else None
     except NoAnswerError as error:
-        return Recording(case_id, str(error))
+        return case_id, Trace(error=str(error))
 
 
 def _files_by_id(folder: File) -> Iterator[tuple[str, File]]:
@@ -82,11 +73,11 @@ def _files_by_id(folder: File) -> Iterator[tuple[str, File]]:
         raise InputError(f"{folder.label}: holds no trace. Save each as ID.json or ID.jsonl.")
 
 
-def _read_file(file: File) -> Recorder | str:
+def _read_file(file: File) -> Trace:
     document = load_log(file)
     try:
         return read_trace(document.value)
     except NoAnswerError as error:
-        return str(error)
+        return Trace(error=str(error))
     except ShapeError as error:
         raise explain(error, document) from None

@@ -9,9 +9,10 @@ from typing import Any, NoReturn
 import msgspec
 
 from evalsmith import limits
+from evalsmith.base.json_values import as_json, as_text, plain_json
+from evalsmith.checks.values import trim
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import check_depth
-from evalsmith.matching import as_json, as_text, plain_json, trim
 from evalsmith.text import canonical, quote
 
 _THINKING_TAG = re.compile(r"<(/?)(think|thinking|thought|reasoning)>\s*", re.IGNORECASE)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from regress import Regex, RegressError
 
 from evalsmith import limits
-from evalsmith.model import Input
+from evalsmith.base import Input
 from evalsmith.text import clip, quote
 
 _FLAGS = "dgimsuvy"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from evalsmith.model import Notice
+from evalsmith.base import ResultWarning
 from evalsmith.retrieval.metrics import Column, Scorer, Scores, Truth, places_within
 from evalsmith.text import count, quote, sample
 
@@ -14,22 +14,24 @@ _USUAL_SEPARATORS = ("#", "::", "__", "_chunk_", "-chunk-", "_", ":", "-", "/", 
 _WIDE_JUDGED_GAP = 0.15
 
 
-def run_notices(name: str, scorer: Scorer, *, chunked: bool) -> list[Notice]:
+def run_warnings(name: str, scorer: Scorer, *, chunked: bool) -> list[ResultWarning]:
     """`name` says which run is meant. Chunks repeat their documents by design."""
     codes = [code for code in _CHECKS if not (chunked and code == "repeats_removed")]
     found = {code: _CHECKS[code](scorer) for code in codes}
-    return [Notice(code=code, message=f"{name}: {text}") for code, text in found.items() if text]
+    return [
+        ResultWarning(code=code, message=f"{name}: {text}") for code, text in found.items() if text
+    ]
 
 
-def qrels_notices(truth: Truth) -> list[Notice]:
+def qrels_warnings(truth: Truth) -> list[ResultWarning]:
     if truth.relevant.any():
         return []
     highest = f"{truth.qrels.grades.max():g}"
     message = f"No grade reaches minGrade (the highest is {highest}), so only nDCG can be above 0."
-    return [Notice(code="nothing_relevant", message=message)]
+    return [ResultWarning(code="nothing_relevant", message=message)]
 
 
-def uneven_judging(scorers: Mapping[str, Scorer]) -> list[Notice]:
+def uneven_judging(scorers: Mapping[str, Scorer]) -> list[ResultWarning]:
     """Where the qrels list only relevant documents, being unjudged is just being wrong."""
     shares = {
         name: float(scorer.judged(_DEPTH)[scorer.ranking.lengths > 0].mean())
@@ -44,7 +46,7 @@ def uneven_judging(scorers: Mapping[str, Scorer]) -> list[Notice]:
         f"{quote(most)}. Unjudged documents count as not relevant, so {quote(least)} may be "
         "underrated. `evalsmith unjudged` lists what to grade."
     )
-    return [Notice(code="uneven_judging", message=message)]
+    return [ResultWarning(code="uneven_judging", message=message)]
 
 
 def _missing_queries(scorer: Scorer) -> str | None:

@@ -8,16 +8,17 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
-from evalsmith import matching
-from evalsmith.matching import SPACE, Needle, comparable, first_difference, plain_json, trim
-from evalsmith.model import WHOLE, Input, KeyPath, spell_path
-from evalsmith.prompts.extraction import (
+from evalsmith.base import WHOLE, Input, KeyPath, spell_path
+from evalsmith.base.json_values import first_difference, plain_json
+from evalsmith.checks import patterns, schemas, values
+from evalsmith.checks.extraction import (
     NotJsonError,
     UncheckableError,
     decode,
     json_in,
     valid_extract,
 )
+from evalsmith.checks.values import SPACE, Needle, comparable, trim
 from evalsmith.text import canonical, count, quote, sample, shared_start
 
 CaseSensitive = Annotated[bool, Field(description="Whether letter case must agree.")]
@@ -61,7 +62,7 @@ class DirectCheck(Check):
         """None if the check holds; else what is so instead, or "" if that goes without saying."""
 
 
-class Regex(matching.Pattern, Check):
+class Regex(patterns.Pattern, Check):
     """The pattern is found somewhere in the output."""
 
     type: Literal["regex"]
@@ -95,7 +96,7 @@ class Exact(DirectCheck):
         return f"is {quote(text)}"
 
 
-class Contains(matching.Contains, DirectCheck):
+class Contains(values.Contains, DirectCheck):
     """The output holds this text."""
 
     type: Literal["contains"]
@@ -232,7 +233,7 @@ class WordCount(_Size):
         return self._outside(len(text.split()))
 
 
-class Number(matching.Number, DirectCheck):
+class Number(values.Number, DirectCheck):
     """The whole output is a number near this one."""
 
     type: Literal["number"]
@@ -291,7 +292,7 @@ def _at(path: KeyPath) -> str:
     return f" at {spell_path(path)}" if path else ""
 
 
-class JsonSchema(matching.Schema, _JsonCheck):
+class JsonSchema(schemas.Schema, _JsonCheck):
     """The whole output is JSON that fits this schema."""
 
     type: Literal["json_schema"]

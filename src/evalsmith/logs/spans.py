@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evalsmith.agent.traces.calls import Item, ShapeError, first, not_understood
+from evalsmith.logs.trace import Item, ShapeError, first, not_understood
 from evalsmith.text import quote
 
 _CONTAINERS = (

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from evalsmith.agent.traces.calls import (
+from evalsmith.logs.trace import (
     UNFINISHED,
     Item,
     Reader,

@@ -4,7 +4,22 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from evalsmith.agent.traces.calls import (
+from evalsmith.base.json_values import json_equal
+from evalsmith.logs.logs import Stream, is_chunk
+from evalsmith.logs.messages import (
+    is_langchain,
+    read_langchain,
+    read_message,
+    read_plain_call,
+)
+from evalsmith.logs.parts import (
+    holds_arguments,
+    read_known_part,
+    read_tool_call,
+    refuse_unread_calls,
+    unread_calls,
+)
+from evalsmith.logs.trace import (
     Call,
     Item,
     NoAnswerError,
@@ -16,21 +31,6 @@ from evalsmith.agent.traces.calls import (
     not_understood,
     read_each,
 )
-from evalsmith.agent.traces.logs import Stream, is_chunk
-from evalsmith.agent.traces.messages import (
-    is_langchain,
-    read_langchain,
-    read_message,
-    read_plain_call,
-)
-from evalsmith.agent.traces.parts import (
-    holds_arguments,
-    read_known_part,
-    read_tool_call,
-    refuse_unread_calls,
-    unread_calls,
-)
-from evalsmith.matching import json_equal
 from evalsmith.text import quote
 
 _STOPPED_TO_CALL = ("tool_calls", "function_call", "tool_use")
@@ -138,7 +138,7 @@ def _continue_with(replay: Recorder, recorder: Recorder) -> None:
                 "conversation, or only the responses."
             )
     recorder.adopt(replay.calls[repeated:])
-    recorder.doubts |= replay.doubts
+    recorder.warnings |= replay.warnings
 
 
 def _is_repeat(known: Call, again: Call) -> bool:

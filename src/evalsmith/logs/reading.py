@@ -6,22 +6,22 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from evalsmith.agent.traces.bodies import read_items
-from evalsmith.agent.traces.calls import Item, NoAnswerError, Recorder, ShapeError
-from evalsmith.agent.traces.logs import (
+from evalsmith.base import KeyPath, spell_path
+from evalsmith.errors import InputError
+from evalsmith.files.documents import Document, load
+from evalsmith.files.json_text import check_depth
+from evalsmith.files.sources import Inline, Source
+from evalsmith.logs.batches import batch_reply
+from evalsmith.logs.bodies import read_items
+from evalsmith.logs.logs import (
     is_json_rpc,
     is_transcript_line,
     read_session,
     read_transcript,
 )
-from evalsmith.agent.traces.spans import is_export
-from evalsmith.agent.traces.telemetry import read_telemetry
-from evalsmith.errors import InputError
-from evalsmith.files.documents import Document, load
-from evalsmith.files.json_text import check_depth
-from evalsmith.files.sources import Inline, Source
-from evalsmith.matching.batches import batch_reply
-from evalsmith.model import KeyPath, spell_path
+from evalsmith.logs.spans import is_export
+from evalsmith.logs.telemetry import read_telemetry
+from evalsmith.logs.trace import Item, NoAnswerError, Recorder, ShapeError, Trace
 from evalsmith.text import clip
 
 _STEP_OR_BODY = ("role", "tool", "messages", "contents", "choices", "candidates", "stopReason")
@@ -60,7 +60,7 @@ def _read_only_record(records: list[Any], recorder: Recorder) -> None:
     except ShapeError as error:
         error.path = (0, *error.path)
         raise
-    recorder.calls, recorder.doubts = inner.calls, inner.doubts
+    recorder.calls, recorder.warnings = inner.calls, inner.warnings
 
 
 def _is_only_a_record(item: Item) -> bool:
@@ -98,6 +98,14 @@ def read_trace(trace: object) -> Recorder:
             error.path = error.path[1:]
         raise
     return recorder
+
+
+def load_trace(source: Source) -> Trace:
+    document = load_log(source)
+    try:
+        return read_trace(document.value)
+    except ShapeError as error:
+        raise explain(error, document) from None
 
 
 def load_log(source: Source) -> Document:

@@ -1,6 +1,13 @@
 """One message of a conversation, in any provider's or framework's spelling."""
 
-from evalsmith.agent.traces.calls import (
+from evalsmith.logs.parts import (
+    holds_arguments,
+    read_block,
+    read_tool_call,
+    read_vercel_ui_call,
+    refuse_unread_calls,
+)
+from evalsmith.logs.trace import (
     Item,
     Recorder,
     ShapeError,
@@ -8,13 +15,6 @@ from evalsmith.agent.traces.calls import (
     member,
     not_understood,
     read_each,
-)
-from evalsmith.agent.traces.parts import (
-    holds_arguments,
-    read_block,
-    read_tool_call,
-    read_vercel_ui_call,
-    refuse_unread_calls,
 )
 from evalsmith.text import quote
 

@@ -1,11 +1,11 @@
 """What every input and result model shares."""
 
-from evalsmith.model.inputs import DISTINCT_KEYS, WHOLE, Id, Input, Record
-from evalsmith.model.results import (
+from evalsmith.base.inputs import DISTINCT_KEYS, WHOLE, Id, Input, Record
+from evalsmith.base.results import (
     Difference,
-    Notice,
     PValue,
     Result,
+    ResultWarning,
     Score,
     Section,
     hidden,
@@ -13,7 +13,7 @@ from evalsmith.model.results import (
     round_difference,
     round_score,
 )
-from evalsmith.model.validation import KeyPath, parse, spell_path
+from evalsmith.base.validation import KeyPath, parse, spell_path
 
 __all__ = [
     "DISTINCT_KEYS",
@@ -22,10 +22,10 @@ __all__ = [
     "Id",
     "Input",
     "KeyPath",
-    "Notice",
     "PValue",
     "Record",
     "Result",
+    "ResultWarning",
     "Score",
     "Section",
     "hidden",

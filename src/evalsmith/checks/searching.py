@@ -12,8 +12,8 @@ from pathlib import Path
 import regress
 
 from evalsmith import limits
+from evalsmith.checks.patterns import spell_pattern
 from evalsmith.errors import EvalsmithError, InputError
-from evalsmith.matching.patterns import spell_pattern
 from evalsmith.text import well_formed
 
 # Pattern, flags, text, and the place to name if the search runs away.

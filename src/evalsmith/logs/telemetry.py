@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evalsmith.agent.traces.calls import Call, Recorder, ShapeError, first, read_each
-from evalsmith.agent.traces.messages import read_message
-from evalsmith.agent.traces.spans import Span, spans_in
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import parse_json
+from evalsmith.logs.messages import read_message
+from evalsmith.logs.spans import Span, spans_in
+from evalsmith.logs.trace import Call, Recorder, ShapeError, first, read_each
 from evalsmith.text import sample
 
 _NAME = ("gen_ai.tool.name", "ai.toolCall.name")
@@ -112,7 +112,7 @@ def _record_tools(tools: list[Span], requested: dict[Span, list[Call]], recorder
         previous, previous_asker = span, asker
     ran = {call.tool for call in recorder.calls}
     if any(call.tool not in ran for calls in requested.values() for call in calls):
-        recorder.doubts.add("calls_without_spans")
+        recorder.warnings.add("calls_without_spans")
 
 
 def _requested_calls(span: Span) -> list[Call]:

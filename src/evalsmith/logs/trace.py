@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from evalsmith.base import KeyPath
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import parse_json
-from evalsmith.model import KeyPath
 from evalsmith.text import canonical, quote, sample
 
 Item = dict[str, Any]
@@ -48,15 +48,28 @@ class NoAnswerError(ShapeError):
     """The log is understood, and says that the model gave no answer."""
 
 
-class Recorder:
+@dataclass(slots=True)
+class Trace:
+    """One recorded run of a model or an agent. None means that the log does not say."""
+
+    calls: list[Call] = field(default_factory=list)
+    answer: str | None = None
+    tokens: int | None = None
+    cost: float | None = None
+    seconds: float | None = None
+    # Why the run crashed or gave nothing. Such a trial fails, whatever it did before.
+    error: str | None = None
+    # The codes of the warnings that this trace deserves.
+    warnings: set[str] = field(default_factory=set)
+
+
+class Recorder(Trace):
     """Collects the calls of one trace, and ties each result to its call."""
 
-    __slots__ = ("_groups", "_labelled", "_open", "calls", "doubts", "group")
+    __slots__ = ("_groups", "_labelled", "_open", "group")
 
     def __init__(self) -> None:
-        self.calls: list[Call] = []
-        # Codes of the warnings that this trace deserves.
-        self.doubts: set[str] = set()
+        super().__init__()
         # The group that the next call joins. Set it to None to end a turn.
         self.group: int | None = None
         self._labelled: dict[str, int] = {}
@@ -97,7 +110,7 @@ class Recorder:
             if not call.answered and (not tool or call.tool == tool or (key and call.id == key)):
                 answered = call
         if answered is None:
-            self.doubts.add("results_without_calls")
+            self.warnings.add("results_without_calls")
             return
         answered.settle(value, failed)
         self._open[answered.id] = [c for c in self._open[answered.id] if not c.answered]

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from evalsmith.agent.traces.calls import (
+from evalsmith.logs.messages import read_message
+from evalsmith.logs.parts import holds_arguments
+from evalsmith.logs.trace import (
     UNFINISHED,
     Item,
     Recorder,
@@ -12,8 +14,6 @@ from evalsmith.agent.traces.calls import (
     not_understood,
     read_each,
 )
-from evalsmith.agent.traces.messages import read_message
-from evalsmith.agent.traces.parts import holds_arguments
 from evalsmith.text import quote
 
 _MCP_TOPICS = {

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
+from evalsmith.base import Input, KeyPath, spell_path
 from evalsmith.errors import InputError
-from evalsmith.model import Input, KeyPath, spell_path
 from evalsmith.text import clip, quote
 
 if TYPE_CHECKING:

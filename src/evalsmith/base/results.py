@@ -51,7 +51,7 @@ class Result(BaseModel):
     )
 
 
-class Notice(Result):
+class ResultWarning(Result):
     """A sign that the numbers may not mean what the user thinks."""
 
     code: str
@@ -61,7 +61,7 @@ class Notice(Result):
 class Section(Result):
     """The answer to one of the four questions."""
 
-    warnings: list[Notice] = Field(default_factory=list)
+    warnings: list[ResultWarning] = Field(default_factory=list)
     omitted: dict[str, int] | None = optional("Rows left out of each shortened list, by its key.")
 
     def left_out(self, key: str) -> int:

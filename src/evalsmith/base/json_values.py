@@ -6,7 +6,7 @@
 import json
 from typing import Any
 
-from evalsmith.model import KeyPath
+from evalsmith.base import KeyPath
 from evalsmith.text import canonical, clip, well_formed
 
 

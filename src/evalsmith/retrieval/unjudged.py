@@ -9,7 +9,7 @@ from evalsmith.retrieval.qrels import Qrels
 from evalsmith.retrieval.ranking import Ranking
 
 
-class Hole(NamedTuple):
+class UnjudgedDocument(NamedTuple):
     query_id: str
     doc_id: str
     text: str
@@ -17,9 +17,9 @@ class Hole(NamedTuple):
     runs: list[str]
 
 
-def find_holes(
+def list_unjudged(
     rankings: Mapping[str, tuple[Qrels, Ranking]], texts: Mapping[str, str]
-) -> list[Hole]:
+) -> list[UnjudgedDocument]:
     """Each pair once, by query and then by its best rank in any run."""
     tables = [
         table.with_columns(query=qrels.query_ids.gather(table["query"]), run=pl.lit(name))
@@ -30,6 +30,6 @@ def find_holes(
         return []
     pairs = pl.concat(tables).group_by("query", "doc").agg(pl.col("rank").min(), pl.col("run"))
     return [
-        Hole(query, doc, texts.get(query, ""), rank, runs)
+        UnjudgedDocument(query, doc, texts.get(query, ""), rank, runs)
         for query, doc, rank, runs in pairs.sort("query", "rank", "doc").iter_rows()
     ]

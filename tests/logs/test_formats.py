@@ -5,7 +5,9 @@ import json
 import math
 
 import pytest
-from agent.trace_samples import (
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from logs.trace_samples import (
     CHAT,
     FLAGGED,
     FORMATS,
@@ -22,17 +24,15 @@ from agent.trace_samples import (
     tool_attributes,
     tool_use,
 )
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pydantic import BaseModel
 from support import evalsmith as command
 from support import write
 
 import evalsmith
 from evalsmith.agent.evaluate import as_expected, list_calls
-from evalsmith.agent.traces.calls import result_text
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder, Inline
+from evalsmith.logs.trace import result_text
 
 
 def calls(trace):
