@@ -275,3 +275,21 @@ def test_a_damaged_trace_gives_a_result_or_our_own_error(name, data):
     else:
         assert evalsmith.check_tool_calls(trace, as_expected(found)).passed
         evalsmith.check_tool_calls(trace, [], failed_calls="ignore", error_pattern="^Error")
+
+
+NAMED = {"openai": "chat stream", "claude-code": "claude code", "otel": "otlp"} | {
+    name: name for name in ("plain", "anthropic", "gemini", "bedrock", "vercel", "langchain", "mcp")
+}
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_a_named_format_reads_its_own_logs_and_refuses_others(name, tmp_path):
+    for other, sample in NAMED.items():
+        path = write(tmp_path / "t.json", json.dumps(FORMATS[sample]))
+        reference = {"path": str(path), "format": name}
+        # LangChain takes these providers' messages as its own.
+        if other == name or (name == "langchain" and other in ("openai", "anthropic")):
+            assert evalsmith.check_tool_calls(reference, []).calls == ["weather", "weather", "pack"]
+        else:
+            with pytest.raises(InputError):
+                evalsmith.check_tool_calls(reference, [])

@@ -1,8 +1,8 @@
-"""Tell which format a trace is in, and read it."""
+"""The table of trace formats, and reading a log in one of them."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import reduce
+from operator import or_
 
 from pydantic_core import to_jsonable_python
 
@@ -10,20 +10,35 @@ from evalsmith.base import KeyPath, spell_path
 from evalsmith.errors import InputError
 from evalsmith.files.documents import Document, load
 from evalsmith.files.json_text import check_depth
-from evalsmith.files.sources import Inline, Source
-from evalsmith.logs.batches import batch_reply
-from evalsmith.logs.bodies import read_items
-from evalsmith.logs.logs import (
-    is_json_rpc,
-    is_transcript_line,
-    read_session,
-    read_transcript,
+from evalsmith.files.sources import File, Inline, Source
+from evalsmith.logs import (
+    anthropic,
+    bedrock,
+    gemini,
+    langchain,
+    mcp,
+    messages,
+    openai,
+    otel,
+    vercel,
 )
-from evalsmith.logs.spans import is_export
-from evalsmith.logs.telemetry import read_telemetry
+from evalsmith.logs.batches import batch_reply
 from evalsmith.logs.trace import Item, NoAnswerError, Recorder, ShapeError, Trace
 from evalsmith.text import clip
 
+FORMATS = {
+    "plain": messages.PLAIN,
+    "openai": openai.FORMAT,
+    "anthropic": anthropic.FORMAT,
+    "gemini": gemini.FORMAT,
+    "bedrock": bedrock.FORMAT,
+    "vercel": vercel.FORMAT,
+    "langchain": langchain.FORMAT | openai.FORMAT | anthropic.FORMAT,
+    "claude-code": anthropic.TRANSCRIPT,
+    "mcp": mcp.FORMAT,
+    "otel": otel.FORMAT,
+}
+_ANY = reduce(or_, FORMATS.values())
 _STEP_OR_BODY = ("role", "tool", "messages", "contents", "choices", "candidates", "stopReason")
 
 
@@ -32,7 +47,7 @@ def is_record(item: Item) -> bool:
     return "trace" in item or "custom_id" in item
 
 
-def read_record(record: Item) -> Recorder:
+def read_record(record: Item, name: str | None) -> Recorder:
     path: KeyPath
     if "trace" in record:
         trace, path = record["trace"], ("trace",)
@@ -43,56 +58,33 @@ def read_record(record: Item) -> Recorder:
     else:
         raise ShapeError("has a `custom_id`, but no `response.body` or `result` of a batch.")
     try:
-        return read_trace(trace)
+        return read_trace(trace, name)
     except ShapeError as error:
         error.path = (*path, *error.path)
         raise
 
 
-def _read_only_record(records: list[Any], recorder: Recorder) -> None:
-    if len(records) > 1:
-        raise ShapeError(
-            f"holds {len(records):,} traces, each under its id. Give it as the `traces` of a "
-            "set of `cases`."
-        )
-    try:
-        inner = read_record(records[0])
-    except ShapeError as error:
-        error.path = (0, *error.path)
-        raise
-    recorder.calls, recorder.warnings = inner.calls, inner.warnings
-
-
-def _is_only_a_record(item: Item) -> bool:
-    """A step or a body may have such a key too: a Bedrock response has a `trace` of its own."""
-    return is_record(item) and item.keys().isdisjoint(_STEP_OR_BODY)
-
-
-# Formats whose items make sense only together. One such item decides for the whole list.
-_LOGS: tuple[tuple[Callable[[Item], bool], Callable[[list[Any], Recorder], None]], ...] = (
-    (is_transcript_line, read_transcript),
-    (is_json_rpc, read_session),
-    (is_export, read_telemetry),
-    (_is_only_a_record, _read_only_record),
-)
-
-
-def _is_step(item: object) -> bool:
-    return type(item) is dict and ("role" in item or "tool" in item)
-
-
-def read_trace(trace: object) -> Recorder:
+def read_trace(trace: object, name: str | None = None) -> Recorder:
     """Raises ShapeError rather than take what it does not understand for zero calls."""
     if trace is None:
         raise NoAnswerError("the trace is null.")
     items = trace if isinstance(trace, list) else [trace]
-    read: Callable[[list[Any], Recorder], None] = read_items
-    if items and not _is_step(items[0]):
-        objects = [item for item in items if isinstance(item, dict)]
-        read = next((read for fits, read in _LOGS if any(map(fits, objects))), read)
-    recorder = Recorder()
+    head = items[0] if items and isinstance(items[0], dict) else {}
+    # A step or a body may have a record's keys too: a Bedrock response has a `trace` of its own.
+    if is_record(head) and head.keys().isdisjoint(_STEP_OR_BODY):
+        if len(items) > 1:
+            raise ShapeError(
+                f"holds {len(items):,} traces, each under its id. Give it as the `traces` of a "
+                "set of `cases`."
+            )
+        return read_record(head, name)
+    recorder = Recorder(FORMATS[name] if name else _ANY)
     try:
-        read(items, recorder)
+        if read := name and messages.claimant(recorder.format.logs, items):
+            # A log of events may quote any provider's messages.
+            read(items, recorder := Recorder(_ANY))
+        else:
+            messages.read_items(items, recorder)
     except ShapeError as error:
         if items is not trace:
             error.path = error.path[1:]
@@ -100,10 +92,20 @@ def read_trace(trace: object) -> Recorder:
     return recorder
 
 
+def split_format(source: Source) -> tuple[Source, str | None]:
+    """A reference's `format` names either the file's syntax or the trace format in it."""
+    if not isinstance(source, File):
+        return source, None
+    source.check_format(["json", "jsonl", "yaml", *FORMATS])
+    name = source.format if source.format in FORMATS else None
+    return replace(source, format=None) if name else source, name
+
+
 def load_trace(source: Source) -> Trace:
+    source, name = split_format(source)
     document = load_log(source)
     try:
-        return read_trace(document.value)
+        return read_trace(document.value, name)
     except ShapeError as error:
         raise explain(error, document) from None
 

@@ -1,9 +1,9 @@
-"""A call, and the recorder that every trace format writes to."""
+"""A trace, the recorder that builds one, and what a format tells the recorder's readers."""
 
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NoReturn
 
 from evalsmith.base import KeyPath
 from evalsmith.errors import InputError
@@ -63,13 +63,35 @@ class Trace:
     warnings: set[str] = field(default_factory=set)
 
 
+Reader = Callable[[Item, "Recorder"], None]
+ListReader = Callable[[Any, "Recorder"], None]
+
+
+@dataclass(frozen=True)
+class Format:
+    """What one provider or framework writes, and the function that reads each thing."""
+
+    # Parts of a message by their `type`, where `*` stands for a family: "*_call" or "tool-*".
+    parts: dict[str, Reader] = field(default_factory=dict)
+    # Parts that have no `type`, by the key that holds them.
+    keys: dict[str, Reader] = field(default_factory=dict)
+    # Whole messages or steps, by a test of their shape.
+    items: dict[Callable[[Item], bool], Reader] = field(default_factory=dict)
+    # Lists whose items make sense only together. One item that passes the test decides.
+    logs: dict[Callable[[Item], bool], ListReader] = field(default_factory=dict)
+
+    def __or__(self, other: "Format") -> "Format":
+        return Format(**{name: table | vars(other)[name] for name, table in vars(self).items()})
+
+
 class Recorder(Trace):
     """Collects the calls of one trace, and ties each result to its call."""
 
-    __slots__ = ("_groups", "_labelled", "_open", "group")
+    __slots__ = ("_groups", "_labelled", "_open", "format", "group")
 
-    def __init__(self) -> None:
+    def __init__(self, format: Format) -> None:
         super().__init__()
+        self.format = format
         # The group that the next call joins. Set it to None to end a turn.
         self.group: int | None = None
         self._labelled: dict[str, int] = {}
@@ -133,9 +155,6 @@ class Recorder(Trace):
         self.group = None
 
 
-Reader = Callable[[Item, Recorder], None]
-
-
 def _decode_arguments(args: object) -> tuple[object, str | None]:
     if isinstance(args, str):
         try:
@@ -156,7 +175,7 @@ def read_each(items: object, read: Reader, recorder: Recorder, key: str | None =
         for item in items:
             done += 1
             if type(item) is not dict:
-                raise not_understood(item)
+                refuse(item)
             read(item, recorder)
     except ShapeError as error:
         error.path = (*([key] if key else []), *([done] if done >= 0 else []), *error.path)
@@ -176,12 +195,13 @@ def first(item: Item, *keys: str) -> Any:
     return next((item[key] for key in keys if item.get(key) is not None), None)
 
 
-def not_understood(item: object) -> ShapeError:
+def refuse(item: object, _: object = None) -> NoReturn:
+    """The reader of what is not understood."""
     what = quote(item, 40)
     if isinstance(item, dict) and item:
         kind = f" of type {quote(item['type'], 40)}" if "type" in item else ""
         what = f"an object{kind} with the keys {sample(item, 5)}"
-    return ShapeError(
+    raise ShapeError(
         f"{what} is in no trace format that evalsmith reads. Give a list of {{tool, args}}, "
         "or see docs/traces.md."
     )

@@ -1,16 +1,21 @@
-"""Tool calls in OpenTelemetry's GenAI spans."""
+"""OpenTelemetry's GenAI spans, exported as OTLP JSON or by Tempo or Jaeger."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import parse_json
-from evalsmith.logs.messages import read_message
-from evalsmith.logs.spans import Span, spans_in
-from evalsmith.logs.trace import Call, Recorder, ShapeError, first, read_each
-from evalsmith.text import sample
+from evalsmith.logs.messages import read_message, read_result
+from evalsmith.logs.trace import Call, Format, Item, Recorder, ShapeError, first, read_each, refuse
+from evalsmith.text import quote, sample
 
+_CONTAINERS = (
+    *("resourceSpans", "resource_spans", "batches", "data"),
+    *("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "spans"),
+)
+_SPAN_IDS = ("spanId", "spanID", "span_id")
 _NAME = ("gen_ai.tool.name", "ai.toolCall.name")
 _ID = ("gen_ai.tool.call.id", "ai.toolCall.id")
 _ARGS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args")
@@ -26,14 +31,108 @@ _FLAT_CALL = re.compile(r"(gen_ai\.completion\.(\d+)\.tool_calls\.(\d{1,9})\.)(f
 _MERGED = "(merged tools)"
 
 
-def read_telemetry(exports: list[Any], recorder: Recorder) -> None:
+@dataclass(frozen=True, eq=False)
+class Span:
+    trace: str
+    id: str
+    parent: str
+    start: int
+    end: int
+    failed: bool
+    attributes: Item
+
+
+def _is_export(item: Item) -> bool:
+    if not item.keys().isdisjoint(_SPAN_IDS):
+        return "tool" not in item and ("attributes" in item or "tags" in item)
+    if "data" in item:
+        traces = item["data"]
+        return isinstance(traces, list) and any(type(t) is dict and "spans" in t for t in traces)
+    return any(isinstance(item.get(key), list) for key in _CONTAINERS)
+
+
+def _spans_in(items: object) -> Iterator[Span]:
+    for item in _objects(items):
+        if not item.keys().isdisjoint(_SPAN_IDS):
+            yield _jaeger_span(item) if "spanID" in item else _otlp_span(item)
+        elif not item.keys().isdisjoint(_CONTAINERS):
+            yield from _spans_in(first(item, *_CONTAINERS))
+        elif not item.keys() <= {"resource", "scope", "schemaUrl", "instrumentationLibrary"}:
+            if "attributes" not in item:
+                refuse(item)
+            yield _otlp_span(item)
+
+
+def _otlp_span(span: Item) -> Span:
+    status, attributes = span.get("status"), span.get("attributes")
+    if not isinstance(attributes, dict):
+        attributes = _pairs(attributes)
+    code = status.get("code") if isinstance(status, dict) else None
+    return Span(
+        trace=str(first(span, "traceId", "trace_id")),
+        id=str(first(span, *_SPAN_IDS) or ""),
+        parent=str(first(span, "parentSpanId", "parent_span_id") or ""),
+        start=_integer(first(span, "startTimeUnixNano", "start_time_unix_nano")),
+        end=_integer(first(span, "endTimeUnixNano", "end_time_unix_nano") or 0),
+        failed=code in (2, "STATUS_CODE_ERROR") or bool(attributes.get("error.type")),
+        attributes=attributes,
+    )
+
+
+def _jaeger_span(span: Item) -> Span:
+    tags = {str(tag.get("key")): tag.get("value") for tag in _objects(span.get("tags"))}
+    parents = [str(link.get("spanID")) for link in _objects(span.get("references"))]
+    start = _integer(span.get("startTime"))
+    flagged = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
+    return Span(
+        trace=str(span.get("traceID")),
+        id=str(span["spanID"]),
+        parent=parents[0] if parents else "",
+        start=start,
+        end=start + _integer(span.get("duration") or 0),
+        failed=flagged or bool(tags.get("error.type")),
+        attributes=tags,
+    )
+
+
+def _pairs(pairs: object) -> Item:
+    return {str(pair.get("key")): _plain(pair.get("value")) for pair in _objects(pairs)}
+
+
+def _plain(value: Any) -> Any:
+    """An OTLP AnyValue as JSON."""
+    if not isinstance(value, dict):
+        return value
+    kind, held = next(iter(value.items()), ("", None))
+    if kind.startswith(("array", "kvlist")):
+        values = held.get("values") if isinstance(held, dict) else held
+        return list(map(_plain, _objects(values))) if kind[0] == "a" else _pairs(values)
+    return _integer(held, "an intValue") if kind.startswith("int") else held
+
+
+def _integer(value: Any, what: str = "a span's time") -> int:
+    """OTLP writes 64-bit integers as text."""
+    try:
+        return int(value)
+    except (TypeError, ValueError, OverflowError):
+        raise ShapeError(f"{what} should be a whole number, not {quote(value)}.") from None
+
+
+def _objects(items: object) -> list[Item]:
+    items = [] if items is None else items
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        refuse(items)
+    return items
+
+
+def _read_export(exports: list[Any], recorder: Recorder) -> None:
     """Calls come from the tools' spans or, if there are none, from the model's."""
-    everything = list(spans_in(exports))
+    everything = list(_spans_in(exports))
     by_id = {(span.trace, span.id): span for span in everything if span.id}
     spans = [s for s in everything if _is_gen_ai(s) and by_id.get((s.trace, s.id), s) is s]
     _require_one_run(spans)
     spans.sort(key=lambda span: span.start)
-    requested = {span: calls for span in spans if (calls := _requested_calls(span))}
+    requested = {span: calls for span in spans if (calls := _requested_calls(span, recorder))}
     # Layers of instrumentation report one response on nested spans. The innermost counts.
     for outer in [a for span in requested for a in _ancestors(span, by_id)]:
         requested.pop(outer, None)
@@ -115,9 +214,9 @@ def _record_tools(tools: list[Span], requested: dict[Span, list[Call]], recorder
         recorder.warnings.add("calls_without_spans")
 
 
-def _requested_calls(span: Span) -> list[Call]:
+def _requested_calls(span: Span, recorder: Recorder) -> list[Call]:
     """The calls that a model's span says it asked for."""
-    held, reading = span.attributes, Recorder()
+    held, reading = span.attributes, Recorder(recorder.format)
     messages = held.get("gen_ai.output.messages")
     if isinstance(messages, str):
         try:
@@ -137,3 +236,6 @@ def _requested_calls(span: Span) -> list[Call]:
         arguments = held.get(found[0].removesuffix("name") + "arguments")
         reading.call(held[found[0]], arguments, held.get(found[1] + "id"))
     return reading.calls
+
+
+FORMAT = Format(parts={"tool_call_response": read_result}, logs={_is_export: _read_export})
