@@ -12,7 +12,7 @@ inputs:
     description: Minimums, one metric=value a line. Each replaces the suite's gate of that name.
     default: ""
   max-drop:
-    description: The largest falls from retrieval.baseline that pass, one metric=value a line.
+    description: The largest falls from the baseline that pass, one metric=value a line.
     default: ""
   report-file:
     description: Where to write a report.

@@ -9,9 +9,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
+from pydantic.alias_generators import to_camel
+from pydantic.json_schema import SkipJsonSchema
+
 from evalsmith.agent.results import AgentCasesResult, Order, ToolCallResult
-from evalsmith.agent.rules import CaseOptions, Rules
-from evalsmith.base import Id, Result, parse
+from evalsmith.agent.rules import AgentOptions, Rules
+from evalsmith.base import Id, Input, ResultWarning, hidden, parse
+from evalsmith.base.results import Verdict
+from evalsmith.base.section import Section
+from evalsmith.cases.case import FailOn
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
 from evalsmith.prompts.options import PromptOptions
@@ -19,27 +25,28 @@ from evalsmith.prompts.results import RegressionResult
 from evalsmith.report import render
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
-from evalsmith.settings import JudgeSettings
-from evalsmith.stats.mcnemar import FailOn
-from evalsmith.suite.example import example_folder
+from evalsmith.settings import DEFAULT_SUITE, JudgeSettings
 from evalsmith.suite.gates import Gates
 from evalsmith.suite.results import SuiteResult
-from evalsmith.suite.runner import read_suite, run
-from evalsmith.suite.verdict import decide
+from evalsmith.suite.runner import example_folder, read_suite, run
+from evalsmith.suite.saved import read_section, require_consistent
+from evalsmith.suite.sections import SECTIONS
+from evalsmith.suite.verdict import conclude, decide
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Input)
 Data: TypeAlias = Any
 PathLike: TypeAlias = str | os.PathLike[str]
 Format = Literal["markdown", "json", "junit", "html", "table", "csv"]
 
 
-class Report(Result):
+class Report(Verdict):
     format: Format
     passed: bool
     content: str
+    result: SkipJsonSchema[SuiteResult | None] = hidden()
 
 
-class SuiteRun(Result):
+class SuiteRun(Verdict):
     passed: bool
     format: Format
     report: str
@@ -65,17 +72,8 @@ def evaluate_retrieval(
     from evalsmith.retrieval.evaluation import evaluate
     from evalsmith.retrieval.loader import Loader
 
-    options = _options(
-        RetrievalOptions,
-        k=k,
-        metrics=metrics,
-        min_grade=min_grade,
-        empty_queries=empty_queries,
-        max_drop=max_drop,
-        chunks=chunks,
-        bootstrap=bootstrap,
-    )
-    return evaluate(Loader(_folder(root)), qrels, run, baseline, queries, options)
+    options = _options(RetrievalOptions, locals())
+    return conclude(evaluate(Loader(_folder(root)), qrels, run, baseline, queries, options))
 
 
 def compare_configs(
@@ -96,16 +94,7 @@ def compare_configs(
     from evalsmith.retrieval.comparison import compare
     from evalsmith.retrieval.loader import Loader
 
-    options = _options(
-        CompareOptions,
-        metric=metric,
-        k=k,
-        bootstrap=bootstrap,
-        metrics=metrics,
-        min_grade=min_grade,
-        empty_queries=empty_queries,
-        chunks=chunks,
-    )
+    options = _options(CompareOptions, locals())
     contenders = parse(list[Config], _plain(configs), "configs")
     return compare(Loader(_folder(root)), qrels, contenders, queries, options)
 
@@ -115,22 +104,21 @@ def check_tool_calls(
     expected: Data,
     order: Order | None = None,
     *,
+    extra_calls: Literal["allow", "forbid"] | None = None,
+    parallel: Literal["in_order", "any_order"] | None = None,
+    only_tools: Sequence[str] | None = None,
+    ignore_tools: Sequence[str] | None = None,
+    failed_calls: Literal["count", "ignore"] | None = None,
+    error_pattern: str | None = None,
+    forbidden_tools: Sequence[str] | None = None,
+    max_calls: int | None = None,
     root: PathLike | None = None,
-    **rules: Any,
 ) -> ToolCallResult:
-    """Check one trace against the expected calls.
+    """Check one trace against the expected calls."""
+    from evalsmith.agent.check_trace import check_trace
 
-    `rules` are extra_calls, parallel, only_tools, ignore_tools, failed_calls, error_pattern,
-    forbidden_tools and max_calls.
-    """
-    from evalsmith.agent.evaluate import check_trace
-
-    folder = _folder(root)
-    return check_trace(
-        folder.source(trace, "trace"),
-        folder.source(expected, "expected"),
-        _options(Rules, order=order, **rules),
-    )
+    rules, source = _options(Rules, locals()), _folder(root).source
+    return conclude(check_trace(source(trace, "trace"), source(expected, "expected"), rules))
 
 
 def check_agent_cases(
@@ -139,19 +127,25 @@ def check_agent_cases(
     *,
     baseline: Data = None,
     fail_on: FailOn | None = None,
+    min_pass_rate: float | None = None,
+    max_drop: Mapping[str, float] | None = None,
+    order: Order | None = None,
+    extra_calls: Literal["allow", "forbid"] | None = None,
+    parallel: Literal["in_order", "any_order"] | None = None,
+    only_tools: Sequence[str] | None = None,
+    ignore_tools: Sequence[str] | None = None,
+    failed_calls: Literal["count", "ignore"] | None = None,
+    error_pattern: str | None = None,
+    forbidden_tools: Sequence[str] | None = None,
+    max_calls: int | None = None,
     root: PathLike | None = None,
-    **rules: Any,
 ) -> AgentCasesResult:
-    """Check many cases, each over one or more trials. `rules` are those of `check_tool_calls`."""
-    from evalsmith.agent.evaluate import check_cases
+    """Check many cases, each over one or more trials."""
+    from evalsmith.agent.check_cases import check_cases
 
-    folder = _folder(root)
-    return check_cases(
-        folder.source(cases, "cases"),
-        folder.source(traces, "traces"),
-        None if baseline is None else folder.source(baseline, "baseline"),
-        _options(CaseOptions, fail_on=fail_on, **rules),
-    )
+    options, folder = _options(AgentOptions, locals()), _folder(root)
+    sources = folder.source(cases, "cases"), folder.source(traces, "traces")
+    return conclude(check_cases(*sources, folder.optional(baseline, "baseline"), options))
 
 
 def detect_prompt_regression(
@@ -163,6 +157,7 @@ def detect_prompt_regression(
     checks: Sequence[Data] | None = None,
     min_pass_rate: float | None = None,
     fail_on: FailOn | None = None,
+    max_drop: Mapping[str, float] | None = None,
     judge_settings: JudgeSettings | None = None,
     root: PathLike | None = None,
 ) -> RegressionResult:
@@ -171,26 +166,19 @@ def detect_prompt_regression(
     Without a baseline, the candidate is simply checked. `judge={"enabled": True}` adds a model's
     opinion, from the endpoint in `judge_settings` or else the EVALSMITH_JUDGE_* variables.
     """
-    from evalsmith.prompts.evaluate import detect_regression
+    from evalsmith.prompts.check_outputs import check_outputs
 
     if candidate is None:
         raise InputError("candidate: is missing. Give the outputs to check.")
-    options = _options(
-        PromptOptions, judge=judge, checks=checks, min_pass_rate=min_pass_rate, fail_on=fail_on
-    )
-    referee = None
-    if options.judge.enabled:
-        from evalsmith.prompts.judge import Judge
-
-        referee = Judge(judge_settings or JudgeSettings.from_environment(), options.judge)
-    folder = _folder(root)
-    return detect_regression(
+    options, folder = _options(PromptOptions, locals()), _folder(root)
+    result = check_outputs(
         folder.source(golden, "golden"),
-        None if baseline is None else folder.source(baseline, "baseline"),
+        folder.optional(baseline, "baseline"),
         folder.source(candidate, "candidate"),
         options,
-        referee,
+        judge_settings or JudgeSettings.from_environment(),
     )
+    return conclude(result)
 
 
 def generate_report(
@@ -205,26 +193,28 @@ def generate_report(
     agent_cases: AgentCasesResult | Data = None,
 ) -> Report:
     """Apply `gates` to results, given as objects, as their JSON or as paths to it, and render."""
-    from evalsmith.report.consistency import require_consistent
+    result = apply_gates({to_camel(key): value for key, value in locals().items()}, name, gates)
+    content = render(result, parse(Format, format, "format"))
+    return Report.model_construct(
+        format=format, passed=result.passed, content=content, result=result
+    )
 
-    given: dict[str, tuple[type[Result], Data]] = {
-        "retrieval": (RetrievalResult, retrieval),
-        "comparison": (ComparisonResult, comparison),
-        "tool_calls": (ToolCallResult, tool_calls),
-        "agent_cases": (AgentCasesResult, agent_cases),
-        "regression": (RegressionResult, regression),
-    }
+
+def apply_gates(
+    results: Mapping[str, Data], name: str, gates: Mapping[str, float] | None
+) -> SuiteResult:
+    """`generate_report` without the rendering. `results` go by their keys in JSON."""
     sections = {
-        key: _result(shape, value, key)
-        for key, (shape, value) in given.items()
-        if value is not None
+        key: value
+        if isinstance(value, kind.result)
+        else read_section(key, Folder().source(value, key))
+        for key, kind in SECTIONS.items()
+        if (value := results.get(key)) is not None
     }
     if not sections:
-        raise InputError("there is nothing to report. Give at least one result.")
+        raise InputError(f"there is nothing to report. Give at least one of {', '.join(SECTIONS)}.")
     require_consistent(sections)
-    name = parse(Id, name, "name")
-    result = decide(name, parse(Gates, _plain(gates or {}), "gates"), **sections)
-    return Report(format=_format(format), passed=result.passed, content=render(result, format))
+    return decide(parse(Id, name, "name"), parse(Gates, _plain(gates or {}), "gates"), sections)
 
 
 def run_suite(
@@ -237,17 +227,54 @@ def run_suite(
     judge_settings: JudgeSettings | None = None,
     root: PathLike | None = None,
 ) -> SuiteRun:
-    """Run a suite file, or the bundled example. Both it and `judge` must enable the judge."""
-    format = _format(format)
-    if config is None:
-        file = Folder(example_folder()).file("evalsmith.yaml")
-    else:
-        file = _folder(root).file(config)
+    """Run a suite file: by default evalsmith.yaml or, if there is none, the bundled example.
+
+    The judge is asked only if both the suite and `judge` enable it.
+    """
+    format = parse(Format, format, "format")
     settings = (judge_settings or JudgeSettings.from_environment()) if judge else None
-    result = run(read_suite(file), file.folder(), _plain(gates), _plain(max_drop), settings)
+    result = check_suite(config, gates, max_drop, settings, root)
+    report = render(result, format)
     return SuiteRun.model_construct(
-        passed=result.passed, format=format, report=render(result, format), suite=result
+        passed=result.passed, format=format, report=report, suite=result
     )
+
+
+def check_suite(
+    config: PathLike | None,
+    gates: Mapping[str, float] | None,
+    max_drop: Mapping[str, float] | None,
+    judge_settings: JudgeSettings | None,
+    root: PathLike | None,
+) -> SuiteResult:
+    """`run_suite` without the rendering."""
+    file = _folder(root).file(DEFAULT_SUITE if config is None else config)
+    is_example = config is None and not os.path.lexists(file.path)
+    if is_example:
+        file = Folder(example_folder()).file(DEFAULT_SUITE)
+    result = run(read_suite(file), file.folder(), _plain(gates), _plain(max_drop), judge_settings)
+    if is_example:
+        message = (
+            f"There is no {DEFAULT_SUITE} here, so this is the bundled example. It says nothing "
+            "about your project."
+        )
+        result.warnings.insert(0, ResultWarning(code="bundled_example", message=message))
+    return result
+
+
+def failure_report(result: Verdict) -> str | None:
+    """The failing part of the terminal report, or None if `result` passed."""
+    from evalsmith.report.terminal import render_table
+
+    whole: Any = result.result if isinstance(result, Report) else getattr(result, "suite", result)
+    if isinstance(result, Section):
+        key = next(key for key, kind in SECTIONS.items() if isinstance(result, kind.result))
+        whole = decide("evalsmith", {}, {key: result})
+        if whole.verdicts[key].passed is None:
+            return (
+                "No gate is set, so there is no verdict. Give `max_drop`, or use generate_report."
+            )
+    return None if whole.passed else render_table(whole, failing_only=True)
 
 
 def _folder(root: PathLike | None) -> Folder:
@@ -267,16 +294,7 @@ def _from_numpy(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _options(shape: type[T], **given: Any) -> T:
-    return parse(shape, {key: _plain(v) for key, v in given.items() if v is not None}, "")
-
-
-def _format(format: Format) -> Format:
-    checked: Format = parse(Format, format, "format")
-    return checked
-
-
-def _result(shape: type[Result], value: Data, label: str) -> Any:
-    from evalsmith.files.documents import load
-
-    return value if isinstance(value, shape) else load(Folder().source(value, label)).parse(shape)
+def _options(shape: type[T], arguments: Mapping[str, Any]) -> T:
+    """Those of a function's `arguments` that are options of `shape`. None means the default."""
+    given = {name: arguments.get(name) for name in shape.model_fields}
+    return parse(shape, {name: _plain(v) for name, v in given.items() if v is not None}, "")

@@ -3,12 +3,16 @@
 import os
 from dataclasses import dataclass, field
 
+DEFAULT_SUITE = "evalsmith.yaml"
+
 
 @dataclass(frozen=True)
 class JudgeSettings:
     base_url: str = "http://localhost:11434/v1"
     model: str = "llama3.1:8b"
     api_key: str | None = field(default=None, repr=False)
+    # Whether a suite's `baseUrl` may name another endpoint. The server never lets it.
+    suite_may_choose: bool = True
 
     @classmethod
     def from_environment(cls) -> "JudgeSettings":

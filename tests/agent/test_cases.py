@@ -61,7 +61,7 @@ def test_a_case_without_a_trace_fails_as_often_as_any_was_tried():
     assert result.failures_by_kind == {"missing_call": 1, "no_trace": 1}
     assert result.failures_by_tool == {"refund": 1}
     assert [(t.tag, t.cases, t.pass_rate) for t in result.tags] == [("x", 1, 1), ("y", 2, 0.2)]
-    assert codes(result) == ["missing_traces", "unknown_traces"]
+    assert codes(result) == ["missing_traces", "unknown_traces", "uneven_trials"]
     assert result.per_case[1].first_failure.calls == ["escalate"]
     assert result.per_case[2].failures == ["no trace has this id"]
 
@@ -109,15 +109,15 @@ def test_one_tag_needs_no_list():
     assert check_agent_cases(cases("a", tags="billing"), trials(a="+")).tags[0].tag == "billing"
 
 
-def test_a_set_warns_of_a_similar_tool():
+def test_a_similar_tool_stops_the_pass_of_a_set():
     listed = [{"id": "a", "expected": []}]
     traces = [{"id": "a", "trace": [{"tool": "get_user"}]}]
     result = check_agent_cases(listed, traces, order="lax", forbidden_tools=["get_users"])
-    assert (result.passed, [w.code for w in result.warnings]) == (True, ["similar_tool"])
+    assert (result.passed, [w.code for w in result.warnings]) == (False, ["similar_tool"])
 
 
 def test_metadata_is_allowed():
-    keys = ["input", "orderId", "task", "notes", "expectedOutput", "toolCalls", "tools", "metadata"]
+    keys = ["input", "orderId", "task", "notes", "toolCalls", "tools", "metadata"]
     result = check_agent_cases(cases("a", **dict.fromkeys(keys, 1)), trials(a="+"))
     assert (result.passed, result.warnings) == (True, [])
 
@@ -170,7 +170,7 @@ def test_a_folder_holds_a_file_or_a_folder_of_trials_per_case(tmp_path):
     write(tmp_path / "README.md", "Recorded nightly.")
     result = check_agent_cases(cases("v1.2", "b"), tmp_path)
     assert [(case.trials, case.passes) for case in result.per_case] == [(1, 1), (2, 1)]
-    assert result.warnings == []
+    assert codes(result) == ["uneven_trials"]
 
 
 def test_a_folder_cannot_lead_outside_the_root(tmp_path):
@@ -243,7 +243,7 @@ def test_a_forbidden_tool_fails_the_run_whatever_is_tolerated(tmp_path):
     gated = ("agent", "--cases", traces, listed, "--fail-under", "agent_pass_rate=0.75")
     assert command(*gated).returncode == 0
     assert command(*gated, "--forbidden-tools", "escalate").returncode == 1
-    tolerant = {"baseline": traces, "fail_on": "conclusive"}
+    tolerant = {"baseline": traces}
     assert check_agent_cases(listed, traces, **tolerant).passed
     assert not check_agent_cases(listed, traces, forbidden_tools=["escalate"], **tolerant).passed
 

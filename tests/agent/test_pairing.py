@@ -69,7 +69,8 @@ def test_the_pairing_is_allowed_and_none_is_larger(order, parallel, problem, ext
     assert len(result.unexpected) == extras
     assert not {call.index for call in result.unexpected} & set(found.values())
     assert len(result.violations) == (extras if forbidden else 0)
-    assert result.passed == (best == len(fits) and not (forbidden and extras))
+    could_fail = bool(fits) or forbidden
+    assert result.passed == (could_fail and best == len(fits) and not (forbidden and extras))
     assert result.score == (best / len(fits) if fits else 1)
     assert result.precision == (best / len(groups) if groups else 1)
     assert all(step.reasons and step.kind for step in result.steps if not step.passed)

@@ -200,9 +200,9 @@ def test_a_slip_in_a_tools_name_does_not_switch_the_check_off(rule, slip):
     ("called", "banned"),
     [("get_user", "get_users"), ("get_cart", "get_card"), ("user_roles", "users_roles")],
 )
-def test_a_name_that_may_be_another_tools_only_warns(called, banned):
+def test_a_name_that_may_be_another_tools_stops_the_pass(called, banned):
     result = check_tool_calls(named(called), [], order="lax", forbidden_tools=[banned])
-    assert (result.passed, codes(result)) == (True, ["similar_tool"])
+    assert (result.passed, codes(result)) == (False, ["similar_tool"])
     with pytest.raises(InputError, match=f'Did you mean "{called}"'):
         check_tool_calls([], named(called), only_tools=[banned])
 
@@ -221,16 +221,16 @@ def test_similar_tools_are_not_slips(called, banned):
 @pytest.mark.parametrize(
     ("trace", "expected", "rules", "code"),
     [
-        (named("a"), named("b"), {"only_tools": ["c"]}, "nothing_checked"),
+        (named("a"), named("b"), {"ignore_tools": ["*"]}, "nothing_checked"),
         (named("a"), [], {"order": "lax"}, "nothing_checked"),
         (named("a"), named("a"), {"error_pattern": "x"}, "unused_error_pattern"),
         (named("a"), named("a"), {"failed_calls": "ignore"}, "no_results"),
         ([{"role": "tool", "tool_call_id": "1", "content": ""}], [], {}, "results_without_calls"),
     ],
 )
-def test_a_pass_that_says_little_has_a_warning(trace, expected, rules, code):
+def test_a_check_that_a_regression_could_slip_through_does_not_pass(trace, expected, rules, code):
     result = check_tool_calls(trace, expected, **rules)
-    assert (result.passed, codes(result)) == (True, [code])
+    assert (result.passed, codes(result)) == (False, [code])
 
 
 def test_too_many_pairs_are_refused():

@@ -27,7 +27,7 @@ def test_version_and_the_public_names():
 
 
 def test_the_default_suite_and_the_bundled_example_are_the_api_s(tmp_path):
-    expected = json.loads(package.run_suite(format="json").report)
+    expected = json.loads(package.run_suite(format="json", root=EXAMPLES).report)
     assert report_of("run", cwd=EXAMPLES) == report_of("run", "--example", cwd=tmp_path) == expected
 
 
@@ -58,7 +58,7 @@ def test_a_report_format_overrides_the_name(tmp_path):
         (["run", SUITE, "--fail-under", "mrr=nan"], "METRIC=VALUE"),
         (["run", SUITE, "--fail-under", "mrr=80"], "from 0 to 1"),
         (["run", SUITE, "--fail-under", "recall@0=1"], "cut-off"),
-        (["run", SUITE, "--max-drop", "tool_calls=0"], "unknown metric"),
+        (["run", SUITE, "--max-drop", "tool_calls=0"], "needs a section with that score"),
         (["run", SUITE, "--report", "r.txt"], "End it in"),
         (["run", SUITE, "--report", EXAMPLES / "README.md" / "r.md"], "cannot be written"),
         (["run", SUITE, "--frmat", "json"], "--format"),

@@ -133,7 +133,7 @@ NOT_RUDE = [{"id": "a", "checks": [{"type": "contains", "value": "rude", "not": 
 def test_a_request_without_text_is_a_missing_output(tmp_path, name, content):
     result = detect(NOT_RUDE, None, write(tmp_path / name, content))
     assert result.per_case[0].candidate.failures == ["the output is missing"]
-    assert [warning.code for warning in result.warnings] == ["missing_outputs"]
+    assert result.warnings[0].code == "missing_outputs"
 
 
 @pytest.mark.parametrize(

@@ -36,11 +36,12 @@ def test_result():
     assert (result.verdict, result.cases, result.failed_cases) == ("regressed", 4, 2)
     assert (result.regressions, result.improvements) == (["lost"], ["won"])
     assert (result.baseline_pass_rate, result.candidate_pass_rate) == (0.5, 0.5)
-    assert result.warnings == result.flaky == []
+    assert (codes(result), result.flaky) == (["unknown_outputs"], [])
     lost = result.per_case[1]
     assert (lost.input, lost.baseline.text, lost.candidate.text) == ("q", "ok", "no")
     assert lost.model_dump() == {
         "id": "lost",
+        "status": "regressed",
         "baseline": {"passed": True, "failures": []},
         "candidate": {"passed": False, "failures": ['should be "ok", but is "no"']},
     }
@@ -48,7 +49,7 @@ def test_result():
 
 @pytest.mark.parametrize(
     ("lost", "won", "p_value", "exit_if_conclusive"),
-    [(40, 20, 0.0135, 1), (8, 7, 1, 0), (20, 40, 0.0135, 0), (6, 0, 0.0313, 1), (5, 0, 0.0625, 0)],
+    [(40, 20, 0.0135, 1), (8, 7, 1, 0), (20, 40, 0.0135, 0), (6, 0, 0.0313, 1), (6, 1, 0.125, 0)],
 )
 def test_fail_on(tmp_path, lost, won, p_value, exit_if_conclusive):
     names = ("golden", "baseline", "candidate")
@@ -124,9 +125,9 @@ def test_tags():
 def test_missing_outputs_fail_and_warn():
     result = detect(cases("a", "b", "c"), {"a": "ok", "b": "ok"}, {"a": "ok", "B": "ok", "c": None})
     assert result.regressions == ["b"]
-    assert codes(result) == ["missing_outputs", "missing_outputs"]
-    assert "hide a regression" in result.warnings[0].message
-    assert 'match no case: "B"' in result.warnings[1].message
+    assert codes(result) == ["missing_outputs", "unknown_outputs", "missing_outputs"]
+    assert [case.status for case in result.per_case] == ["passed", "regressed", "failed"]
+    assert '"B"' in result.warnings[1].message
 
 
 def test_a_pass_that_was_certain_is_pointed_out():
@@ -138,7 +139,7 @@ def test_a_pass_that_was_certain_is_pointed_out():
 @pytest.mark.parametrize(
     ("baseline", "candidate", "message"),
     [
-        ({"x": "ok"}, {"a": "ok"}, r'baseline: .*ids are "a"; its own are "x"'),
+        ({"x": "ok"}, {"a": "ok"}, r'baseline: .*ids are "x"; the cases are "a"'),
         ({}, {"a": "ok"}, "baseline: .*none of the cases"),
         ({"a": None}, {"a": "ok"}, "baseline: every output is null"),
         ({"a": "no"}, {"x": "ok"}, "candidate: .*none of the cases"),
@@ -153,8 +154,8 @@ def test_the_wrong_file_never_passes(baseline, candidate, message):
     ("golden", "message"),
     [
         ([], "no cases"),
-        (cases("a", "a"), "used twice"),
-        (cases(1, "1"), "used twice"),
+        (cases("a", "a"), "given twice"),
+        (cases(1, "1"), "given twice"),
         (cases(""), "empty id"),
         (cases("\ud800"), "unicode"),
         (cases("a", checks=[{"type": "json_equals", "value": [float("nan")]}]), "JSON data"),

@@ -174,7 +174,7 @@ def large(size):
 def report(result, format, saved=False, gates=None):
     """Render a run again with its own gates; `saved` sends its sections through JSON first."""
     keys = ("retrieval", "comparison", "tool_calls", "agent_cases", "regression")
-    sections = {key: section for key in keys if (section := getattr(result, key))}
+    sections = {key: section for key in keys if (section := getattr(result, key)) is not None}
     if saved:
         sections = {key: section.model_dump(mode="json") for key, section in sections.items()}
     minimums = {gate.metric: gate.threshold for gate in result.gates if gate.kind is None}

@@ -77,7 +77,7 @@ def test_csv_has_a_row_for_every_query_config_step_and_case(everything):
     assert [row["passed"] for row in of("tool_calls")] == ["true", "false", "false"]
     assert [row["passes"] for row in of("agent_cases")] == ["2", "0", "1", "1"]
     assert [row["status"] for row in of("prompts")] == [
-        *("passed", "regressed", "improved", "still failing", "still failing")
+        *("passed", "regressed", "improved", "still failing", "flaky")
     ]
     assert data["retrieval"]["warnings"][0]["message"] in of("retrieval")[0]["notes"]
 

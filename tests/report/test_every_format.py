@@ -52,7 +52,7 @@ def test_every_feature_is_shown(everything, read, saved):
         *(violation["message"] for violation in data["toolCalls"]["violations"]),
         *agent["failuresByTool"],
         *(kind.replace("_", " ") for kind in agent["failuresByKind"]),
-        *(worst["text"], "answer (grade 1): rank 1 -> ", "flights[1].date", "McNemar"),
+        *(worst["text"], "answer (grade 1): rank 1 -> ", "flights[1].date", "The overall change"),
         *("mrr@3", "billing", "travel", "support", "pass^2", "wobbly", "Flaky", "broken"),
     ]
     assert data["warnings"]

@@ -240,10 +240,10 @@ def test_cases_start_at_the_regressions_with_a_word_diff(page, data):
     assert list(map(float, texts(prompts, "dd"))) == [0.4, 0.4]
 
     for chip, ids in {
-        "Failing 3": ["broken", "hopeless", "moody"],
+        "Failing 3": ["broken", "moody", "hopeless"],
         "Improved 1": ["mended"],
         "Flaky 1": ["moody"],
-        "All 5": ["broken", "hopeless", "moody", "mended", "fine"],
+        "All 5": ["broken", "moody", "hopeless", "mended", "fine"],
     }.items():
         prompts.get_by_role("button", name=chip).press("Enter")
         assert texts(prompts, "summary .id") == ids

@@ -38,7 +38,10 @@ def test_users_text_stays_text(text):
     text = text[:100] if text.strip() else "blank"
     tokens = parsed(text)
     assert [token.type for token in tokens] == [token.type for token in parsed("plain")]
-    title, *_, summary, _, _, _, _, _, case, reason = (t for t in tokens if t.type == "inline")
+    inlines = [token for token in tokens if token.type == "inline"]
+    plain = [token.content for token in parsed("plain") if token.type == "inline"]
+    title = inlines[0]
+    summary, case, reason = (t for t, was in zip(inlines, plain, strict=True) if was == "plain")
     words = printable(text).split()
     assert [shown(title)[2:], shown(summary), shown(case), shown(reason)] == [words] * 4
 
@@ -65,9 +68,8 @@ def test_a_budget_is_met_with_the_verdict_and_a_note(large, budget):
 
 def test_a_tight_budget_drops_passing_sections_before_failures(example):
     failing = suites.failing_cases([f"退款-{n}" for n in range(500)])
-    result = example.model_copy()
-    result.regression = evalsmith.RegressionResult.model_validate(failing)
-    text = render_markdown(result, 1200)
+    result = evalsmith.generate_report(example.retrieval, example.comparison, None, failing).result
+    text = render_markdown(result, 1500)
     assert "退款-0" in text
     assert "### Comparison" not in text
     assert all(len(render_markdown(result, size).encode()) <= size for size in range(0, 900, 23))

@@ -33,7 +33,10 @@ def test_a_pass_with_no_gate_says_so(example):
 
 def test_failures_come_first(example):
     text = evalsmith.generate_report(
-        example.retrieval, regression=suites.failing_cases(["a"]), gates={"mrr": 0}, format="table"
+        example.retrieval,
+        regression=suites.failing_cases(["a"]),
+        gates={"mrr": 0.1},
+        format="table",
     ).content
     assert re.findall(r"^(\w+)  (PASS|FAIL)$", text, re.MULTILINE) == [
         ("Prompts", "FAIL"),

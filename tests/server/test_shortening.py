@@ -108,7 +108,7 @@ class TestTheOneFailureSurvives:
         result = fitted(session, "check_agent_cases", **data, forbiddenTools=["rm"])
         assert result["perCase"][-1]["forbidden"]
         assert_reports(session, False, agentCases=result, gates={"agent_pass_rate": 0})
-        allowed = fitted(session, "check_agent_cases", **data)
+        allowed = fitted(session, "check_agent_cases", **data, forbiddenTools=["wipe"])
         assert_reports(session, True, agentCases=allowed, gates={"agent_pass_rate": 0})
 
 
@@ -193,7 +193,8 @@ def test_every_section_at_once(session, root, size, name, format):
 def test_gates_that_excuse_failures_are_kept_among_thousands(session):
     data = prompts(2000)
     regression = evalsmith.detect_prompt_regression(data["golden"], None, data["candidate"])
-    gates = {f"prompt_pass_rate[{case}]": 0 for case in data["candidate"]} | {"prompt_pass_rate": 0}
+    gates = {f"prompt_pass_rate[{case}]": 0 for case in data["candidate"]}
+    gates["prompt_pass_rate"] = 0.4
     assert_reports(session, True, regression=regression.model_dump(mode="json"), gates=gates)
 
 

@@ -118,6 +118,7 @@ def test_case_ids_issue_no_command_and_forge_no_output(action, regressed):
     assert filled(step) == {
         "verdict": "fail",
         "failed-gates": "0",
+        "metrics": "{}",
         "prompt-pass-rate": "0",
         "prompt-regressions": "6",
     }
@@ -133,7 +134,7 @@ def test_a_config_name_stays_one_output(action, workspace):
 
     step = action(config=write(workspace / "s.yaml", suite).name)
 
-    assert filled(step) == {"verdict": "fail", "failed-gates": "1", "winner": name}
+    assert filled(step) == {"verdict": "fail", "failed-gates": "1", "metrics": "{}", "winner": name}
     assert [message.split(":")[0] for _, message in step.commands] == ["Gate tool_calls"]
 
 
@@ -187,7 +188,7 @@ def test_agent_cases_leave_the_tool_calls_output_empty(action, workspace):
 
     step = action(config=suite.name)
 
-    assert filled(step) == {"verdict": "fail", "failed-gates": "0"}
+    assert filled(step) == {"verdict": "fail", "failed-gates": "0", "metrics": "{}"}
     assert [error.split(":")[0] for error in step.annotations("error")] == ["Agent case greet"]
 
 

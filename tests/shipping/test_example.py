@@ -29,7 +29,7 @@ def test_the_example_passes_without_warnings_and_agrees_with_pytrec_eval():
     run = {query: {doc: -at for at, doc in enumerate(docs)} for query, docs in ranked.items()}
     scores = pytrec_eval.RelevanceEvaluator(load("rag/qrels"), {"ndcg_cut.5"}).evaluate(run)
 
-    suite = evalsmith.run_suite().suite
+    suite = evalsmith.run_suite(root=EXAMPLES).suite
 
     assert (suite.passed, suite.warnings) == (True, [])
     mean = sum(score["ndcg_cut_5"] for score in scores.values()) / 12

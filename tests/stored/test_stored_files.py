@@ -32,7 +32,14 @@ def folder(request):
 
 def test_a_stored_suite_gives_its_stored_result(folder):
     now = json.loads(evalsmith.run_suite(folder / "suite.yaml", format="json").report)
-    assert_holds(now, json.loads((folder / "report.json").read_text()), ignoring=WORDING)
+    then = json.loads((folder / "report.json").read_text())
+    if folder.name == "0.1":
+        # The changelog names these: the verdict rule for agents, and the test for repeated samples.
+        then["agentCases"]["passed"] = True
+        then["regression"]["pValue"] = 0.6667
+        assert [warning["code"] for warning in now["warnings"]] == ["uneven_trials"]
+        then["warnings"] = then["regression"]["warnings"] = now["warnings"]
+    assert_holds(now, then, ignoring=WORDING)
 
 
 def test_a_stored_report_opens_whole(folder):

@@ -11,7 +11,7 @@ from evalsmith.errors import EvalsmithError
 from evalsmith.files.sources import Folder
 from evalsmith.files.writing import write_whole
 from evalsmith.report import render
-from evalsmith.report.destinations import protect_inputs
+from evalsmith.report.files import protect_inputs, withdraw_reports
 from evalsmith.report.markdown import render_markdown
 from evalsmith.settings import JudgeSettings
 from evalsmith.suite.runner import read_suite, run
@@ -37,6 +37,9 @@ def _step() -> int:
         workflow.log(traceback.format_exc())
         problem = f"Unexpected {type(error).__name__}. This is a bug in evalsmith; see the log."
     workflow.annotate("error", problem)
+    withdraw_reports(
+        map(Path, filter(None, map(inputs.text, ("report-file", "html-report")))), problem
+    )
     try:
         # A later step that asks whether the verdict is `fail` must not take this for a pass.
         workflow.set_outputs({"verdict": "fail"})
@@ -50,7 +53,9 @@ def _evaluate(summary: bool, comment: bool) -> int:
     reports = inputs.report_files()
     file = Folder().file(inputs.config())
     suite = read_suite(file)
-    protect_inputs([Path(report.path) for report in reports], suite, file.folder(), file.path)
+    protect_inputs(
+        [Path(report.path) for report in reports], [*suite.paths(file.folder()), file.path]
+    )
     result = run(
         suite,
         file.folder(),

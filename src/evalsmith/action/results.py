@@ -4,16 +4,15 @@ import json
 from collections import defaultdict
 from itertools import chain, zip_longest
 
-from evalsmith.base import round_score
+from evalsmith.base.results import round_score
 from evalsmith.suite.results import SuiteResult
-from evalsmith.suite.verdict import outcomes
 from evalsmith.text import clip, count, printable
 
 _SUBJECTS = {
     "gates": "Gate",
-    "tool_calls": "Tool calls,",
-    "agent_cases": "Agent case",
-    "prompt_regression": "Prompt case",
+    "toolCalls": "Tool calls,",
+    "agentCases": "Agent case",
+    "regression": "Prompt case",
 }
 
 
@@ -22,17 +21,18 @@ def outputs(result: SuiteResult) -> dict[str, str]:
     values = {
         "verdict": "pass" if result.passed else "fail",
         "failed-gates": str(sum(not gate.passed for gate in result.gates)),
+        "metrics": "{}",
     }
-    if retrieval := result.retrieval:
+    if (retrieval := result.retrieval) is not None:
         metrics = {name: round_score(score) for name, score in retrieval.metrics.items()}
         values["metrics"] = json.dumps(metrics, separators=(",", ":"))
         values["mrr"] = _score(retrieval.metrics["mrr"])
-    if result.tool_calls:
+    if result.tool_calls is not None:
         values["tool-calls"] = _score(result.tool_calls.score)
-    if prompts := result.regression:
+    if (prompts := result.regression) is not None:
         values["prompt-pass-rate"] = _score(prompts.candidate_pass_rate)
         values["prompt-regressions"] = str(len(prompts.regressions))
-    if result.comparison:
+    if result.comparison is not None:
         values["winner"] = result.comparison.winner
     return values
 
@@ -44,9 +44,11 @@ def _score(value: float) -> str:
 def failures(result: SuiteResult, most: int) -> list[str]:
     """A line per failure. Sections take turns, so that a long one cannot crowd out the others."""
     by_suite = defaultdict(list)
-    for suite, name, failure, _ in outcomes(result):
+    for suite, name, failure, _ in result.outcomes():
         if failure:
-            by_suite[suite].append(printable(f"{_SUBJECTS[suite]} {clip(name, 200)}: {failure}"))
+            by_suite[suite].append(
+                printable(f"{_SUBJECTS.get(suite, suite)} {clip(name, 200)}: {failure}")
+            )
     lines = list(filter(None, chain.from_iterable(zip_longest(*by_suite.values()))))
     if len(lines) <= most:
         return lines

@@ -1,13 +1,14 @@
-"""The calls that a trace should make."""
+"""The calls that a trace should make, and a case that holds them."""
 
 import json
 from typing import Any
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from evalsmith.agent.matchers import BARE, Wanted
-from evalsmith.agent.rules import ToolName
+from evalsmith.agent.rules import Rules, ToolName
 from evalsmith.base import Input
+from evalsmith.cases.case import CASE_GUARD, Case
 from evalsmith.logs.trace import Call
 
 
@@ -18,6 +19,33 @@ class ExpectedCall(Input):
         description="A matcher for each argument to check; other arguments go unchecked. A bare "
         "string, number or boolean means `exact`.",
     )
+
+
+_RULES = frozenset(Rules.model_fields)
+
+
+class AgentCase(Rules, Case):
+    """A rule given here replaces the set's, but `forbiddenTools` adds to it."""
+
+    model_config = ConfigDict(extra="ignore")
+    guard = CASE_GUARD.extended(
+        dict.fromkeys(("order", "extraCalls", "parallel", "failedCalls", "errorPattern"), str)
+        | dict.fromkeys(("onlyTools", "ignoreTools", "forbiddenTools"), list | str)
+        | {"maxCalls": int | float | str},
+        {"maxToolCalls": (object, 'Did you mean "maxCalls"?')}
+        | dict.fromkeys(
+            ("forbid", "forbidden", "forbidTools", "forbiddenCalls", "disallowedTools"),
+            (list | str, 'Did you mean "forbiddenTools"?'),
+        ),
+    )
+
+    expected: list[ExpectedCall] = Field(description="The calls that the agent should make.")
+
+    def rules_over(self, shared: Rules) -> Rules:
+        own = {name: getattr(self, name) for name in self.model_fields_set & _RULES}
+        if own.get("forbidden_tools") is not None:
+            own["forbidden_tools"] = [*(shared.forbidden_tools or ()), *own["forbidden_tools"]]
+        return shared.model_copy(update=own) if own else shared
 
 
 def as_expected(calls: list[Call]) -> list[dict[str, Any]]:

@@ -1,12 +1,28 @@
 """Results of checking one trace, and a set of cases."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from evalsmith.base import PValue, Result, Score, Section, hidden, optional
-from evalsmith.stats.mcnemar import FailOn
+from evalsmith.base import Result, Score, hidden, optional
+from evalsmith.base.results import round_score
+from evalsmith.base.section import (
+    Coverage,
+    Cut,
+    Finding,
+    Gate,
+    Measurement,
+    Row,
+    Section,
+    examples,
+    out_of_range,
+)
+from evalsmith.base.tags import ScoreName
+from evalsmith.cases.outcome import Outcome, Tally
+from evalsmith.cases.results import CaseRow, CasesResult, TagRates
+from evalsmith.text import clip
 
 Order = Literal["strict", "lax", "in_order"]
 FailureKind = Literal[
@@ -17,6 +33,7 @@ FailureKind = Literal[
     "forbidden_tool",
     "too_many_calls",
     "no_trace",
+    "crashed",
 ]
 
 
@@ -67,44 +84,159 @@ class ToolCallResult(Section):
         index = self.steps[position].index
         return (position if index is None else index) + 1
 
+    def faults(self) -> Iterator[tuple[str, str | None, str]]:
+        """The kind, the tool and the reason of each thing that failed."""
+        for position, step in enumerate(self.steps):
+            if step.kind:
+                name = f"step {self.step_number(position)} ({clip(step.expected)})"
+                yield step.kind, step.expected, f"{name}: {'; '.join(step.reasons)}"
+        for violation in self.violations:
+            yield violation.kind, violation.tool, violation.message
 
-class AgentCase(Result):
-    id: str
+    def coverage(self) -> Coverage:
+        return Coverage(compared=1, total=1, unit="traces")
+
+    def measure(self, name: ScoreName) -> Measurement:
+        return Measurement(self.score, self.coverage())
+
+    def failures(self, gated: bool) -> list[Finding]:
+        if any(not step.passed for step in self.steps):
+            title = "the agent's tool calls do not match the expected ones"
+        elif self.violations:
+            title = self.violations[0].message.rstrip(".")
+        elif not self.passed and not any(warning.blocking for warning in self.warnings):
+            title = "extra tool calls"
+        else:
+            return []
+        return [self.explain(None).model_copy(update={"title": title, "cause": "failed"})]
+
+    def explain(self, gate: Gate | None) -> Finding:
+        return Finding(
+            label="Seen in one trace",
+            explanation="The check is exact, but one run cannot say how often it happens.",
+            examples=examples((row.name, row.problem) for row in self.rows() if row.problem),
+        )
+
+    def rows(self) -> Iterator[Row]:
+        for position, step in enumerate(self.steps):
+            name, reasons = f"step {self.step_number(position)}", "; ".join(step.reasons)
+            status = "passed" if step.passed else step.kind or "failed"
+            cells = _cells(name, status, step.expected, step.matched_index, reasons)
+            problem = None if step.passed else reasons or "failed"
+            yield Row(f"{name}: {step.expected}", problem, ["failed"], cells)
+        for broken in self.violations:
+            name = broken.kind.replace("_", " ")
+            name += "" if broken.index is None else f" {broken.index + 1}: {broken.tool}"
+            cells = _cells("rule", broken.kind, broken.tool, broken.index, broken.message)
+            yield Row(name, broken.message, ["failed"], cells)
+
+    def why_passed(self) -> list[str]:
+        return ["tool calls match"]
+
+    def worst(self, cut: Cut) -> dict[str, Any]:
+        kept = cut.rows("steps", range(len(self.steps)), lambda at: self.steps[at].passed)
+        numbered = (
+            self.steps[at].model_copy(update={"index": self.step_number(at) - 1}) for at in kept
+        )
+        return {
+            "steps": self.steps if len(kept) == len(self.steps) else list(numbered),
+            "unexpected": cut.rows("unexpected", self.unexpected),
+            "violations": cut.rows("violations", self.violations, lambda v: v.kind == "extra_call"),
+            "calls": cut.rows("calls", self.calls),
+        }
+
+    def contradictions(self) -> Iterator[str]:
+        yield from out_of_range([self.score])
+        if self.passed and (round_score(self.score) < 1 or self.left_out("violations")):
+            yield "`passed` is true, but some call failed"
+
+
+def _cells(name: str, status: str, tool: str | None, call: int | None, why: str) -> dict[str, Any]:
+    return {
+        "id": name,
+        "status": status.replace("_", " "),
+        "passed": status == "passed",
+        "tool": tool,
+        "call": None if call is None else call + 1,
+        "failures": why,
+    }
+
+
+class AgentRow(CaseRow):
     trials: int
     passes: int
-    passed: bool = Field(description="It has a trace, and every trial passed.")
-    tags: list[str] | None = optional()
+    passed: bool = Field(description="It has a trace, and enough of its trials passed.")
     failures: list[str] = Field(description="Why its trials failed, each reason once.")
     forbidden: bool = Field(False, description="Some trial called a forbidden tool.")
     baseline_trials: int | None = optional()
     baseline_passes: int | None = optional()
+    baseline_passed: bool | None = optional()
     first_failure: SkipJsonSchema[ToolCallResult | None] = hidden()
 
+    def outcome(self) -> Outcome:
+        now = Tally(self.trials, self.passes, forbidden=self.forbidden, passed=self.passed)
+        before = None
+        if self.baseline_trials:
+            passed = self.baseline_passed or self.baseline_passes == self.baseline_trials
+            before = Tally(self.baseline_trials, self.baseline_passes or 0, passed=passed)
+        return Outcome(self.id, now, before, self.tags, self.known_failure)
 
-class AgentTag(Result):
-    tag: str
-    cases: int
+    def reasons(self) -> list[str]:
+        return self.failures
+
+    def cells(self) -> dict[str, Any]:
+        names = ("passed", "trials", "passes", "baseline_trials", "baseline_passes")
+        return {name: getattr(self, name) for name in names}
+
+    def urgency(self) -> tuple[Any, ...]:
+        return *super().urgency(), self.passes / (self.trials or 1)
+
+
+def _rates(pass_rate: float, pass_hat_k: dict[str, float]) -> dict[str, float]:
+    return {"agent_pass_rate": pass_rate} | {f"pass^{k}": rate for k, rate in pass_hat_k.items()}
+
+
+class AgentTag(TagRates):
     pass_rate: Score
     pass_hat_k: dict[str, Score]
 
+    def rates(self) -> dict[str, float]:
+        return _rates(self.pass_rate, self.pass_hat_k)
 
-class AgentCasesResult(Section):
-    passed: bool = Field(description="The verdict when no gate decides.")
-    cases: int
+
+class AgentCasesResult(CasesResult):
+    subject, trial, recorded, trial_metric = "agent", "trial", "trace", "agent_pass_rate"
+
+    passed: bool = Field(False, description="The verdict when no minimum is set.")
     trials: int
     pass_rate: Score
     pass_hat_k: dict[str, Score] = Field(description="The chance that k trials all pass, by k.")
-    failed_cases: int
     forbidden_cases: int = Field(description="Cases in which some trial called a forbidden tool.")
-    flaky: list[str] = Field(description="Cases with both passing and failing trials.")
+    has_forbidden_tools: bool | None = optional()
     failures_by_tool: dict[str, int]
     failures_by_kind: dict[str, int]
     tags: list[AgentTag] | None = optional()
-    baseline_pass_rate: Score | None = optional()
-    regressions: list[str] | None = optional("Cases that pass on the baseline and fail now.")
-    improvements: list[str] | None = optional("Cases that fail on the baseline and pass now.")
-    p_value: PValue | None = optional("Exact McNemar test of regressions against improvements.")
-    fail_on: FailOn | None = optional()
-    regressed: bool | None = optional("The regressions fail the run, given failOn.")
-    per_case: list[AgentCase]
-    summary: str
+    per_case: list[AgentRow]
+
+    def rates(self) -> dict[str, float]:
+        return _rates(self.pass_rate, self.pass_hat_k)
+
+    def can_fail_when_gated(self) -> bool:
+        return self.has_baseline or bool(self.has_forbidden_tools)
+
+    def worst(self, cut: Cut) -> dict[str, Any]:
+        kept = super().worst(cut)
+        return kept | {
+            "pass_hat_k": cut.scores("passHatK", self.pass_hat_k, share=1),
+            "failures_by_tool": cut.scores("failuresByTool", self.failures_by_tool),
+            "tags": kept["tags"]
+            and [
+                tag.model_copy(update={"pass_hat_k": cut.scores("tags.passHatK", tag.pass_hat_k)})
+                for tag in kept["tags"]
+            ],
+        }
+
+    def contradictions(self) -> Iterator[str]:
+        yield from super().contradictions()
+        if self.forbidden_cases != self.number("forbidden"):
+            yield "`forbiddenCases` is not what the rest of the result shows"

@@ -1,16 +1,37 @@
 """The rules by which a trace is held to its expected calls."""
 
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from evalsmith.agent.results import Order
 from evalsmith.base import WHOLE, Input
+from evalsmith.base.tags import Limits, score_names
+from evalsmith.cases.case import CaseOptions
 from evalsmith.checks.patterns import PatternText
-from evalsmith.stats.mcnemar import FailOn
-from evalsmith.text import canonical
+from evalsmith.text import canonical, quote
 
 ToolName = Annotated[str, Field(min_length=1), AfterValidator(canonical)]
+
+
+def _can_be_a_name(name: str) -> str:
+    if found := re.search(r"[()|^$\\\[\]?]", name):
+        raise ValueError(
+            f"{quote(name)} is not a tool's name, because of {quote(found[0])}. Write each name by "
+            "itself; `*` is the only wildcard, and arguments cannot be part of it."
+        )
+    return name
+
+
+ToolList = list[Annotated[ToolName, AfterValidator(_can_be_a_name)]]
+
+
+def is_listed(tool: str, names: Iterable[str]) -> bool:
+    """`*` in a name stands for any text."""
+    return any(name == tool or ("*" in name and fnmatchcase(tool, name)) for name in names)
 
 
 class Rules(Input):
@@ -27,10 +48,10 @@ class Rules(Input):
     parallel: Literal["in_order", "any_order"] = Field(
         "in_order", description="any_order lets the calls of one turn come in any order."
     )
-    only_tools: Annotated[list[ToolName], Field(min_length=1)] | None = Field(
+    only_tools: Annotated[ToolList, Field(min_length=1)] | None = Field(
         None, description="Check only these tools, in both the trace and the expected calls."
     )
-    ignore_tools: list[ToolName] | None = Field(
+    ignore_tools: ToolList | None = Field(
         None, description="Leave these tools out of both the trace and the expected calls."
     )
     failed_calls: Literal["count", "ignore"] = Field(
@@ -41,7 +62,7 @@ class Rules(Input):
         description="With `failedCalls: ignore`: a JavaScript regex that marks a result as an "
         "error, for logs that have no error flag.",
     )
-    forbidden_tools: list[ToolName] | None = Field(
+    forbidden_tools: ToolList | None = Field(
         None, description="Any call to one of these fails the check, whatever is filtered out."
     )
     max_calls: Annotated[int, Field(ge=0), WHOLE] | None = Field(
@@ -59,13 +80,26 @@ class Rules(Input):
 
     def checks(self, tool: str) -> bool:
         """Whether the tool filters keep `tool`."""
-        listed = self.only_tools is None or tool in self.only_tools
-        return listed and tool not in (self.ignore_tools or ())
+        listed = self.only_tools is None or is_listed(tool, self.only_tools)
+        return listed and not is_listed(tool, self.ignore_tools or ())
 
 
-class CaseOptions(Rules):
-    fail_on: FailOn = Field(
-        "any",
-        description="With a baseline. any: one regression fails the run. conclusive: only "
-        "regressions that outnumber improvements by more than chance do.",
+_PASS_HAT = re.compile(r"pass\^[1-9][0-9]{0,5}")
+
+
+def is_agent_rate(metric: str) -> bool:
+    return metric == "agent_pass_rate" or bool(_PASS_HAT.fullmatch(metric))
+
+
+def _agent_rate(metric: str) -> str:
+    if not is_agent_rate(metric):
+        raise ValueError(
+            f"{quote(metric)} is not a rate of agent cases. Use agent_pass_rate or pass^K."
+        )
+    return metric
+
+
+class AgentOptions(Rules, CaseOptions):
+    max_drop: Limits[Annotated[str, score_names(_agent_rate)]] = Field(
+        {}, description='How far a rate may fall below the baseline\'s: {"agent_pass_rate": 0.05}.'
     )

@@ -1,22 +1,22 @@
-"""A slip in `onlyTools` or `forbiddenTools` switches a check off without a sign."""
+"""A slip in `onlyTools` or `forbiddenTools` would switch a check off without a sign."""
 
 import re
 from collections.abc import Iterable
 
-from evalsmith.agent.rules import Rules
+from evalsmith.agent.rules import Rules, is_listed
 from evalsmith.base import ResultWarning
 from evalsmith.base.spelling import edits
 from evalsmith.errors import InputError
 from evalsmith.text import fold, quote
 
 _DIGITS = re.compile(r"\d+")
-_NAMESPACE = re.compile(r".*(__|[./:])")
+_NAMESPACE = re.compile(r"^.*(__|[./:])(?=.)")
 
 
-def vet_tool_names(
+def check_tool_names(
     rule_sets: Iterable[Rules], called: set[str], expected: set[str]
 ) -> list[ResultWarning]:
-    """Refuse a name that is surely a slip, and warn of one that may be another tool's."""
+    """Refuse a name that is surely a slip. One that may be another tool's stops the PASS."""
     only: set[str] = set()
     forbidden: set[str] = set()
     ignored: set[str] = set()
@@ -24,34 +24,39 @@ def vet_tool_names(
         only.update(rules.only_tools or ())
         forbidden.update(rules.forbidden_tools or ())
         ignored.update(rules.ignore_tools or ())
-    seen, listed = called | expected, only | ignored | forbidden
-    notices = []
-    for key, names, unmentioned in (
-        ("onlyTools", only, seen - listed),
-        ("forbiddenTools", forbidden, called - expected - listed),
+    seen, known = called | expected, {name for name in ignored if "*" not in name}
+    warnings = []
+    for key, names, tools in (
+        ("onlyTools", only, seen - forbidden),
+        ("forbiddenTools", forbidden, {tool for tool in called if not is_listed(tool, expected)}),
     ):
+        unmentioned = sorted(t for t in tools - known - only if not is_listed(t, names))
         for name in sorted(names - seen):
-            for tool in sorted(tool for tool in unmentioned if _resembles(name, tool)):
+            for tool in (tool for tool in unmentioned if _resembles(name, tool)):
                 message = (
-                    f"{key}: {quote(name)} is never called or expected. Did you mean "
+                    f"{key}: {quote(name)} does not match the tool {quote(tool)}. Did you mean "
                     f"{quote(tool)}? If they are different tools, add {quote(tool)} to "
                     "`ignoreTools`."
                 )
                 # Here `onlyTools` would drop an expected call, which is too much to risk.
                 if tool in expected or not _may_be_another_word(fold(name), fold(tool)):
                     raise InputError(message)
-                notices.append(ResultWarning(code="similar_tool", message=message))
-    return notices
+                warnings.append(ResultWarning(code="similar_tool", message=message, blocking=True))
+    return warnings
 
 
 def _resembles(written: str, tool: str) -> bool:
-    """Whether `written` is `tool` in another style, less its namespace, or one letter off."""
-    a, b = fold(written), fold(tool)
-    if a in (b, fold(_NAMESPACE.sub("", tool, count=1))):
-        return True
+    """Whether `written` is `tool` in another style or namespace, among others, or a letter off."""
+    bare = _NAMESPACE.sub("", tool)
+    pairs = [(word, tool) for word in (written, *re.split(r"[\s,;]+", written))]
+    pairs += [(written, bare), (_NAMESPACE.sub("", written), tool)]
+    return any(_is_near(fold(name), fold(other)) for name, other in pairs if name.strip("*"))
+
+
+def _is_near(name: str, tool: str) -> bool:
     # get_user and set_user, or search_v1 and search_v2, are different tools on purpose.
-    deliberate = a[:1] != b[:1] or _DIGITS.findall(a) != _DIGITS.findall(b)
-    return len(b) > 5 and not deliberate and edits(a, b) == 1
+    deliberate = name[:1] != tool[:1] or _DIGITS.findall(name) != _DIGITS.findall(tool)
+    return is_listed(tool, [name]) or (len(tool) > 5 and not deliberate and edits(name, tool) == 1)
 
 
 def _may_be_another_word(a: str, b: str) -> bool:

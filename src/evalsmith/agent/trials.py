@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from evalsmith import limits
 from evalsmith.agent.expected import ExpectedCall
-from evalsmith.agent.fitting import Fitting
+from evalsmith.agent.fits import Fits
 from evalsmith.agent.rules import Rules
 from evalsmith.checks.searching import Search, search_all
 from evalsmith.errors import InputError
-from evalsmith.logs.trace import Call, result_text
+from evalsmith.logs.trace import Call, Trace, result_text
 
 
 class Attempt(NamedTuple):
     """`where` names it in an error."""
 
-    calls: list[Call]
+    trace: Trace
     expected: list[ExpectedCall]
     rules: Rules
     where: str
@@ -24,14 +24,15 @@ class Attempt(NamedTuple):
 
 @dataclass(slots=True)
 class Trial:
-    """`fitting` sees only what the rules keep; the indices are their places before that."""
+    """`fits` sees only what the rules keep; the indices are their places before that."""
 
+    trace: Trace
     calls: list[Call]
     rules: Rules
     where: str
     indices: list[int] | range
     step_indices: list[int] | None
-    fitting: Fitting
+    fits: Fits
 
     def step_index(self, step: int) -> int:
         return step if self.step_indices is None else self.step_indices[step]
@@ -41,19 +42,19 @@ def prepare(attempts: list[Attempt]) -> list[Trial]:
     """Apply the filters and run the regexes, those of all attempts together."""
     _mark_errors(attempts)
     trials = list(map(_filtered, attempts))
-    searching = [trial for trial in trials if trial.fitting.found]
+    searching = [trial for trial in trials if trial.fits.found]
     outcomes = iter(search_all(_searches(searching)))
     for trial in searching:
-        trial.fitting.answer(outcomes)
+        trial.fits.answer(outcomes)
     return trials
 
 
 def _mark_errors(attempts: list[Attempt]) -> None:
     doubtful = [
         (call, pattern, where)
-        for calls, _, rules, where in attempts
+        for trace, _, rules, where in attempts
         if (pattern := rules.error_pattern) and rules.failed_calls == "ignore"
-        for call in calls
+        for call in trace.calls
         if call.result is not None and not call.failed and rules.checks(call.tool)
     ]
     found = search_all((p, "", result_text(call.result), where) for call, p, where in doubtful)
@@ -62,7 +63,8 @@ def _mark_errors(attempts: list[Attempt]) -> None:
 
 
 def _filtered(attempt: Attempt) -> Trial:
-    calls, expected, rules, where = attempt
+    trace, expected, rules, where = attempt
+    calls = trace.calls
     indices: list[int] | range = range(len(calls))
     step_indices = None
     kept, drops_failed = calls, rules.failed_calls == "ignore"
@@ -81,10 +83,10 @@ def _filtered(attempt: Attempt) -> Trial:
             f"{where}: {len(expected):,} expected calls against {len(kept):,} calls is more than "
             f"the limit of {limits.CALL_PAIRS:,} pairs. Split the trace, or use `onlyTools`."
         )
-    return Trial(calls, rules, where, indices, step_indices, Fitting(expected, kept))
+    return Trial(trace, calls, rules, where, indices, step_indices, Fits(expected, kept))
 
 
 def _searches(trials: list[Trial]) -> Iterator[Search]:
     for trial in trials:
-        for pattern, flags, text in trial.fitting.searches():
+        for pattern, flags, text in trial.fits.searches():
             yield pattern, flags, text, trial.where

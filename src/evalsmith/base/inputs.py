@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, WrapValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator
 from pydantic.alias_generators import to_camel
 
 from evalsmith.text import canonical
@@ -25,12 +25,6 @@ class Input(BaseModel):
     )
 
 
-class Record(Input):
-    """A case or a log record, which may carry metadata of its own."""
-
-    model_config = ConfigDict(extra="ignore")
-
-
 def _as_id(value: object) -> object:
     if isinstance(value, str):
         return canonical(value)
@@ -47,6 +41,9 @@ def _as_integer(value: object) -> object:
 
 # In JSON 5.0 is an integer, and some programs write every number that way.
 WHOLE = BeforeValidator(_as_integer)
+
+
+Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
 def _distinct_keys(given: Any, validate: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:

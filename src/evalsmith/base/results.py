@@ -1,7 +1,7 @@
 """Base classes for results, and how their numbers are reported."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
@@ -31,6 +31,23 @@ Difference = Annotated[float, PlainSerializer(round_difference, when_used="json"
 PValue = Annotated[float, PlainSerializer(_round_p_value, when_used="json")]
 
 
+def score_text(value: float | None) -> str:
+    return "-" if value is None else f"{round_score(value):.4f}"
+
+
+def difference_text(value: float) -> str:
+    rounded = round_difference(value)
+    return f"{rounded:+.4f}" if rounded else "0.0000"
+
+
+def interval_text(delta: "Delta") -> str:
+    return f"[{difference_text(delta.low)}, {difference_text(delta.high)}]"
+
+
+def p_text(value: float) -> str:
+    return f"p = {round_difference(value):.4f}" if value >= 0.0001 else "p < 0.0001"
+
+
 def optional(description: str | None = None) -> Any:
     """A field that defaults to None and is then left out of JSON."""
     return Field(default=None, description=description, exclude_if=lambda value: value is None)
@@ -51,18 +68,39 @@ class Result(BaseModel):
     )
 
 
+class Interval(Result):
+    mean: Score
+    low: Score
+    high: Score
+
+
+class Delta(Result):
+    mean: Difference
+    low: Difference
+    high: Difference
+
+
 class ResultWarning(Result):
     """A sign that the numbers may not mean what the user thinks."""
 
     code: str
     message: str
+    blocking: bool | None = optional("A regression could hide behind it, so it stops a PASS.")
 
 
-class Section(Result):
-    """The answer to one of the four questions."""
+class Verdict(Result):
+    """A result that tests assert on."""
 
-    warnings: list[ResultWarning] = Field(default_factory=list)
-    omitted: dict[str, int] | None = optional("Rows left out of each shortened list, by its key.")
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a result is neither true nor false, so `assert result` would always pass. Assert "
+            "`result.passed`, or call `result.assert_passed()`."
+        )
 
-    def left_out(self, key: str) -> int:
-        return (self.omitted or {}).get(key, 0)
+    def assert_passed(self) -> None:
+        """Raise AssertionError, with the failing part of the terminal report, unless it passed."""
+        from evalsmith.api import failure_report
+
+        __tracebackhide__ = True
+        if report := failure_report(self):
+            raise AssertionError(report)

@@ -1,10 +1,15 @@
 """Names that are probably slips for other names."""
 
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import cache, lru_cache
 from types import UnionType
 from typing import Any
 
+from pydantic import BaseModel
+
 from evalsmith.text import fold, quote
+
+Kind = type | UnionType
 
 
 def edits(a: str, b: str) -> int:
@@ -14,31 +19,54 @@ def edits(a: str, b: str) -> int:
     return OSA.distance(a, b)
 
 
-class KeyGuard:
-    """Lets a case carry metadata, but not a misspelling of a key that could change its verdict.
+@cache
+def _keys_of(model: type[BaseModel]) -> frozenset[str]:
+    fields = model.model_fields
+    return frozenset([*fields, *(field.alias or "" for field in fields.values()), "metadata"])
 
-    A key is taken for one only if its value would fit too: `orders: [17]` is not `order`.
-    `guesses` are other names that people try for a key.
+
+class KeyGuard:
+    """Lets a case carry metadata, but not a key that its author meant to change the verdict.
+
+    `rules` are our own keys, and a slip for one is refused if its value would fit too:
+    `orders: [17]` is not `order`. `foreign` keys belong elsewhere, and each has its advice.
     """
 
-    def __init__(
-        self, types: dict[str, type | UnionType], guesses: dict[str, str] | None = None
-    ) -> None:
-        self._types = types
-        self._spellings = {name: name for name in types} | (guesses or {})
-        self._nearest = lru_cache(maxsize=1024)(self._find_nearest)
+    def __init__(self, rules: dict[str, Kind], foreign: dict[str, tuple[Kind, str]]) -> None:
+        self.rules = rules
+        self.foreign = {fold(key): entry for key, entry in foreign.items()}
+        self._meanings = lru_cache(maxsize=1024)(lambda key: list(self._find_meanings(key)))
 
-    def check(self, case: dict[Any, Any], known: frozenset[str]) -> None:
-        for key, value in case.items():
-            meant = None if key in known else self._nearest(str(key)[:100])
-            if meant and isinstance(value, self._types[meant]):
-                raise ValueError(
-                    f"unknown key {quote(key)}. Did you mean {quote(meant)}? If it is metadata, "
-                    "move it under `metadata`."
-                )
+    def extended(self, rules: dict[str, Kind], foreign: dict[str, tuple[Kind, str]]) -> "KeyGuard":
+        return KeyGuard(self.rules | rules, self.foreign | foreign)
 
-    def _find_nearest(self, key: str) -> str | None:
-        for spelling, name in self._spellings.items():
-            if edits(fold(key), fold(spelling)) <= min(len(spelling) // 4, 2):
-                return name
-        return None
+    def check(self, case: dict[Any, Any], model: type[BaseModel]) -> None:
+        known = _keys_of(model)
+        if case.keys() <= known:
+            return
+        for key in (key for key in case if key not in known):
+            value = case[key]
+            for kind, advice in self._meanings(str(key)[:100]):
+                if isinstance(value, kind):
+                    raise _lost(key, advice)
+            for inner in value if isinstance(value, dict) else ():
+                if isinstance(value[inner], self.rules.get(inner, ())) and _is_rule(inner, key):
+                    raise _lost(key, f"Write {quote(inner)} beside `id`.")
+
+    def _find_meanings(self, key: str) -> Iterator[tuple[Kind, str]]:
+        if fold(key) in self.foreign:
+            yield self.foreign[fold(key)]
+        for name, kind in self.rules.items():
+            if edits(fold(key), fold(name)) <= min(len(name) // 4, 2):
+                yield kind, f"Did you mean {quote(name)}?"
+
+
+def _is_rule(inner: str, outer: object) -> bool:
+    """Data often has an `order` or a `maxTokens` of its own, so these count only under `rules`."""
+    return outer in ("rules", "options") or inner in ("checks", "forbiddenTools", "onlyTools")
+
+
+def _lost(key: object, advice: str) -> ValueError:
+    return ValueError(
+        f"unknown key {quote(key)}. {advice} If it is metadata, move it under `metadata`."
+    )

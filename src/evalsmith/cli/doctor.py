@@ -8,8 +8,8 @@ import click
 
 from evalsmith.cli.console import emit
 from evalsmith.cli.suite_commands import open_suite
-from evalsmith.cli.verdict_options import DEFAULT_SUITE
 from evalsmith.errors import EvalsmithError, JudgeError
+from evalsmith.settings import DEFAULT_SUITE
 from evalsmith.text import count, printable, quote, sample
 from evalsmith.version import __version__
 

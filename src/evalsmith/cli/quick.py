@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsmith.cli.verdict_options import F, gives_verdict, max_drop_option, together
+from evalsmith.cli.verdict_options import F, Reporting, gate_options, gives_verdict, together
 
 if TYPE_CHECKING:
     from evalsmith.files.sources import Folder
@@ -76,8 +76,14 @@ _scoring_options = together(
         help="As in query,doc,rank for a file without a header, or score=bm25 for one with.",
     ),
 )
-_fail_on_option = _choice_option(
-    "--fail-on", "any", "conclusive", help="Fail on any regression, or only beyond chance."
+_case_options = together(
+    _choice_option(
+        "--fail-on", "any", "conclusive", help="Fail on any regression, or only beyond chance."
+    ),
+    click.option(
+        "--min-pass-rate", type=float, help="The share of a case's trials that must pass."
+    ),
+    gate_options,
 )
 
 
@@ -95,12 +101,12 @@ def _scoring(qrels: str, options: dict[str, Any]) -> tuple[dict[str, Any], dict[
     return options | nested, reading
 
 
-@click.command()
+@click.command(cls=Reporting)
 @click.argument("qrels")
 @click.argument("run")
 @_list_option("-m", "--metric", "metrics", metavar="METRIC", help="Also report it. Repeatable.")
 @click.option("--baseline", metavar="RUN", help="Main's run, to compare against.")
-@max_drop_option
+@gate_options
 @_scoring_options
 @gives_verdict
 def retrieval(qrels: str, run: str, baseline: str | None, **options: Any) -> "tuple[Suite, Folder]":
@@ -110,7 +116,7 @@ def retrieval(qrels: str, run: str, baseline: str | None, **options: Any) -> "tu
     return _suite("retrieval", run={"path": run, **reading}, baseline=before, **section)
 
 
-@click.command()
+@click.command(cls=Reporting)
 @click.argument("qrels")
 @click.argument("runs", nargs=-1, required=True, metavar="RUN RUN...")
 @_list_option(
@@ -144,12 +150,12 @@ def _named_run(argument: str) -> tuple[str, str]:
     return file.stem if file.suffix.lower() in _DATA_SUFFIXES else file.name, argument
 
 
-@click.command()
+@click.command(cls=Reporting)
 @click.argument("trace")
 @click.argument("expected")
 @click.option("--cases", is_flag=True, help="TRACE holds many traces and EXPECTED their cases.")
 @click.option("--baseline", metavar="TRACES", help="With --cases: main's traces.")
-@_fail_on_option
+@_case_options
 @_choice_option("--order", "strict", "lax", "in_order", help="How calls line up; default strict.")
 @_choice_option("--extra-calls", "allow", "forbid", help="By default forbidden under strict only.")
 @click.option("--parallel", metavar="any_order", help="Calls of one turn may come in any order.")
@@ -167,11 +173,10 @@ def agent(trace: str, expected: str, cases: bool, **rules: Any) -> "tuple[Suite,
     return _suite("agent", trace=trace, expected=expected, **rules)
 
 
-@click.command()
+@click.command(cls=Reporting)
 @click.argument("golden")
 @click.argument("outputs", nargs=-1, required=True, metavar="[BASELINE] CANDIDATE")
-@click.option("--min-pass-rate", type=float, help="The share of a case's samples that must pass.")
-@_fail_on_option
+@_case_options
 @click.option("--judge", is_flag=True, help="Add the opinion of the model in EVALSMITH_JUDGE_*.")
 @gives_verdict
 def prompts(

@@ -1,13 +1,20 @@
-"""Commands that work on a suite file: run, init, schema and unjudged."""
+"""Commands that work on a suite file: run, report, init, schema and unjudged."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from evalsmith.cli.console import emit, progress_bar, say
-from evalsmith.cli.verdict_options import DEFAULT_SUITE, gives_verdict, max_drop_option
+from evalsmith.cli.verdict_options import (
+    Reporting,
+    gate_options,
+    gives_verdict,
+    publish,
+    report_options,
+)
 from evalsmith.errors import InputError
+from evalsmith.settings import DEFAULT_SUITE
 
 if TYPE_CHECKING:
     from evalsmith.files.sources import Folder
@@ -16,8 +23,7 @@ if TYPE_CHECKING:
 
 def open_suite(config: str | None, *, example: bool = False) -> "tuple[Suite, Folder]":
     from evalsmith.files.sources import Folder
-    from evalsmith.suite.example import example_folder
-    from evalsmith.suite.runner import read_suite
+    from evalsmith.suite.runner import example_folder, read_suite
 
     if config is None and not example and not Path(DEFAULT_SUITE).exists():
         raise InputError(
@@ -29,16 +35,27 @@ def open_suite(config: str | None, *, example: bool = False) -> "tuple[Suite, Fo
     return read_suite(file), file.folder()
 
 
-@click.command()
+@click.command(cls=Reporting)
 @click.argument("config", required=False)
 @click.option("--example", is_flag=True, help="Run the bundled example.")
-@max_drop_option
+@gate_options
 @gives_verdict
 def run(config: str | None, example: bool) -> "tuple[Suite, Folder]":
     """Run a suite; by default evalsmith.yaml."""
     if example and config is not None:
         raise click.UsageError("Give either CONFIG or --example.")
     return open_suite(config, example=example)
+
+
+@click.command(cls=Reporting)
+@click.argument("saved")
+@report_options
+def report(saved: str, **output: Any) -> int:
+    """Show a saved JSON report again, or write it in another format."""
+    from evalsmith.files.sources import Folder
+    from evalsmith.suite.saved import read_report
+
+    return publish(lambda: read_report(Folder().file(saved)), [Path(saved)], **output)
 
 
 @click.command()
@@ -106,4 +123,4 @@ def unjudged(config: str | None, depth: int, output: Path | None) -> None:
     say(f"{count(len(found), 'pair')} to grade. Fill in `relevance`, then add the file to `qrels`.")
 
 
-COMMANDS = (run, init, schema, unjudged)
+COMMANDS = (run, report, init, schema, unjudged)

@@ -20,15 +20,20 @@ from evalsmith.cli.console import emit, screen
 @click.option("--as-expected", is_flag=True, help="Print an expected file that this trace passes.")
 def calls(trace: str, shown: str, as_expected: bool) -> None:
     """List the tool calls in a trace."""
-    from evalsmith.agent import evaluate
+    from evalsmith.agent import expected
     from evalsmith.files.sources import Folder
+    from evalsmith.logs.reading import load_trace
     from evalsmith.report.terminal import render_calls
 
-    found = evaluate.list_calls(Folder().file(trace))
+    found = load_trace(Folder().file(trace)).calls
     if as_expected:
-        emit(json.dumps(evaluate.as_expected(found), indent=2, ensure_ascii=False) + "\n")
+        emit(json.dumps(expected.as_expected(found), indent=2, ensure_ascii=False) + "\n")
     elif shown == "json":
-        listed = [{"tool": call.tool, "args": call.args} for call in found]
+        listed = [
+            {"tool": c.tool, "args": c.args, "group": c.group}
+            | ({"failed": c.failed} if c.answered else {})
+            for c in found
+        ]
         emit(json.dumps(listed, indent=2, ensure_ascii=False) + "\n")
     else:
         rows = [

@@ -1,7 +1,8 @@
 """What every command that gives a verdict shares: gates, formats, reports and the exit code."""
 
-from collections.abc import Callable
-from functools import wraps
+import os
+from collections.abc import Callable, Iterable
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,12 +10,13 @@ import click
 
 from evalsmith.cli.console import emit, progress_bar, say, screen
 from evalsmith.report import FORMATS, format_for, render
+from evalsmith.settings import DEFAULT_SUITE, JudgeSettings
 
 if TYPE_CHECKING:
     from evalsmith.files.sources import Folder
     from evalsmith.suite.file import Suite
+    from evalsmith.suite.results import SuiteResult
 
-DEFAULT_SUITE = "evalsmith.yaml"
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,13 +32,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-_OPTIONS = together(
-    click.option(
-        "--fail-under",
-        multiple=True,
-        metavar="METRIC=VALUE",
-        help="Fail if the score is lower, as in recall@5=0.8. Repeatable.",
-    ),
+report_options = together(
     click.option(
         "-f",
         "--format",
@@ -61,12 +57,81 @@ _OPTIONS = together(
     ),
 )
 
-max_drop_option = click.option(
-    "--max-drop",
-    multiple=True,
-    metavar="METRIC=VALUE",
-    help="Fail if the metric is lower than the baseline's by more than this. Repeatable.",
+gate_options = together(
+    click.option(
+        "--fail-under",
+        multiple=True,
+        metavar="METRIC=VALUE",
+        help="Fail if the score is lower, as in recall@5=0.8. Repeatable.",
+    ),
+    click.option(
+        "--max-drop",
+        multiple=True,
+        metavar="METRIC=VALUE",
+        help="Fail if the metric is lower than the baseline's by more than this. Repeatable.",
+    ),
 )
+
+
+class Reporting(click.Command):
+    """A command that writes reports. If it reaches no verdict, its earlier reports say so."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = list(args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+            super().parse_args(lenient, given)
+            _withdraw(lenient, error.format_message())
+            raise
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BaseException as error:
+            _withdraw(ctx, str(error) or "the run was interrupted.")
+            raise
+
+
+def _withdraw(context: click.Context, problem: str) -> None:
+    from evalsmith.report.files import withdraw_reports
+
+    # `evalsmith report` reads a report, which must survive even if it is also named as the output.
+    saved = os.path.realpath(context.params.get("saved") or ".")
+    withdraw_reports(
+        [p for p in context.params.get("reports") or () if os.path.realpath(p) != saved], problem
+    )
+
+
+def publish(
+    reach: Callable[[], "SuiteResult"],
+    inputs: Iterable[Path],
+    shown: str,
+    reports: tuple[Path, ...],
+    report_format: str | None,
+) -> int:
+    """Reach a verdict, write and print its reports, and give the exit code."""
+    from evalsmith.files.writing import write_whole
+    from evalsmith.report.files import protect_inputs
+
+    if report_format and len(reports) != 1:
+        raise click.UsageError("--report-format goes with exactly one --report FILE.")
+    formats = {path: report_format or format_for(path) for path in reports}
+    protect_inputs(reports, inputs)
+    with progress_bar():
+        result = reach()
+        contents = {name: render(result, name) for name in {*formats.values(), shown} - {"table"}}
+    # Files first: if one cannot be written, no PASS has been printed.
+    for path, name in formats.items():
+        write_whole(path, contents[name])
+        say(f"Report written to {path}")
+    if shown == "table":
+        from evalsmith.report.terminal import render_table
+
+        contents[shown] = render_table(result, *screen())
+    emit(contents[shown])
+    return 0 if result.passed else 1
 
 
 def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[..., int]:
@@ -74,45 +139,25 @@ def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[...,
 
     @wraps(build)
     def command(
-        fail_under: tuple[str, ...],
         shown: str,
         reports: tuple[Path, ...],
         report_format: str | None,
+        fail_under: tuple[str, ...] = (),
         max_drop: tuple[str, ...] = (),
         **arguments: Any,
     ) -> int:
-        from evalsmith.files.writing import write_whole
-        from evalsmith.report.destinations import protect_inputs
-        from evalsmith.settings import JudgeSettings
         from evalsmith.suite.gates import parse_assignments
         from evalsmith.suite.runner import run
 
-        if report_format and len(reports) != 1:
-            raise click.UsageError("--report-format goes with exactly one --report FILE.")
         if any(not text.strip() or text.strip()[0] == "#" for text in fail_under + max_drop):
             raise click.UsageError("--fail-under and --max-drop take METRIC=VALUE.")
-        formats = {path: report_format or format_for(path) for path in reports}
         gates = parse_assignments(fail_under, "--fail-under")
         drops = parse_assignments(max_drop, "--max-drop")
         suite, folder = build(**arguments)
-        config = arguments.get("config")
-        if config is None and "config" in arguments:
-            config = folder.file(DEFAULT_SUITE).path
-        protect_inputs(reports, suite, folder, config)
-        with progress_bar():
-            result = run(suite, folder, gates, drops, JudgeSettings.from_environment())
-            contents = {
-                name: render(result, name) for name in {*formats.values(), shown} - {"table"}
-            }
-        # Files first: if one cannot be written, no PASS has been printed.
-        for path, name in formats.items():
-            write_whole(path, contents[name])
-            say(f"Report written to {path}")
-        if shown == "table":
-            from evalsmith.report.terminal import render_table
+        inputs = suite.paths(folder)
+        if "config" in arguments:
+            inputs.append(Path(arguments["config"] or folder.file(DEFAULT_SUITE).path))
+        reach = partial(run, suite, folder, gates, drops, JudgeSettings.from_environment())
+        return publish(reach, inputs, shown, reports, report_format)
 
-            contents[shown] = render_table(result, *screen())
-        emit(contents[shown])
-        return 0 if result.passed else 1
-
-    return _OPTIONS(command)
+    return report_options(command)

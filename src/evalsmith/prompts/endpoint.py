@@ -44,7 +44,7 @@ class _Response(NamedTuple):
 
 class Endpoint:
     def __init__(self, settings: JudgeSettings, options: JudgeOptions) -> None:
-        base_url = options.base_url or settings.base_url
+        base_url = (settings.suite_may_choose and options.base_url) or settings.base_url
         url = _parse_url(base_url)
         self.model = options.model or settings.model
         self.address = str(url.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from evalsmith.base import ResultWarning
 from evalsmith.checks.extraction import UncheckableError, answer_in, decode, json_in
 from evalsmith.prompts.endpoint import Endpoint, Messages, Reply
 from evalsmith.prompts.options import JudgeOptions
-from evalsmith.prompts.results import JudgeTally, JudgeVote
+from evalsmith.prompts.results import JudgeTally, JudgeVote, RegressionResult
 from evalsmith.settings import JudgeSettings
-from evalsmith.text import clip, quote
+from evalsmith.text import clip, count, quote
 
 # A case's input, the baseline's output and the candidate's.
 Contest = tuple[str | None, str, str]
@@ -52,6 +53,28 @@ class Judge:
 
     def list_models(self) -> list[str]:
         return self._endpoint.list_models()
+
+    def add_opinions(
+        self, result: RegressionResult, outputs: Sequence[tuple[str | None, str | None]]
+    ) -> None:
+        """`outputs` has the baseline's and the candidate's text for each case of `result`."""
+        asked = [
+            (row, (row.input, old, new))
+            for row, (old, new) in zip(result.per_case, outputs, strict=True)
+            if old is not None and new is not None
+        ]
+        votes, result.judge = self.compare([contest for _, contest in asked])
+        for (row, _), vote in zip(asked, votes, strict=True):
+            row.judge = vote
+        if not asked:
+            message = "The judge was not asked: no case has both a baseline and a candidate output."
+            result.warnings.append(ResultWarning(code="judge_skipped", message=message))
+        elif unreadable := result.judge.unreadable:
+            message = (
+                f"The judge gave no readable answer for {unreadable:,} of "
+                f"{count(len(asked), 'case')}, which count as ties."
+            )
+            result.warnings.append(ResultWarning(code="judge_unreadable", message=message))
 
     def compare(self, contests: Sequence[Contest]) -> tuple[list[JudgeVote], JudgeTally]:
         """Each contest is asked in both orders, since models favour a position."""

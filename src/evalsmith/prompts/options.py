@@ -1,12 +1,14 @@
-"""The options of a prompt regression run, wherever it is started from."""
+"""A golden case, and the options of a prompt regression run."""
 
 from typing import Annotated
 
 from pydantic import Field
 
 from evalsmith.base import WHOLE, Input
+from evalsmith.base.tags import Limits, score_names
+from evalsmith.cases.case import CASE_GUARD, Case, CaseOptions
 from evalsmith.checks.answers import AnyCheck
-from evalsmith.stats.mcnemar import FailOn
+from evalsmith.text import quote
 
 
 class JudgeOptions(Input):
@@ -30,18 +32,36 @@ class JudgeOptions(Input):
     )
 
 
-class PromptOptions(Input):
+def _prompt_rate(metric: str) -> str:
+    if metric != "prompt_pass_rate":
+        raise ValueError(f"{quote(metric)} is not a rate of prompt cases. Use prompt_pass_rate.")
+    return metric
+
+
+class PromptOptions(CaseOptions):
     checks: list[AnyCheck] = Field(
         default_factory=list, description="Checks that apply to every case, after its own."
     )
-    min_pass_rate: float = Field(
-        1, gt=0, le=1, description="The share of an output's samples that must pass."
-    )
-    fail_on: FailOn = Field(
-        "any",
-        description="`any` regression fails the run; `conclusive` fails it only when regressions "
-        "outnumber improvements with p <= 0.05.",
+    max_drop: Limits[Annotated[str, score_names(_prompt_rate)]] = Field(
+        {},
+        description='How far the rate may fall below the baseline\'s: {"prompt_pass_rate": 0.05}.',
     )
     judge: JudgeOptions = Field(
         default_factory=JudgeOptions, description="An optional second opinion from a model."
+    )
+
+
+class GoldenCase(Case):
+    """One input and its checks. Other keys are metadata."""
+
+    guard = CASE_GUARD.extended(
+        {},
+        dict.fromkeys(
+            ("forbiddenTools", "onlyTools", "maxCalls"), (object, "It is a rule for agent cases.")
+        ),
+    )
+
+    checks: list[AnyCheck] = Field(
+        default_factory=list,
+        description="All must pass. At least one is needed, unless checks are set for every case.",
     )

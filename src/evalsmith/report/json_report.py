@@ -8,7 +8,7 @@ _ROW_BREAK = "\n      "
 
 def render_json(result: SuiteResult) -> str:
     """Indented, except that each query takes one line and is written from its columns."""
-    if not (result.retrieval and result.retrieval.per_query):
+    if result.retrieval is None or not result.retrieval.per_query:
         return result.model_dump_json(indent=2) + "\n"
     bare = result.retrieval.model_copy(update={"per_query": QueryTable([], {})})
     frame = result.model_copy(update={"retrieval": bare}).model_dump_json(indent=2)

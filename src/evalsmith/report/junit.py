@@ -2,22 +2,29 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evalsmith.report.outline.blocks import score
+from evalsmith.base.results import score_text
+from evalsmith.report.outline import VIEWS
 from evalsmith.report.terminal import render_table
-from evalsmith.suite.results import SuiteResult
-from evalsmith.suite.verdict import Outcome, outcomes
+from evalsmith.suite.results import Outcome, SuiteResult
 from evalsmith.text import clip, printable
 
 _MESSAGE_LENGTH = 500
 
 
 def render_junit(result: SuiteResult) -> str:
-    every = list(outcomes(result))
+    suites = {key: view.junit_suite for key, view in VIEWS.items()}
+    every = [o._replace(section=suites.get(o.section, "gates")) for o in result.outcomes()]
+    # Jenkins takes a file without a test for an error.
+    every = every or [Outcome("gates", "; ".join(result.held))]
     root = Element("testsuites", _totals(result.name, every))
     # `gates` is there even when empty: it carries what is not a test, such as scores and warnings.
-    names = ["gates", *(["tool_calls"] if result.tool_calls else []), *(o.suite for o in every)]
+    names = [
+        "gates",
+        *["tool_calls"] * (result.tool_calls is not None),
+        *(o.section for o in every),
+    ]
     for name in dict.fromkeys(names):
-        members = [outcome for outcome in every if outcome.suite == name]
+        members = [outcome for outcome in every if outcome.section == name]
         suite = SubElement(root, "testsuite", _totals(name, members))
         suite.extend(map(_test_case, members))
     if properties := _properties(result):
@@ -36,7 +43,7 @@ def _totals(name: str, members: list[Outcome]) -> dict[str, str]:
 
 
 def _test_case(outcome: Outcome) -> Element:
-    case = Element("testcase", name=printable(outcome.name), classname=outcome.suite)
+    case = Element("testcase", name=printable(outcome.name), classname=outcome.section)
     if outcome.failure is not None:
         text = printable(outcome.failure)
         SubElement(case, "failure", message=clip(text, _MESSAGE_LENGTH)).text = text
@@ -46,8 +53,8 @@ def _test_case(outcome: Outcome) -> Element:
 
 
 def _properties(result: SuiteResult) -> list[tuple[str, str]]:
-    metrics = result.retrieval.metrics if result.retrieval else {}
+    metrics = {} if result.retrieval is None else result.retrieval.metrics
     return [
-        *((metric, score(value)) for metric, value in metrics.items()),
+        *((metric, score_text(value)) for metric, value in metrics.items()),
         *((f"warning.{warning.code}", warning.message) for warning in result.warnings),
     ]

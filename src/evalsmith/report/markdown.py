@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evalsmith.report.outline import outline, why_passed
+from evalsmith.report.outline import compared, is_it_real, outline
 from evalsmith.report.outline.blocks import Row, Table, as_text, name, verdict
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import clip, printable
@@ -44,10 +44,14 @@ def _cut(report: str, max_bytes: int) -> str:
 
 def _blocks(result: SuiteResult, most: int) -> Iterator[str]:
     yield f"## {_ICONS[result.passed]} {verdict(result.passed).text}: {inline(name(result.name))}"
-    causes = why_passed(result) if result.passed else result.reasons
+    causes = [*result.held, *result.reasons, *(f"compared {s}" for s in [compared(result)] if s)]
     yield "\n".join(f"- {_paragraph(cause)}" for cause in causes)
     for warning in result.warnings:
         yield f"> **Warning:** {_paragraph(warning.message)}"
+    if result.findings:
+        yield "### Is it real?"
+        answers = (f"{finding.title}: {is_it_real(finding)}" for finding in result.findings[:most])
+        yield "\n".join(f"- {_paragraph(answer)}" for answer in answers)
     for part in outline(result, most):
         yield f"### {part.title}" + (
             "" if part.passed is None else f": {verdict(part.passed).text}"

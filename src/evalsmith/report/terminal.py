@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from evalsmith.report.layout import Layout, cells, inert
-from evalsmith.report.outline import SECTIONS, outline, why_passed
+from evalsmith.report.outline import VIEWS, compared, is_it_real, outline
 from evalsmith.report.outline.blocks import Column, Part, Row, Table, Text, name, verdict
 from evalsmith.suite.results import SuiteResult
-from evalsmith.suite.verdict import section_failures
 from evalsmith.text import count
 
 _MOST_ROWS = 10
@@ -16,15 +15,20 @@ _NARROWEST = 40
 _WORKFLOW_COMMAND = re.compile(r"^ (?=(?:\s|\x1b\[[0-9;]*m)*::)")
 
 
-def render_table(result: SuiteResult, width: int = 80, colour: bool = False) -> str:
+def render_table(
+    result: SuiteResult, width: int = 80, colour: bool = False, *, failing_only: bool = False
+) -> str:
     layout = Layout(max(width, _NARROWEST), colour)
     lines = [*layout.paragraph(name(result.name), "title", indent=0, bullet="Suite: ")]
-    for reason in result.reasons:
-        lines += layout.paragraph(reason, "fail", bullet="Failed: ")
+    for place, finding in enumerate(result.findings):
+        lines += layout.paragraph(finding.title, "fail", bullet="Failed: ")
+        if place < _MOST_ROWS:
+            lines += layout.paragraph(is_it_real(finding), indent=10)
     for warning in result.warnings:
         lines += layout.paragraph(warning.message, "warn", bullet="Warning: ")
     for part in outline(result, _MOST_ROWS):
-        lines += _part(part, layout)
+        if part.passed is False or not failing_only:
+            lines += _part(part, layout)
     return _joined([*lines, "", _last_line(result, layout)])
 
 
@@ -57,25 +61,30 @@ def _part(part: Part, layout: Layout) -> Iterator[str]:
 
 
 def _last_line(result: SuiteResult, layout: Layout) -> str:
-    """The fullest wording that fits on one line."""
+    """The fullest wording that fits on one line. What was compared is never left out."""
     word, tone = verdict(result.passed)
-    warned = f" ({count(len(result.warnings), 'warning')})" if result.warnings else ""
-    endings = (f": {inert(why)}{warned}" for why in _wordings(result))
+    tail = f", {scope}" if (scope := compared(result)) else ""
+    tail += f" ({count(len(result.warnings), 'warning')})" if result.warnings else ""
+    endings = (f": {inert(why)}{tail}" for why in _wordings(result))
     fitting = (ending for ending in endings if len(word) + cells(ending) <= layout.width)
-    return layout.paint(word, tone) + next(fitting, ": see above")
+    return layout.paint(word, tone) + next(fitting, ": see above" + tail * bool(scope))
 
 
 def _wordings(result: SuiteResult) -> Iterator[str]:
-    causes = why_passed(result) if result.passed else result.reasons
+    causes = result.held if result.passed else result.reasons
     yield "; ".join(causes)
     if result.passed:
         for shown in range(len(causes) - 1, 0, -1):
             yield f"{'; '.join(causes[:shown])}; and {len(causes) - shown} more"
         return
-    sections = section_failures(result)
+    others = [finding for finding in result.findings if finding.gate is None]
     failed = [gate.metric for gate in result.gates if not gate.passed]
     gates = [count(len(failed), "gate")] if failed else []
     for named in (f" ({', '.join(failed)})", ""):
-        yield "; ".join([*(f"{number} failed{named}" for number in gates), *sections.values()])
-    titles = [title.lower() for title, suite in SECTIONS.values() if suite in sections]
-    yield f"failures in {', '.join(gates + titles)}"
+        yield "; ".join([*(f"{n} failed{named}" for n in gates), *(f.title for f in others)])
+    titles = {VIEWS[f.section].title.lower(): None for f in others if f.section in VIEWS}
+    yield (
+        f"failures in {', '.join([*gates, *titles])}"
+        if gates or titles
+        else others[0].label.lower()
+    )

@@ -1,14 +1,17 @@
 """A run against its baseline: how far each metric moved, and where."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from evalsmith.base.results import FLOAT_NOISE, Delta
+from evalsmith.base.tags import split_tag
+from evalsmith.errors import InputError
 from evalsmith.retrieval.metrics import Column, Scorer, Scores
 from evalsmith.retrieval.options import RetrievalOptions
-from evalsmith.retrieval.paired import measure_gap
-from evalsmith.retrieval.results import MetricChange, MovedDocument, QueryChange
-from evalsmith.stats.bootstrap import resampled_means
+from evalsmith.retrieval.results import TAG_HOLDER, MetricChange, MovedDocument, QueryChange
+from evalsmith.stats.bootstrap import percentile_interval, resampled_means
 from evalsmith.stats.sign_flip import TIE, draws_for, sign_flip_p_values
 
 _WORST_GATED, _WORST_OTHERS = 10, 3
@@ -21,16 +24,37 @@ def measure_change(
     scores: Mapping[str, Scores],
     options: RetrievalOptions,
     texts: Mapping[str, str],
+    slices: Mapping[str, list[int]],
 ) -> list[MetricChange]:
-    """Gated metrics come first. `scores` are those of `after`.
+    """Gated scores come first. `scores` are those of `after`, and `slices` each tag's rows.
 
     Queries that the baseline lacks are left out: counted as 0, they would hide a real drop.
     """
     names = list(dict.fromkeys([*options.max_drop, *scores]))
-    shared = before.ranking.answered[before.truth.scored]
+    answered = np.flatnonzero(before.ranking.lengths[before.truth.scored])
+    whole = [name for name in names if name in scores]
+    changes = _changes(before, after, scores, whole, answered, options, texts)
+    for name in (name for name in names if name not in scores):
+        rows = np.intersect1d(answered, split_tag(name).pick(slices, TAG_HOLDER))
+        if not len(rows):
+            raise InputError(f"maxDrop: the baseline ranks no document for any query of {name}.")
+        changes += _changes(before, after, scores, [name], rows, options, texts)
+    return sorted(changes, key=lambda change: names.index(change.metric))
+
+
+def _changes(
+    before: Scorer,
+    after: Scorer,
+    scores: Mapping[str, Scores],
+    names: list[str],
+    shared: Column,
+    options: RetrievalOptions,
+    texts: Mapping[str, str],
+) -> list[MetricChange]:
+    metrics = [split_tag(name).metric for name in names]
     queries = before.truth.scored[shared]
-    old = np.stack([column[shared] for column in before.scores(names).values()])
-    new = np.stack([scores[name][shared] for name in names])
+    old = np.stack([column[shared] for column in before.scores(metrics).values()])
+    new = np.stack([scores[metric][shared] for metric in metrics])
     gaps, settings = new - old, options.bootstrap
     resampled = resampled_means(gaps, settings.samples, settings.seed)
     p_values = sign_flip_p_values(
@@ -105,3 +129,25 @@ class _Movement:
 def _discount(ranks: Column) -> Scores:
     discounts: Scores = (ranks > 0) / np.log2(np.maximum(ranks, 1) + 1.0)
     return discounts
+
+
+class Gap(NamedTuple):
+    delta: Delta
+    significant: bool
+    conclusive: bool
+    wins: int
+    ties: int
+    losses: int
+
+
+def measure_gap(gaps: Scores, resampled: Scores, p_value: float, confidence: float) -> Gap:
+    """`gaps` has a difference per query, and `resampled` the bootstrap's means of them."""
+    mean, low, high = (
+        value if abs(value) > FLOAT_NOISE else 0.0
+        for value in (float(gaps.mean()), *percentile_interval(resampled, confidence))
+    )
+    significant = low > 0 or high < 0
+    wins, losses = int(np.count_nonzero(gaps > TIE)), int(np.count_nonzero(gaps < -TIE))
+    conclusive = significant and p_value <= 1 - confidence + FLOAT_NOISE
+    delta = Delta(mean=mean, low=low, high=high)
+    return Gap(delta, significant, conclusive, wins, len(gaps) - wins - losses, losses)

@@ -7,16 +7,17 @@ from itertools import combinations
 import numpy as np
 
 from evalsmith import limits
-from evalsmith.base import ResultWarning, round_difference, round_score
+from evalsmith.base import ResultWarning
+from evalsmith.base.results import Interval, p_text, round_difference, round_score
 from evalsmith.errors import InputError
+from evalsmith.retrieval.change import measure_gap
 from evalsmith.retrieval.evaluation import check_queries
 from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.metric_names import default_metrics
 from evalsmith.retrieval.metrics import Scorer, Scores, Truth, means
 from evalsmith.retrieval.options import CompareOptions, Config
-from evalsmith.retrieval.paired import measure_gap
 from evalsmith.retrieval.query_table import QueryTable
-from evalsmith.retrieval.results import ComparisonResult, ConfigResult, Interval, Pair
+from evalsmith.retrieval.results import ComparisonResult, ConfigResult, Pair
 from evalsmith.retrieval.warnings import qrels_warnings, run_warnings, uneven_judging
 from evalsmith.stats.bootstrap import percentile_interval, resampled_means
 from evalsmith.stats.power import Hurdle, detectable_gap, fewest_differing, queries_needed
@@ -131,8 +132,7 @@ def _summary(result: ComparisonResult, queries: int, p_value: float, fewest: int
     winner, runner_up, delta = clip(result.winner), clip(result.runner_up), result.delta
     score = f"{result.metric} ({round_score(result.configs[0].interval.mean):.4f})"
     gap, low, high = map(round_difference, (delta.mean, delta.low, delta.high))
-    p = "p < 0.0001" if p_value < 0.0001 else f"p = {round_difference(p_value):.4f}"
-    evidence = f"{result.bootstrap.confidence * 100:g}% interval [{low:.4f}, {high:.4f}], {p}"
+    evidence = f"{result.bootstrap.level} interval [{low:.4f}, {high:.4f}], {p_text(p_value)}"
     if result.conclusive:
         return f"{winner} wins on {score}, {gap:+.4f} over {runner_up}; {evidence}."
     if not delta.mean:

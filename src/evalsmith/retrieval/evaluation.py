@@ -1,16 +1,16 @@
 """Is retrieval good enough? Score one run, by slice and against a baseline."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 
 from evalsmith.base import ResultWarning
+from evalsmith.base.tags import group_by_tag, split_tag
 from evalsmith.errors import InputError
 from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.metric_names import default_metrics
 from evalsmith.retrieval.metrics import Scorer, Scores, Truth, means
-from evalsmith.retrieval.options import RetrievalOptions
+from evalsmith.retrieval.options import Bootstrap, RetrievalOptions
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import RetrievalResult, Slice
 from evalsmith.retrieval.side_files import Queries
@@ -25,7 +25,9 @@ def evaluate(
     baseline: object,
     queries: object,
     options: RetrievalOptions,
+    shared_bootstrap: Bootstrap | None = None,
 ) -> RetrievalResult:
+    """With a comparison's `shared_bootstrap`, a run that is in both sections has one interval."""
     if options.max_drop and baseline is None:
         raise InputError("maxDrop needs a `baseline`: main's run, to measure the drop from.")
     truth = Truth(loader.qrels(qrels), options)
@@ -41,7 +43,9 @@ def evaluate(
         return scorer
 
     scorer = scorer_of(run, "run")
-    scores = scorer.scores([*default_metrics(options.k), *options.metrics, *options.max_drop])
+    dropped = [split_tag(name).metric for name in options.max_drop]
+    scores = scorer.scores([*default_metrics(options.k), *options.metrics, *dropped])
+    slices = group_by_tag(described.tags.get(query, ()) for query in ids) if described else {}
     change = None
     if baseline is not None:
         from evalsmith.retrieval.change import measure_change
@@ -50,17 +54,21 @@ def evaluate(
         if not before.ranking.lengths[truth.scored].any():
             raise InputError("baseline: ranks no document for any scored query. Give main's run.")
         warnings += uneven_judging({"baseline": before, "run": scorer})
-        change = measure_change(before, scorer, scores, options, texts)
+        change = measure_change(before, scorer, scores, options, texts, slices)
     missing = truth.scored[~scorer.ranking.answered[truth.scored]]
+    is_set = "bootstrap" in options.model_fields_set
+    bootstrap = options.bootstrap if is_set or not shared_bootstrap else shared_bootstrap
+    table = QueryTable(ids, scores, texts)
     return RetrievalResult(
         queries=len(ids),
         skipped_queries=truth.qrels.query_ids.gather(truth.skipped).to_list(),
         missing_from_run=truth.qrels.query_ids.gather(missing).to_list(),
         metrics=means(scores),
-        per_query=QueryTable(ids, scores, texts),
-        slices=_slices(described, ids, scores) if described else None,
+        intervals=table.intervals(scores, bootstrap),
+        per_query=table,
+        slices=_slices(slices, scores) if described else None,
         change=change,
-        bootstrap=options.bootstrap if "bootstrap" in options.model_fields_set else None,
+        bootstrap=bootstrap,
         warnings=warnings,
     )
 
@@ -79,18 +87,14 @@ def check_queries(queries: Queries, ids: list[str]) -> list[ResultWarning]:
     return [ResultWarning(code="missing_query_texts", message=message)]
 
 
-def _slices(queries: Queries, ids: list[str], scores: Mapping[str, Scores]) -> list[Slice]:
-    members = defaultdict(list)
-    for position, query in enumerate(ids):
-        for tag in queries.tags.get(query, ()):
-            members[tag].append(position)
-    rows = {tag: np.array(members[tag]) for tag in sorted(members)}
+def _slices(members: Mapping[str, list[int]], scores: Mapping[str, Scores]) -> list[Slice]:
     return [
         Slice(
             tag=tag,
-            queries=len(at),
+            queries=len(rows),
             metrics=means({n: c[at] for n, c in scores.items()}),
-            rows=members[tag],
+            rows=rows,
         )
-        for tag, at in rows.items()
+        for tag, rows in members.items()
+        for at in [np.array(rows)]
     ]

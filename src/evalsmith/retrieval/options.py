@@ -5,12 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from evalsmith import limits
-from evalsmith.base import DISTINCT_KEYS, WHOLE, Id, Input
-from evalsmith.files.sources import FileReference
-from evalsmith.retrieval.metric_names import MetricName
-
-Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
-MaxDrop = Annotated[dict[MetricName, Fraction], DISTINCT_KEYS]
+from evalsmith.base import WHOLE, Id, Input
+from evalsmith.base.tags import Limits, score_names
+from evalsmith.files.sources import FileReference, FileReferences
+from evalsmith.retrieval.metric_names import MetricName, parse_metric
 
 
 class Bootstrap(Input):
@@ -21,6 +19,14 @@ class Bootstrap(Input):
         42, description="The same seed gives the same intervals and p-values."
     )
     confidence: float = Field(0.95, gt=0.5, lt=1, description="The intervals' confidence level.")
+
+    @property
+    def level(self) -> str:
+        return f"{self.confidence * 100:.10g}%"
+
+    def resamples(self, queries: int) -> bool:
+        """Whether a mean's interval is a bootstrap's. On many queries the normal one is as good."""
+        return queries <= 2000 and queries * self.samples <= 50_000_000
 
 
 class Chunks(Input):
@@ -64,7 +70,7 @@ class ScoringOptions(Input):
 
 
 class RetrievalOptions(ScoringOptions):
-    max_drop: MaxDrop = Field(
+    max_drop: Limits[Annotated[str, score_names(parse_metric)]] = Field(
         {},
         description="Fail when a metric falls below the baseline's by more than this, "
         'as in {"ndcg@10": 0.01}.',
@@ -86,3 +92,20 @@ class Config(Input):
 
     def chunks_or(self, inherited: Chunks | None) -> Chunks | None:
         return self.chunks if "chunks" in self.model_fields_set else inherited
+
+
+class RetrievalSection(RetrievalOptions):
+    qrels: FileReferences = Field(description="Relevance judgements: a file, or several to merge.")
+    run: FileReference = Field(description="The rankings to score.")
+    baseline: FileReference | None = Field(None, description="Main's run, to compare against.")
+    queries: FileReference | None = Field(None, description="Each query's id, text and tags.")
+
+
+class ConfigEntry(Config):
+    run: FileReference = Field(description="This config's rankings.")
+
+
+class CompareSection(CompareOptions):
+    qrels: FileReferences | None = Field(None, description="Defaults to retrieval.qrels.")
+    queries: FileReference | None = Field(None, description="Defaults to retrieval.queries.")
+    configs: list[ConfigEntry] = Field(description="Two or more named runs.")

@@ -1,13 +1,15 @@
 """Per-query scores, held as columns and read as a list of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, overload
 
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import core_schema
 
 from evalsmith.base import Result, Score, optional
-from evalsmith.base.results import FLOAT_NOISE
+from evalsmith.base.results import FLOAT_NOISE, Interval
+from evalsmith.retrieval.options import Bootstrap
 
 if TYPE_CHECKING:
     import numpy as np
@@ -65,6 +67,27 @@ class QueryTable(Sequence[QueryScores]):
         columns = [self.scores[metric]] if metric else list(self.scores.values())
         total = sum(columns[1:], columns[0])
         return list(map(int, total.argsort(kind="stable")[:most]))
+
+    def intervals(self, metrics: Iterable[str], settings: Bootstrap) -> dict[str, Interval] | None:
+        """The interval of each metric's mean. One query has none."""
+        import numpy as np
+
+        from evalsmith.stats.bootstrap import percentile_interval, resampled_means
+
+        if len(self) < 2:
+            return None
+        columns = {metric: self.scores[metric] for metric in metrics}
+        if settings.resamples(len(self)):
+            means = resampled_means(np.stack([*columns.values()]), settings.samples, settings.seed)
+            ends = [percentile_interval(row, settings.confidence) for row in means]
+        else:
+            reach = NormalDist().inv_cdf((1 + settings.confidence) / 2) / len(self) ** 0.5
+            spreads = [(column.mean(), reach * column.std()) for column in columns.values()]
+            ends = [(max(mean - spread, 0), mean + spread) for mean, spread in spreads]
+        return {
+            metric: Interval(mean=column.mean(), low=low, high=min(high, max(column.max(), 1)))
+            for (metric, column), (low, high) in zip(columns.items(), ends, strict=True)
+        }
 
     def rounded(self, metric: str) -> "NDArray[np.float64]":
         """`round_score` over a whole column."""

@@ -1,25 +1,44 @@
 """Results of scoring a run and of comparing configs."""
 
-from typing import Annotated
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from evalsmith.base import Difference, PValue, Result, Score, Section, hidden, optional
+from evalsmith.base import Result, Score, hidden, optional
+from evalsmith.base.results import (
+    Delta,
+    Difference,
+    Interval,
+    PValue,
+    difference_text,
+    interval_text,
+    p_text,
+    score_text,
+)
+from evalsmith.base.section import (
+    EXAMPLES,
+    Change,
+    Coverage,
+    Cut,
+    Finding,
+    Gate,
+    Measurement,
+    Row,
+    Section,
+    examples,
+    out_of_range,
+)
+from evalsmith.base.tags import ScoreName, split_tag
 from evalsmith.retrieval.options import Bootstrap
 from evalsmith.retrieval.query_table import QueryTable
+from evalsmith.text import count
 
+TAG_HOLDER = "scored query in `retrieval.queries`"
 
-class Interval(Result):
-    mean: Score
-    low: Score
-    high: Score
-
-
-class Delta(Result):
-    mean: Difference
-    low: Difference
-    high: Difference
+# A bootstrap interval from fewer queries is too narrow to call a shortfall clear.
+_ENOUGH_QUERIES = 30
 
 
 class Slice(Result):
@@ -46,21 +65,24 @@ class QueryChange(Result):
     moved: list[MovedDocument] = Field(description="The relevant documents that moved most.")
 
 
-class MetricChange(Result):
-    """One metric of the run against the baseline. `delta` is the run minus the baseline."""
-
-    metric: str
+class MetricChange(Change):
     queries: int | None = optional("The scored queries that the baseline has; others are left out.")
-    baseline: Score
-    candidate: Score
-    delta: Delta
     p_value: PValue
     conclusive: bool
     wins: int
     ties: int
     losses: int
-    max_drop: float | None = optional("The largest fall that passes, if this metric is gated.")
     worst_queries: list[QueryChange]
+
+    def finding(self) -> Finding:
+        return Finding(
+            label="Real drop" if self.conclusive else "May be chance",
+            tone="fail" if self.conclusive else "warn",
+            explanation=f"Against the baseline, {count(self.losses, 'query', 'queries')} fell and "
+            f"{self.wins:,} rose; interval {interval_text(self.delta)}, {p_text(self.p_value)}.",
+            examples_title="Largest falls",
+            examples=examples((q.query_id, difference_text(q.delta)) for q in self.worst_queries),
+        )
 
 
 class RetrievalResult(Section):
@@ -68,10 +90,130 @@ class RetrievalResult(Section):
     skipped_queries: list[str] = Field(description="Queries with no relevant document.")
     missing_from_run: list[str] = Field(description="Judged queries that the run lacks; score 0.")
     metrics: dict[str, Score]
+    intervals: dict[str, Interval] | None = optional("The interval of each metric's mean.")
+    bootstrap: Bootstrap | None = optional("The settings behind `intervals`.")
     per_query: QueryTable
     slices: list[Slice] | None = optional("Means over the queries of each tag.")
     change: list[MetricChange] | None = optional("The run against the baseline, per metric.")
-    bootstrap: SkipJsonSchema[Bootstrap | None] = hidden()
+
+    def interval_label(self, queries: int | None = None) -> str:
+        settings = self.bootstrap or Bootstrap()
+        method = "bootstrap" if settings.resamples(queries or self.queries) else "normal"
+        return f"{settings.level} {method} interval"
+
+    def coverage(self) -> Coverage:
+        skipped = len(self.skipped_queries) + self.left_out("skippedQueries")
+        shared = max((c.queries or self.queries for c in self.change or ()), default=self.queries)
+        return Coverage(compared=shared, total=self.queries + skipped, unit="queries")
+
+    def _scope(self, name: ScoreName) -> "RetrievalResult | Slice":
+        slices = {piece.tag: piece for piece in self.slices or ()}
+        return self if name.tag is None else name.pick(slices, TAG_HOLDER)
+
+    def _queries_of(self, name: ScoreName) -> QueryTable | None:
+        """The queries that a score is the mean of, if they are known."""
+        scope = self._scope(name)
+        if name.metric not in self.per_query.scores:
+            return None
+        if isinstance(scope, Slice):
+            return self.per_query.take(scope.rows) if scope.rows else None
+        return self.per_query
+
+    def measure(self, name: ScoreName) -> Measurement | None:
+        scope = self._scope(name)
+        if name.metric not in scope.metrics:
+            return None
+        intervals = self.intervals if name.tag is None else None
+        if not intervals and (table := self._queries_of(name)) and len(table) == scope.queries:
+            intervals = table.intervals([name.metric], self.bootstrap or Bootstrap())
+        coverage = Coverage(compared=scope.queries, total=scope.queries, unit="queries")
+        return Measurement(scope.metrics[name.metric], coverage, (intervals or {}).get(name.metric))
+
+    def drops(self) -> Iterator[tuple[Change, Coverage]]:
+        for change in self.change or ():
+            if change.max_drop is not None:
+                name = split_tag(change.metric)
+                is_known = name.tag is None or not self.left_out("slices")
+                total = self._scope(name).queries if is_known else change.queries or 0
+                yield (
+                    change,
+                    Coverage(compared=change.queries or total, total=total, unit="queries"),
+                )
+
+    def failures(self, gated: bool) -> None:
+        return None
+
+    def rows(self) -> Iterable[Row]:
+        return ()
+
+    def explain(self, gate: Gate) -> Finding:
+        """A real fall from the baseline says more than the distance from a minimum does."""
+        name = split_tag(gate.score_name)
+        change = next((c for c in self.change or () if c.metric == gate.score_name), None)
+        if change and (gate.kind or (change.conclusive and change.delta.mean < 0)):
+            return change.finding()
+        size = self._scope(name).queries
+        finding = _shortfall(gate, size, self.interval_label(size))
+        if table := self._queries_of(name):
+            lowest = [table[at] for at in table.worst(EXAMPLES, name.metric)]
+            scores = [(query.query_id, query.metrics[name.metric]) for query in lowest]
+            finding.examples_title = "Lowest scores"
+            finding.examples = examples((q, score_text(s)) for q, s in scores if s < gate.threshold)
+        return finding
+
+    def worst(self, cut: Cut) -> dict[str, Any]:
+        # Queries are picked while they are still columns: there may be a million.
+        table = self.per_query.take(sorted(self.per_query.worst(cut.most_rows)))
+        if len(table) < len(self.per_query):
+            cut.omitted["perQuery"] += len(self.per_query) - len(table)
+        table.scores = cut.scores("perQuery.metrics", table.scores)
+        slices = cut.summaries("slices", self.slices or (), lambda s: sum(s.metrics.values()), 0.25)
+        return {
+            "per_query": table,
+            "skipped_queries": cut.rows("skippedQueries", self.skipped_queries),
+            "missing_from_run": cut.rows("missingFromRun", self.missing_from_run),
+            "metrics": cut.scores("metrics", self.metrics, share=32),
+            "intervals": self.intervals and cut.scores("intervals", self.intervals),
+            "slices": self.slices
+            and [
+                s.model_copy(
+                    update={"metrics": cut.scores("slices.metrics", s.metrics), "rows": None}
+                )
+                for s in slices
+            ],
+            "change": self.change and _worst_changes(self.change, cut),
+        }
+
+    def contradictions(self) -> Iterator[str]:
+        scopes: list[RetrievalResult | Slice] = [self, *(self.slices or ())]
+        yield from out_of_range(score for scope in scopes for score in scope.metrics.values())
+
+
+def _shortfall(gate: Gate, size: int, interval_label: str) -> Finding:
+    queries = count(size, "query", "queries")
+    if gate.interval is None:
+        return Finding(
+            label="Measured", explanation=f"The mean of {queries}; no interval is known."
+        )
+    ends = f"[{score_text(gate.interval.low)}, {score_text(gate.interval.high)}]"
+    span = f"On {queries}, the {interval_label} {ends}"
+    if gate.interval.high >= gate.threshold:
+        return Finding(label="Within noise", tone="warn", explanation=f"{span} includes the gate.")
+    label = "Likely real" if size < _ENOUGH_QUERIES else "Clearly below"
+    return Finding(label=label, tone="fail", explanation=f"{span} is below the gate.")
+
+
+def _worst_changes(changes: list[MetricChange], cut: Cut) -> list[MetricChange]:
+    """Short of room, all the queries behind the worst change tell more than one behind each."""
+    kept = cut.summaries("change", changes, Change.urgency)
+    worst = min(kept, key=Change.urgency)
+    most = min(cut.limit, cut.room // 4 + 1) if cut.room else cut.limit
+    return [
+        change.model_copy(update={"worst_queries": queries})
+        for change in kept
+        for allowed in [most if change is worst or not cut.room else 0]
+        for queries in [cut.keep("change.worstQueries", change.worst_queries, None, allowed)]
+    ]
 
 
 class ConfigResult(Result):
@@ -114,3 +256,22 @@ class ComparisonResult(Section):
     )
     pairs: list[Pair] = Field(default_factory=list)
     summary: str
+
+    def coverage(self) -> Coverage:
+        return Coverage(compared=self.queries or 0, total=self.queries or 0, unit="queries")
+
+    def measure(self, name: ScoreName) -> None:
+        return None
+
+    def failures(self, gated: bool) -> None:
+        return None
+
+    def rows(self) -> Iterable[Row]:
+        return ()
+
+    def worst(self, cut: Cut) -> dict[str, Any]:
+        configs = [
+            c.model_copy(update={"metrics": cut.scores("configs.metrics", c.metrics, self.metric)})
+            for c in cut.summaries("configs", self.configs, share=0.25)
+        ]
+        return {"configs": configs, "pairs": cut.summaries("pairs", self.pairs, share=0.25)}

@@ -6,17 +6,15 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
 from evalsmith import limits
-from evalsmith.agent.cases import Case
-from evalsmith.agent.expected import ExpectedCall
+from evalsmith.agent.expected import AgentCase, ExpectedCall
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
-from evalsmith.agent.rules import CaseOptions, Rules
+from evalsmith.agent.rules import AgentOptions, Rules
 from evalsmith.base import WHOLE, Id
 from evalsmith.checks.answers import AnyCheck
 from evalsmith.files.sources import FileReference
-from evalsmith.prompts.golden import GoldenCase
-from evalsmith.prompts.options import JudgeOptions, PromptOptions
+from evalsmith.prompts.options import GoldenCase, JudgeOptions, PromptOptions
 from evalsmith.prompts.results import RegressionResult
-from evalsmith.retrieval.options import CompareOptions, Config, MaxDrop, RetrievalOptions
+from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
 from evalsmith.server.shortening import DEFAULT_LIMIT
 from evalsmith.server.twins import Twins, data, path_to, shaped
@@ -94,10 +92,12 @@ class TraceArguments(Rules, Arguments):
     expected_path: Path = path_to("expected", _DOCUMENTS)
 
 
-class CasesArguments(CaseOptions, Arguments):
+class CasesArguments(AgentOptions, Arguments):
     needed = ("cases", "traces")
 
-    cases: Annotated[Any, shaped(list[Case])] = data("The tasks, each with its expected calls.")
+    cases: Annotated[Any, shaped(list[AgentCase])] = data(
+        "The tasks, each with its expected calls."
+    )
     cases_path: Path = path_to("cases", _DOCUMENTS)
     traces: Bulk = data(
         "[{id, trace}], each trace as check_tool_calls takes it. A repeated id is another trial."
@@ -135,7 +135,7 @@ class RegressionArguments(PromptOptions, Arguments):
     candidate_path: Path = path_to("candidate", _OUTPUTS)
 
 
-class _Reported(Arguments):
+class Reported(Arguments):
     gates: Gates = Field(
         {},
         description='Minimum scores from 0 to 1, as in {"recall@5": 0.8}, on a retrieval metric, '
@@ -150,7 +150,7 @@ def _result_of(tool: str) -> Any:
     return Field(None, description=f"The result of {tool}, as it was returned.")
 
 
-class ReportArguments(_Reported):
+class ReportArguments(Reported):
     retrieval: Annotated[RetrievalResult | None, _AS_RETURNED] = _result_of("evaluate_retrieval")
     comparison: Annotated[ComparisonResult | None, _AS_RETURNED] = _result_of("compare_configs")
     tool_calls: Annotated[ToolCallResult | None, _AS_RETURNED] = _result_of("check_tool_calls")
@@ -163,15 +163,15 @@ class ReportArguments(_Reported):
     )
 
 
-class SuiteArguments(_Reported):
+class SuiteArguments(Reported):
     config: str | None = Field(
         None,
         min_length=1,
-        description="A suite file in the server's root, usually evalsmith.yaml. Without it, the "
-        "bundled example runs, which says nothing about the user's project.",
+        description="A suite file in the server's root, by default evalsmith.yaml. If there is "
+        "none, the bundled example runs, which says nothing about the user's project.",
     )
-    max_drop: MaxDrop = Field(
+    max_drop: Gates = Field(
         {},
-        description='How far a metric may fall below `retrieval.baseline`: {"ndcg@10": 0.01}.',
+        description='How far a metric may fall below the baseline\'s: {"ndcg@10": 0.01}.',
     )
     judge: bool = Field(False, description="Use the server's judge, if the suite enables one too.")

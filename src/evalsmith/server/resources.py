@@ -2,7 +2,7 @@
 
 from mcp import MCPError, types
 
-from evalsmith.suite.example import example_folder
+from evalsmith.suite.runner import example_folder
 from evalsmith.text import quote, suggest
 
 PREFIX = "evalsmith://examples/"
@@ -30,7 +30,7 @@ EXAMPLES = {
         "datasets/prompts/candidate-regressed.json",
         "A worse prompt's outputs: a `candidate` that breaks cases.",
     ),
-    "suite": ("evalsmith.yaml", "The suite file that run_suite runs when given no `config`."),
+    "suite": ("evalsmith.yaml", "A suite file that uses all of these."),
 }
 
 TEMPLATE = types.ResourceTemplate(

@@ -2,24 +2,29 @@
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 from mcp import types
+from pydantic.alias_generators import to_camel
 
 from evalsmith import api
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
-from evalsmith.agent.rules import CaseOptions, Rules
-from evalsmith.base import Result, Section, parse
+from evalsmith.agent.rules import AgentOptions, Rules
+from evalsmith.base import Result, parse
+from evalsmith.base.section import Section
 from evalsmith.errors import InputError
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.results import RegressionResult
+from evalsmith.report import render
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
-from evalsmith.server import arguments, reports
+from evalsmith.server import arguments
 from evalsmith.server.schemas import input_schema, output_schema
 from evalsmith.server.settings import ServerSettings
 from evalsmith.server.shortening import Json, fit
+from evalsmith.suite.results import SuiteResult
 from evalsmith.text import quote, suggest
 
 
@@ -66,6 +71,34 @@ def _detect(given: arguments.RegressionArguments, settings: ServerSettings) -> t
     return _calling(detect, PromptOptions)(given, settings)
 
 
+def _generate_report(given: arguments.ReportArguments, _: ServerSettings) -> types.CallToolResult:
+    results = {to_camel(key): value for key, value in given}
+    result = api.apply_gates(results, given.name, given.gates)
+    return _report(result, given, lambda _suite, report: {"content": report})
+
+
+def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> types.CallToolResult:
+    # Whoever can write a file in the root must not be able to steer the server's requests.
+    judge = replace(settings.judge, suite_may_choose=False) if given.judge else None
+    result = api.check_suite(given.config, given.gates, given.max_drop, judge, settings.root)
+    return _report(result, given, lambda short, report: {"report": report, "suite": short})
+
+
+def _report(
+    result: SuiteResult, given: arguments.Reported, body: Callable[[Json, str], Json]
+) -> types.CallToolResult:
+    """The verdict was decided on everything; only the report is cut."""
+
+    def rendered(short: Json) -> types.CallToolResult:
+        report = render(SuiteResult.model_validate(short), given.format)
+        content = {"passed": result.passed, "format": given.format} | body(short, report)
+        return types.CallToolResult(
+            content=[types.TextContent(text=report)], structured_content=content
+        )
+
+    return fit(result, given.limit, rendered)
+
+
 TOOLS = {
     "evaluate_retrieval": Tool(
         "Evaluate retrieval",
@@ -101,7 +134,7 @@ TOOLS = {
         "Check a set of agent cases",
         arguments.CasesArguments,
         AgentCasesResult,
-        _calling(api.check_agent_cases, CaseOptions),
+        _calling(api.check_agent_cases, AgentOptions),
         "Check many agent tasks, each over one or more trials: pass rate, pass^k, flaky cases, "
         "failures by tool and, with a baseline, regressions. Needs cases and traces, each as data "
         "or a path. To see one trace step by step, use check_tool_calls.",
@@ -120,7 +153,7 @@ TOOLS = {
         "Generate a report",
         arguments.ReportArguments,
         api.Report,
-        reports.generate_report,
+        _generate_report,
         "Turn results of the other tools into one report with a pass or fail verdict, applying any "
         "gates. It scores nothing itself: pass at least one result, unchanged. If there is a suite "
         "file, run_suite does the scoring and the report in one call.",
@@ -129,7 +162,7 @@ TOOLS = {
         "Run a suite",
         arguments.SuiteArguments,
         api.SuiteRun,
-        reports.run_suite,
+        _run_suite,
         "Run every section and gate of a suite file, as `evalsmith run` does in CI, and return the "
         "verdict, a report and the results. `gates` and `maxDrop` replace the file's own of the "
         "same name. Without a suite file, use the tool for the question at hand, such as "

@@ -1,36 +1,20 @@
 """The suite file."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from evalsmith.agent.rules import CaseOptions
+from evalsmith.agent.rules import AgentOptions
 from evalsmith.base import Id, Input
-from evalsmith.files.sources import DataFile, FileReference, FileReferences
+from evalsmith.files.sources import DataFile, FileReference, Folder
 from evalsmith.prompts.options import PromptOptions
-from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
+from evalsmith.retrieval.options import CompareSection, RetrievalSection
 from evalsmith.suite.gates import Gates
 
 
-class RetrievalSection(RetrievalOptions):
-    qrels: FileReferences = Field(description="Relevance judgements: a file, or several to merge.")
-    run: FileReference = Field(description="The rankings to score.")
-    baseline: FileReference | None = Field(None, description="Main's run, to compare against.")
-    queries: FileReference | None = Field(None, description="Each query's id, text and tags.")
-
-
-class ConfigEntry(Config):
-    run: FileReference = Field(description="This config's rankings.")
-
-
-class CompareSection(CompareOptions):
-    qrels: FileReferences | None = Field(None, description="Defaults to retrieval.qrels.")
-    queries: FileReference | None = Field(None, description="Defaults to retrieval.queries.")
-    configs: list[ConfigEntry] = Field(description="Two or more named runs.")
-
-
-class AgentSection(CaseOptions):
+class AgentSection(AgentOptions):
     trace: FileReference | None = Field(None, description="One recorded run of the agent.")
     expected: FileReference | None = Field(None, description="The calls that run should make.")
     cases: FileReference | None = Field(None, description="A set of {id, expected} cases.")
@@ -44,8 +28,8 @@ class AgentSection(CaseOptions):
         paired = bool(self.trace) == bool(self.expected) and bool(self.cases) == bool(self.traces)
         if not paired or not (self.trace or self.cases):
             raise ValueError("give `trace` with `expected`, or `cases` with `traces`.")
-        if self.baseline and not self.cases:
-            raise ValueError("`baseline` needs `cases` and `traces`.")
+        if (self.baseline or self.max_drop) and not self.cases:
+            raise ValueError("`baseline` and `maxDrop` need `cases` and `traces`.")
         return self
 
 
@@ -64,6 +48,7 @@ class Suite(Input):
     agent: AgentSection | None = Field(None, description="Did the agent call the right tools?")
     prompts: PromptsSection | None = Field(None, description="Did the change break anything?")
     gates: Gates | None = Field(None, description="Minimum scores, as in {recall@5: 0.8}.")
+    max_drop: Gates | None = Field(None, description="Drop limits, on the scores of any section.")
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
@@ -84,6 +69,9 @@ class Suite(Input):
     def files(self) -> Iterator[DataFile]:
         """Every file that the suite names."""
         return _files_in(self)
+
+    def paths(self, folder: Folder) -> list[Path]:
+        return [folder.file(reference).path for reference in self.files()]
 
 
 def _files_in(value: object) -> Iterator[DataFile]:

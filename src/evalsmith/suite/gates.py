@@ -1,58 +1,28 @@
-"""Gate names, and each gate's score in a run's results."""
+"""Gates: their names, and whether each is met. One that could not have failed is not."""
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator
 
-from evalsmith.base import DISTINCT_KEYS, round_difference, round_score
+from evalsmith.base.results import round_difference, round_score, score_text
+from evalsmith.base.section import Change, Coverage, Gate, Section
+from evalsmith.base.tags import Limits, ScoreName, split_tag
 from evalsmith.errors import InputError
-from evalsmith.retrieval.metric_names import parse_metric
-from evalsmith.retrieval.options import Fraction
-from evalsmith.suite.results import Gate, SuiteResult
-from evalsmith.text import canonical, quote, suggest
-
-T = TypeVar("T")
-
-_SECTION_OF = {
-    "tool_calls": "tool_calls",
-    "prompt_pass_rate": "regression",
-    "agent_pass_rate": "agent_cases",
-}
-_PASS_HAT = re.compile(r"pass\^([1-9][0-9]{0,5})")
+from evalsmith.suite.sections import SECTIONS, section_of, spell_metric
+from evalsmith.text import quote
 
 
-class GateName(NamedTuple):
-    """`recall@5[billing]` is the metric recall@5 over the tag billing."""
-
-    metric: str
-    tag: str | None
-    section: str
-
-    def __str__(self) -> str:
-        return self.metric if self.tag is None else f"{self.metric}[{self.tag}]"
-
-
-def parse_gate(name: str) -> GateName:
-    """Raises ValueError."""
-    head, bracket, rest = name.strip().partition("[")
-    metric, tag = head.strip().lower(), canonical(rest[:-1].strip()) if bracket else None
-    if bracket and not (tag and rest.endswith("]")):
-        raise ValueError(f"{quote(name)} should name its tag as in recall@5[billing].")
+def parse_gate(name: str) -> str:
+    """The one spelling of a gate's name. Raises ValueError."""
+    metric, tag = split_tag(name)
     if metric == "tool_calls" and tag:
         raise ValueError("tool_calls checks one trace and has no tags. Use agent_pass_rate[TAG].")
-    if metric in _SECTION_OF:
-        return GateName(metric, tag, _SECTION_OF[metric])
-    if _PASS_HAT.fullmatch(metric):
-        return GateName(metric, tag, "agent_cases")
-    return GateName(str(parse_metric(head, (*_SECTION_OF, "pass^2"))), tag, "retrieval")
+    return str(ScoreName(spell_metric(metric), tag))
 
 
-Gates = Annotated[
-    dict[Annotated[str, AfterValidator(lambda name: str(parse_gate(name)))], Fraction],
-    DISTINCT_KEYS,
-]
+Gates = Limits[Annotated[str, AfterValidator(parse_gate)]]
 
 
 def parse_assignments(lines: Iterable[str], option: str) -> dict[str, float]:
@@ -67,60 +37,75 @@ def parse_assignments(lines: Iterable[str], option: str) -> dict[str, float]:
         if float(number) > 1:
             raise InputError(f"{option}: {quote(line)} should have a value from 0 to 1.")
         try:
-            values[str(parse_gate(name))] = float(number)
+            values[parse_gate(name)] = float(number)
         except ValueError as error:
             raise InputError(f"{option}: {error}") from None
     return values
 
 
-def check_gates(result: SuiteResult, minimums: Mapping[str, float]) -> list[Gate]:
-    """The minimums, then the drop limits that the retrieval result carries."""
-    gates = []
-    for name, threshold in minimums.items():
-        score = _score(result, parse_gate(name))
-        actual = None if score is None else round_score(score)
-        passed = actual is not None and actual >= threshold
-        gates.append(Gate(metric=name, threshold=threshold, actual=actual, passed=passed))
-    for change in (result.retrieval and result.retrieval.change) or ():
-        if change.max_drop is not None:
-            drop = 0 - round_difference(change.delta.mean)
-            gates.append(
-                Gate(
-                    metric=f"{change.metric} drop",
-                    kind="maxDrop",
-                    threshold=change.max_drop,
-                    actual=drop,
-                    passed=drop <= change.max_drop,
-                )
+def check_gates(sections: Mapping[str, Section], minimums: Mapping[str, float]) -> list[Gate]:
+    """The minimums, then the drop limits that the sections carry."""
+    return [
+        *(
+            _minimum(name, least, sections.get(section_of(name)))
+            for name, least in minimums.items()
+        ),
+        *(_drop_limit(*drop) for section in sections.values() for drop in section.drops()),
+    ]
+
+
+def _minimum(name: str, threshold: float, section: Section | None) -> Gate:
+    measured = None
+    try:
+        measured = None if section is None else section.measure(split_tag(name))
+    except InputError:
+        if section is None or not section.omitted:
+            raise
+    if measured is None:
+        if section is not None and section.omitted:
+            # Failing the gate could be the wrong verdict.
+            raise InputError(
+                f"gate {quote(name)}: its score is not in this result, which was shortened. Get "
+                "the result again with a higher `limit`, or use run_suite."
             )
-    return gates
+        return Gate(metric=name, threshold=threshold, actual=None, passed=False)
+    actual = round_score(measured.value)
+    unearned = None if measured.coverage.compared else "it compared nothing"
+    return Gate(
+        metric=name,
+        threshold=threshold,
+        actual=actual,
+        passed=actual >= threshold and not unearned,
+        coverage=measured.coverage,
+        interval=measured.interval,
+        unearned=unearned if actual >= threshold else None,
+    )
 
 
-def _score(result: SuiteResult, gate: GateName) -> float | None:
-    if gate.section == "retrieval" and (retrieval := result.retrieval):
-        scope = _tagged(gate, {s.tag: s for s in retrieval.slices or ()}) or retrieval
-        return scope.metrics.get(gate.metric)
-    if gate.section == "tool_calls" and result.tool_calls:
-        return result.tool_calls.score
-    if gate.section == "regression" and (prompts := result.regression):
+def _drop_limit(change: Change, coverage: Coverage) -> Gate:
+    drop, limit, unearned = 0 - round_difference(change.delta.mean), change.max_drop or 0, None
+    if drop <= limit and 2 * coverage.compared < coverage.total:
+        unearned = f"the baseline has only {coverage}"
+    elif drop <= limit and round_score(change.baseline) <= limit:
+        unearned = f"the baseline scores only {score_text(change.baseline)}"
+    return Gate(
+        metric=f"{change.metric} drop",
+        kind="maxDrop",
+        threshold=limit,
+        actual=drop,
+        passed=drop <= limit and not unearned,
+        coverage=coverage,
+        unearned=unearned,
+    )
+
+
+def gate_failure(gate: Gate) -> str:
+    if gate.actual is None:
         return (
-            _tagged(gate, {t.tag: t for t in prompts.tags or ()}) or prompts
-        ).candidate_pass_rate
-    if gate.section == "agent_cases" and (agent := result.agent_cases):
-        cases = _tagged(gate, {t.tag: t for t in agent.tags or ()}) or agent
-        if gate.metric == "agent_pass_rate":
-            return cases.pass_rate
-        return cases.pass_hat_k.get(gate.metric.removeprefix("pass^"))
-    return None
-
-
-def _tagged(gate: GateName, by_tag: Mapping[str, T]) -> T | None:
-    if gate.tag is None:
-        return None
-    if gate.tag not in by_tag:
-        origin = "scored query in `retrieval.queries`" if gate.section == "retrieval" else "case"
-        raise InputError(
-            f"gate {gate}: unknown tag {quote(gate.tag)}: no {origin} has it. "
-            + suggest(gate.tag, by_tag)
+            f"{gate.metric} has no score: its gate needs {SECTIONS[section_of(gate.metric)].needs}"
         )
-    return by_tag[gate.tag]
+    if gate.unearned:
+        return f"{gate.metric} proves nothing: {gate.unearned}"
+    if gate.kind == "maxDrop":
+        return f"{gate.score_name} fell by {gate.actual:.4f}, more than {gate.threshold:.10g}"
+    return f"{gate.metric} is {gate.actual:.4f}, below {gate.threshold:.10g}"

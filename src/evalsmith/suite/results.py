@@ -1,36 +1,49 @@
 """A whole run: its sections, gates and verdict."""
 
-from typing import Literal
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from pydantic import Field
+from pydantic.alias_generators import to_camel
 
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.base import Result, ResultWarning, optional
+from evalsmith.base.results import Verdict
+from evalsmith.base.section import Coverage, Cut, Finding, Gate, Section
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.version import __version__
+
+FORMAT_VERSION = "0.2"
 
 
-class Gate(Result):
-    """A minimum on a score or, with `kind` maxDrop, a maximum on its fall from the baseline."""
-
-    metric: str
-    kind: Literal["maxDrop"] | None = optional()
-    threshold: float
-    actual: float | None = Field(description="As reported; null if the run has no such score.")
-    passed: bool
-
-    @property
-    def score_name(self) -> str:
-        """The score it watches: `ndcg@10` for the gate `ndcg@10 drop`."""
-        return self.metric.removesuffix(" drop") if self.kind else self.metric
+class SectionVerdict(Result):
+    passed: bool | None = Field(description="With its gates; null if nothing could fail it.")
+    coverage: Coverage
 
 
-class SuiteResult(Result):
+class Outcome(NamedTuple):
+    """One thing that was checked. `note` tells of a problem that does not fail the run."""
+
+    section: str
+    name: str
+    failure: str | None = None
+    note: str | None = None
+
+
+class SuiteResult(Verdict):
+    format_version: str = FORMAT_VERSION
+    version: str = Field(__version__, description="The evalsmith that reached this verdict.")
     passed: bool
     name: str
-    reasons: list[str] = Field(default_factory=list, description="Why it failed, one per cause.")
+    reasons: list[str] = Field([], description="Why it failed, one per cause.")
+    held: list[str] = Field([], description="Why it passed.")
+    findings: list[Finding] = Field(
+        [], description="Each cause of failure, and whether it is real."
+    )
+    verdicts: dict[str, SectionVerdict] = Field({}, description="Each section's own, by its key.")
     warnings: list[ResultWarning] = Field(
-        default_factory=list, description="Those of every section."
+        [], description="Every section's warnings, without repeats."
     )
     retrieval: RetrievalResult | None = optional()
     comparison: ComparisonResult | None = optional()
@@ -38,3 +51,47 @@ class SuiteResult(Result):
     agent_cases: AgentCasesResult | None = optional()
     regression: RegressionResult | None = optional()
     gates: list[Gate]
+
+    def sections(self) -> dict[str, Section]:
+        """The sections that ran, by their keys in JSON."""
+        return {to_camel(name): value for name, value in self if isinstance(value, Section)}
+
+    def partly_compared(self) -> list[str]:
+        """What the verdict rests on, where that is less than everything."""
+        every = [v.coverage for v in self.verdicts.values()] + [g.coverage for g in self.gates]
+        return list({c.unit: str(c) for c in every[::-1] if c and c.compared < c.total}.values())
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Every gate, step and case. Some outcome has a failure exactly when the run fails."""
+        titles = {finding.gate: finding.title for finding in self.findings}
+        for gate in self.gates:
+            failure = None if gate.passed else titles.get(gate.metric, "failed")
+            yield Outcome("gates", gate.metric, failure)
+        unexplained = [finding for finding in self.findings if finding.gate is None]
+        for key, section in self.sections().items():
+            causes = {finding.cause for finding in unexplained if finding.section == key}
+            for row in section.rows():
+                if row.problem and (shared := causes.intersection(row.causes)):
+                    unexplained = [
+                        f for f in unexplained if f.section != key or f.cause not in shared
+                    ]
+                    yield Outcome(key, row.name, failure=row.problem)
+                else:
+                    yield Outcome(key, row.name, note=row.problem)
+        # No row stands for a gap in the data, and a shortened result may lack the failing one.
+        yield from (Outcome(f.section or "gates", f.label, f.title) for f in unexplained)
+
+    def shortened(self, limit: int, room: int | None = None) -> "SuiteResult":
+        cut = Cut(limit, room)
+        short: dict[str, Any] = {
+            name: value.shortened(limit, room) for name, value in self if isinstance(value, Section)
+        }
+        short["gates"] = cut.summaries("gates", self.gates, lambda gate: gate.passed)
+        short["reasons"] = cut.summaries("reasons", self.reasons)
+        short["findings"] = cut.summaries("findings", self.findings, lambda f: bool(f.gate), 0.125)
+        short["warnings"] = cut.summaries("warnings", self.warnings, lambda w: not w.blocking)
+        if cut.omitted:
+            counts = ", ".join(f"{rows:,} more {key}" for key, rows in cut.omitted.items())
+            message = f"Left out to keep this short: {counts}. The verdict counts them all."
+            short["warnings"].insert(0, ResultWarning(code="shortened", message=message))
+        return self.model_copy(update=short)

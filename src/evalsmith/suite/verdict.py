@@ -1,180 +1,113 @@
-"""The verdict and its reasons, decided here and nowhere else."""
+"""The verdict, decided here and nowhere else, from what the section contract gives."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
 
-from evalsmith.agent.results import AgentCasesResult, ToolCallResult
-from evalsmith.prompts.results import RegressionResult
-from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
-from evalsmith.suite.gates import check_gates, parse_gate
-from evalsmith.suite.results import Gate, SuiteResult
+from pydantic.alias_generators import to_snake
+
+from evalsmith.base import ResultWarning
+from evalsmith.base.section import Finding, Gate, Section
+from evalsmith.base.tags import split_tag
+from evalsmith.suite.gates import check_gates, gate_failure
+from evalsmith.suite.results import SectionVerdict, SuiteResult
+from evalsmith.suite.sections import section_of
 from evalsmith.text import count
 
-_NEEDED_SECTION = {
-    "retrieval": "a `retrieval` result with this metric",
-    "tool_calls": "`agent.trace` and `agent.expected`",
-    "agent_cases": "`agent.cases`, with that many trials of every case",
-    "regression": "a `prompts` section",
-}
-
-
-class Outcome(NamedTuple):
-    """One thing that was checked. `note` tells of a problem that does not fail the run."""
-
-    suite: str
-    name: str
-    failure: str | None = None
-    note: str | None = None
+S = TypeVar("S", bound=Section)
 
 
 def decide(
-    name: str,
-    minimums: Mapping[str, float],
-    *,
-    retrieval: RetrievalResult | None = None,
-    comparison: ComparisonResult | None = None,
-    tool_calls: ToolCallResult | None = None,
-    agent_cases: AgentCasesResult | None = None,
-    regression: RegressionResult | None = None,
+    name: str, minimums: Mapping[str, float], sections: Mapping[str, Section]
 ) -> SuiteResult:
+    """`sections` go by their keys in JSON."""
+    if strays := {to_snake(key) for key in sections} - SuiteResult.model_fields.keys():
+        raise TypeError(f"SuiteResult has no field for {strays}, so no report would show it.")
+    gates = check_gates(sections, minimums)
+    findings = [_gate_finding(gate, sections) for gate in gates if not gate.passed]
+    warnings = {(w.code, w.message): w for section in sections.values() for w in section.warnings}
+    verdicts, held = {}, []
+    for key, section in sections.items():
+        own = [gate for gate in gates if section_of(gate.score_name) == key]
+        passed, failures = _judge(section, own)
+        findings += [finding.model_copy(update={"section": key}) for finding in failures]
+        verdicts[key] = SectionVerdict(passed=passed, coverage=section.coverage())
+        held += section.why_passed()
+    if real := sum(map(_can_fail, gates)):
+        held.insert(0, f"{count(real, 'gate')} met")
+    parts: dict[str, Any] = {to_snake(key): section for key, section in sections.items()}
     # Constructed, not validated: the parts are typed already, and the schema is slow to build.
-    result = SuiteResult.model_construct(
-        passed=False,
+    return SuiteResult.model_construct(
+        passed=not findings,
         name=name,
-        retrieval=retrieval,
-        comparison=comparison,
-        tool_calls=tool_calls,
-        agent_cases=agent_cases,
-        regression=regression,
-        gates=[],
+        reasons=[finding.title for finding in findings],
+        held=[] if findings else held or ["no gate is set, so nothing could fail"],
+        findings=findings,
+        verdicts=verdicts,
+        warnings=list(warnings.values()),
+        gates=gates,
+        **parts,
     )
-    result.gates = check_gates(result, minimums)
-    result.reasons = [gate_failure(gate) for gate in result.gates if not gate.passed]
-    result.reasons += section_failures(result).values()
-    result.passed = not result.reasons
-    sections = filter(None, (retrieval, comparison, tool_calls, agent_cases, regression))
-    distinct = {(w.code, w.message): w for section in sections for w in section.warnings}
-    result.warnings = list(distinct.values())
-    return result
 
 
-def gate_failure(gate: Gate) -> str:
-    if gate.actual is None:
-        needed = _NEEDED_SECTION[parse_gate(gate.metric).section]
-        return f"{gate.metric} has no score: its gate needs {needed}"
-    if gate.kind == "maxDrop":
-        return f"{gate.score_name} fell by {gate.actual:.4f}, more than {gate.threshold:.10g}"
-    return f"{gate.metric} is {gate.actual:.4f}, below {gate.threshold:.10g}"
+def conclude(section: S) -> S:
+    """Give a section the verdict that it has by itself."""
+    section.set_verdict(_judge(section, check_gates({"": section}, {}))[0])
+    return section
 
 
-def section_failures(result: SuiteResult) -> dict[str, str]:
-    """Why each section fails the run by itself, keyed by its JUnit suite."""
-    reasons = {
-        "tool_calls": result.tool_calls and _trace_failure(result.tool_calls),
-        "agent_cases": result.agent_cases and _cases_failure(result.agent_cases, result.gates),
-        "prompt_regression": result.regression
-        and _prompts_failure(result.regression, result.gates),
-    }
-    return {suite: reason for suite, reason in reasons.items() if isinstance(reason, str)}
+def _judge(section: Section, gates: list[Gate]) -> tuple[bool | None, list[Finding]]:
+    """A section passes only if it compared something, and nothing could hide from it."""
+    failures = section.failures(_is_gated(section, gates))
+    if failures is None and all(gate.passed and not _can_fail(gate) for gate in gates):
+        return None, []
+    failures = [*(failures or ()), *_gaps(section)]
+    if gates and not any(map(_can_fail, gates)) and not _is_gated(section, gates):
+        for finding in failures:
+            finding.explanation += " A gate of 0 cannot fail, so by itself it excuses nothing."
+    return not failures and all(gate.passed for gate in gates), failures
 
 
-def _trace_failure(trace: ToolCallResult) -> str | None:
-    unmatched = any(not step.passed for step in trace.steps)
-    if trace.passed and not unmatched and not trace.violations:
-        return None
-    if unmatched:
-        return "the agent's tool calls do not match the expected ones"
-    return trace.violations[0].message.rstrip(".") if trace.violations else "extra tool calls"
+def _can_fail(gate: Gate) -> bool:
+    return gate.kind is not None or gate.threshold > 0
 
 
-def _cases_failure(agent: AgentCasesResult, gates: list[Gate]) -> str | None:
-    causes = []
-    if agent.forbidden_cases:
-        causes.append(f"a forbidden tool was called in {count(agent.forbidden_cases, 'case')}")
-    if agent.regressed:
-        regressions = len(agent.regressions or ()) + agent.left_out("regressions")
-        causes.append(count(regressions, "agent regression"))
-    if agent.failed_cases and _failed_cases_block(agent, gates):
-        causes.append(f"{agent.failed_cases:,} of {count(agent.cases, 'agent case')} failed")
-    return ", ".join(causes) or None
+def _is_gated(section: Section, gates: list[Gate]) -> bool:
+    """Whether a minimum on the whole section decides how many failures are too many.
+
+    One on a tag says nothing of the other cases. One of 0 needs something else that can fail.
+    """
+    has_whole = any(gate.kind is None and split_tag(gate.metric).tag is None for gate in gates)
+    return has_whole and (any(map(_can_fail, gates)) or section.can_fail_when_gated())
 
 
-def _failed_cases_block(agent: AgentCasesResult, gates: list[Gate]) -> bool:
-    tolerant = agent.regressions is not None and agent.fail_on == "conclusive"
-    return not tolerant and not _gate_decides("agent_cases", gates)
-
-
-def _prompts_failure(prompts: RegressionResult, gates: list[Gate]) -> str | None:
-    if prompts.verdict == "regressed":
-        return count(
-            len(prompts.regressions) + prompts.left_out("regressions"), "prompt regression"
+def _gaps(section: Section) -> Iterator[Finding]:
+    gaps = [warning for warning in section.warnings if warning.blocking]
+    if not section.coverage().compared and not gaps:
+        gaps = [ResultWarning(code="", message=f"It compared {section.coverage()}.")]
+    for gap in gaps:
+        problem = gap.message.partition(". ")[0].removesuffix(".")
+        is_word = problem[1:2].islower() or problem[1:2] == " "
+        yield Finding(
+            title=problem[0].lower() + problem[1:] if is_word else problem,
+            cause="unchecked",
+            label="Not checked",
+            tone="warn",
+            explanation="A regression could hide behind this, so the run cannot pass.",
         )
-    if prompts.verdict == "failed" and not _gate_decides("regression", gates):
-        return f"{prompts.failed_cases or 1:,} of {count(prompts.cases, 'prompt case')} failed"
-    return None
 
 
-def _gate_decides(section: str, gates: list[Gate]) -> bool:
-    """A gate on one tag says nothing of the other cases, so it does not excuse their failures."""
-    names = (parse_gate(gate.metric) for gate in gates if gate.kind is None)
-    return any(name.section == section and name.tag is None for name in names)
-
-
-def outcomes(result: SuiteResult) -> Iterator[Outcome]:
-    """Every gate, step and case. Some outcome has a failure exactly when the run fails."""
-    for gate in result.gates:
-        yield Outcome("gates", gate.metric, None if gate.passed else gate_failure(gate))
-    failures = section_failures(result)
-    if result.tool_calls:
-        yield from _accounted("tool_calls", _trace_outcomes(result.tool_calls), failures)
-    if result.agent_cases:
-        rows = _case_outcomes(result.agent_cases, result.gates)
-        yield from _accounted("agent_cases", rows, failures)
-    if result.regression:
-        rows = _prompt_outcomes(result.regression, "prompt_regression" in failures)
-        yield from _accounted("prompt_regression", rows, failures)
-
-
-_Row = tuple[str, str | None, bool]
-
-
-def _accounted(suite: str, rows: Iterable[_Row], failures: dict[str, str]) -> Iterator[Outcome]:
-    """Rows are (name, problem, whether it blocks). A shortened result may lack the failing one."""
-    explained = suite not in failures
-    for name, problem, blocks in rows:
-        if problem and blocks and suite in failures:
-            explained = True
-            yield Outcome(suite, name, failure=problem)
-        else:
-            yield Outcome(suite, name, note=problem)
-    if not explained:
-        yield Outcome(suite, "rows left out", failure=failures[suite])
-
-
-def _problem(passed: bool, reasons: list[str]) -> str | None:
-    return None if passed else "; ".join(reasons) or "failed"
-
-
-def _trace_outcomes(trace: ToolCallResult) -> Iterator[_Row]:
-    for position, step in enumerate(trace.steps):
-        name = f"step {trace.step_number(position)}: {step.expected}"
-        yield name, _problem(step.passed, step.reasons), True
-    for broken in trace.violations:
-        name = broken.kind.replace("_", " ")
-        if broken.index is not None:
-            name += f" {broken.index + 1}: {broken.tool}"
-        yield name, broken.message, True
-
-
-def _case_outcomes(agent: AgentCasesResult, gates: list[Gate]) -> Iterator[_Row]:
-    any_failure_blocks = _failed_cases_block(agent, gates)
-    blocking = set(agent.regressions or ()) if agent.regressed else set()
-    for case in agent.per_case:
-        blocks = any_failure_blocks or case.forbidden or case.id in blocking
-        yield case.id, _problem(case.passed, case.failures), blocks
-
-
-def _prompt_outcomes(prompts: RegressionResult, failing: bool) -> Iterator[_Row]:
-    for case in prompts.per_case:
-        blocks = failing and (case.baseline is None or case.baseline.passed)
-        yield case.id, _problem(case.candidate.passed, case.candidate.failures), blocks
+def _gate_finding(gate: Gate, sections: Mapping[str, Section]) -> Finding:
+    key = section_of(gate.score_name)
+    if gate.actual is None:
+        explanation = "A gate with nothing to measure always fails."
+        finding = Finding(label="Not measured", tone="warn", explanation=explanation)
+    elif gate.unearned:
+        explanation = (
+            f"No run could have shown a fall of more than {gate.threshold:.10g} against this "
+            "baseline. Check that it is main's whole result, with the ids that the labels use."
+        )
+        finding = Finding(label="Not checked", tone="warn", explanation=explanation)
+    else:
+        finding = sections[key].explain(gate)
+    place = {"title": gate_failure(gate), "section": key, "gate": gate.metric}
+    return finding.model_copy(update=place)

@@ -4,16 +4,27 @@ import json
 from base64 import b64encode
 from hashlib import sha256
 from html import escape
+from importlib import import_module
 from pathlib import Path
 from string import Template
 
-from evalsmith.report.html import cases, overview, retrieval, trace
-from evalsmith.report.html.data import Data, TextBudget, blocks, label
-from evalsmith.report.outline import SECTIONS, section_verdicts
+from pydantic.alias_generators import to_snake
+
+from evalsmith.base.section import Finding, Gate, Section
+from evalsmith.report.html.data import MOST_TABLE_ROWS, Data, blocks, bounds, label
+from evalsmith.report.outline import (
+    VIEWS,
+    View,
+    compared,
+    gate_actual,
+    gate_limit,
+    gated_metrics,
+    worst_gates,
+)
 from evalsmith.report.outline.blocks import shortened, verdict
 from evalsmith.report.terminal import render_table
 from evalsmith.suite.results import SuiteResult
-from evalsmith.version import __version__
+from evalsmith.text import printable
 
 _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("base.css", "overview.css", "sections.css")
@@ -45,30 +56,58 @@ def _digest(text: str) -> str:
 
 
 def _page(result: SuiteResult) -> Data:
-    intervals = retrieval.metric_intervals(result)
-    content: dict[str, Data] = {}
-    if result.retrieval:
-        content["retrieval"] = retrieval.scores(result.retrieval, result.gates, intervals)
-    if result.comparison:
-        content["comparison"] = retrieval.comparison(result.comparison)
-    if result.tool_calls:
-        content["tool_calls"] = trace.single_trace(result.tool_calls, TextBudget())
-    if result.agent_cases:
-        content["agent_cases"] = cases.agent_cases(result.agent_cases, TextBudget())
-    if result.regression:
-        content["regression"] = cases.prompt_cases(result.regression, TextBudget())
     sections = [
         {
-            "key": key,
-            "title": SECTIONS[key][0],
-            "passed": passed,
-            "notes": blocks(shortened(getattr(result, key))),
-            **content[key],
+            "key": to_snake(key),
+            "title": VIEWS[key].title,
+            "passed": result.verdicts[key].passed,
+            "notes": blocks(shortened(section)),
+            **_content(VIEWS[key], section, result.gates),
         }
-        for key, passed in section_verdicts(result).items()
+        for key, section in result.sections().items()
     ]
+    # A drop points at this very change, so it comes first.
+    drops = {gate.metric for gate in result.gates if gate.kind}
     return {
-        "version": __version__,
-        **overview.overview(result, intervals),
+        "version": result.version,
+        "name": label(result.name),
+        "passed": result.passed,
+        "held": [*result.held, *filter(None, [compared(result)])],
+        "findings": list(map(_finding, sorted(result.findings, key=lambda f: f.gate not in drops))),
+        "warnings": [printable(warning.message) for warning in result.warnings],
+        "gates": list(map(_card, worst_gates(result.gates))),
         "sections": sorted(sections, key=lambda section: section["passed"] is not False),
+    }
+
+
+def _content(view: View, section: Section, gates: list[Gate]) -> Data:
+    if view.page is None:
+        return {"blocks": blocks(view.blocks(section, gated_metrics(gates), MOST_TABLE_ROWS))}
+    module, function = view.page.split(".")
+    content: Data = getattr(import_module(f"{__name__}.{module}"), function)(section, gates)
+    return content
+
+
+def _finding(finding: Finding) -> Data:
+    return {
+        "section": to_snake(finding.section),
+        "title": printable(finding.title),
+        "examplesTitle": finding.examples_title,
+        "examples": [(label(e.id), printable(e.detail)) for e in finding.examples],
+        "label": finding.label,
+        "tone": finding.tone,
+        "text": printable(finding.explanation),
+    }
+
+
+def _card(gate: Gate) -> Data:
+    return {
+        "name": label(gate.metric),
+        "passed": gate.passed,
+        "shown": gate_actual(gate),
+        "needs": gate_limit(gate),
+        "actual": gate.actual,
+        "threshold": gate.threshold,
+        "drop": gate.kind == "maxDrop",
+        "interval": bounds(gate.interval),
     }

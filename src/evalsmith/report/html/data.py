@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from evalsmith.base.results import Interval, round_score
 from evalsmith.report.outline.blocks import Block, Table, as_text, details, name
 from evalsmith.text import printable
 
@@ -37,6 +38,10 @@ def label(text: str) -> str:
 
 def lines(reasons: list[str]) -> list[str]:
     return list(map(printable, details(reasons)))
+
+
+def bounds(interval: Interval | None) -> tuple[float, float] | None:
+    return (round_score(interval.low), round_score(interval.high)) if interval else None
 
 
 def excerpt(text: str) -> str:

@@ -1,10 +1,9 @@
 """The page's data on retrieval scores and on a comparison."""
 
 from collections.abc import Iterable
-from statistics import NormalDist
-from typing import NamedTuple
 
-from evalsmith.base import round_difference, round_score
+from evalsmith.base.results import round_difference, round_score
+from evalsmith.base.section import Gate
 from evalsmith.report.html.data import (
     MOST_IDS,
     MOST_ROWS,
@@ -12,77 +11,21 @@ from evalsmith.report.html.data import (
     MOST_TABLE_ROWS,
     Data,
     blocks,
+    bounds,
     label,
 )
-from evalsmith.report.outline import retrieval
+from evalsmith.report.outline import gated_metrics, retrieval
 from evalsmith.report.outline.blocks import Table, p_value
-from evalsmith.report.outline.gates import gated_metrics
-from evalsmith.retrieval.options import Bootstrap
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import ComparisonResult, MetricChange, RetrievalResult
-from evalsmith.suite.gates import parse_gate
-from evalsmith.suite.results import Gate, SuiteResult
 from evalsmith.text import clip, printable
 
-# Past this many draws resampling takes seconds, and the normal interval is as good.
-_MOST_DRAWS = 50_000_000
 _QUERY_TEXT_LENGTH = 300
 _GAIN_BARS = 240
 _KEY_COLUMNS = 6
 
 
-class Intervals(NamedTuple):
-    label: str
-    bounds: dict[str, tuple[float, float]]
-
-
-def metric_intervals(result: SuiteResult) -> Intervals:
-    """None for a shortened result, whose worst rows are no sample of its queries."""
-    section = result.retrieval
-    if not section or section.queries < 2 or len(section.per_query) != section.queries:
-        return Intervals("", {})
-    # With the comparison's settings, a run that is in both sections has one interval.
-    shared = result.comparison.bootstrap if result.comparison else Bootstrap()
-    settings = section.bootstrap or shared
-    resample = section.queries * settings.samples <= _MOST_DRAWS
-    bounds = _bounds(section.per_query, settings, resample)
-    for gate in result.gates:
-        table = gate_queries(section, gate)
-        if table and table is not section.per_query and len(table) > 1:
-            bounds[gate.metric] = _bounds(table, settings, resample)[parse_gate(gate.metric).metric]
-    method = "bootstrap" if resample else "normal"
-    return Intervals(f"{retrieval.level(settings)} {method} interval", bounds)
-
-
-def gate_queries(section: RetrievalResult, gate: Gate) -> QueryTable | None:
-    """The queries that a minimum is measured on, if they are known."""
-    if gate.kind or gate.actual is None or (name := parse_gate(gate.metric)).section != "retrieval":
-        return None
-    if name.tag is None:
-        return section.per_query
-    rows = next((piece.rows for piece in section.slices or () if piece.tag == name.tag), None)
-    return section.per_query.take(rows) if rows else None
-
-
-def _bounds(
-    table: QueryTable, settings: Bootstrap, resample: bool
-) -> dict[str, tuple[float, float]]:
-    import numpy as np
-
-    from evalsmith.stats.bootstrap import percentile_interval, resampled_means
-
-    columns = table.scores
-    if resample:
-        means = resampled_means(np.stack(list(columns.values())), settings.samples, settings.seed)
-        ends = [percentile_interval(row, settings.confidence) for row in means]
-    else:
-        reach = NormalDist().inv_cdf((1 + settings.confidence) / 2) / len(table) ** 0.5
-        ends = [(c.mean() - reach * c.std(), c.mean() + reach * c.std()) for c in columns.values()]
-    bounds = [(round_score(max(low, 0)), round_score(min(high, 1))) for low, high in ends]
-    return dict(zip(columns, bounds, strict=True))
-
-
-def scores(result: RetrievalResult, gates: list[Gate], intervals: Intervals) -> Data:
+def scores(result: RetrievalResult, gates: list[Gate]) -> Data:
     gated = gated_metrics(gates)
     marks = {gate.metric: {"at": gate.threshold, "passed": gate.passed} for gate in gates}
     families = {
@@ -96,13 +39,13 @@ def scores(result: RetrievalResult, gates: list[Gate], intervals: Intervals) -> 
     slices = retrieval.slice_table(result, _key_first(result.metrics, key), MOST_TABLE_ROWS)
     return {
         "queries": result.queries,
-        "intervalLabel": intervals.label,
+        "intervalLabel": result.interval_label() if result.intervals else "",
         "groups": [
             [
                 {
                     "metric": metric,
                     "value": round_score(result.metrics[metric]),
-                    "interval": intervals.bounds.get(metric),
+                    "interval": bounds((result.intervals or {}).get(metric)),
                     "gate": marks.get(metric),
                 }
                 for metric in metrics
@@ -170,7 +113,7 @@ def _per_query(table: QueryTable, key: list[str]) -> Data | None:
     }
 
 
-def comparison(result: ComparisonResult) -> Data:
+def comparison(result: ComparisonResult, gates: list[Gate]) -> Data:
     metrics = result.configs[0].metrics
     key = retrieval.key_metrics(metrics, [result.metric])
     configs = retrieval.config_table(result, _key_first(metrics, key), MOST_TABLE_ROWS)
@@ -178,7 +121,7 @@ def comparison(result: ComparisonResult) -> Data:
         "metric": result.metric,
         "summary": printable(result.summary),
         "conclusive": result.conclusive,
-        "level": retrieval.level(result.bootstrap),
+        "level": result.bootstrap.level,
         "winner": label(result.winner),
         "runnerUp": label(result.runner_up),
         "delta": result.delta.model_dump(mode="json"),

@@ -4,8 +4,9 @@ import json
 from typing import Any, NamedTuple
 
 from evalsmith.agent.results import Step, ToolCallResult
+from evalsmith.base.section import Gate
 from evalsmith.report.html.data import MOST_TABLE_ROWS, Data, TextBudget, excerpt, label, lines
-from evalsmith.report.outline import agent
+from evalsmith.report.outline.trace import trace_scores
 from evalsmith.text import printable
 
 
@@ -16,10 +17,11 @@ class _Pair(NamedTuple):
     call: int | None
 
 
-def single_trace(result: ToolCallResult, budget: TextBudget) -> Data:
+def single_trace(result: ToolCallResult, gates: list[Gate]) -> Data:
+    budget = TextBudget()
     return {
         "summary": printable(result.summary),
-        "figures": {**agent.trace_scores(result), "order": result.order},
+        "figures": {**trace_scores(result), "order": result.order},
         "trace": trace(result, budget),
         "textsLeftOut": budget.refused,
     }

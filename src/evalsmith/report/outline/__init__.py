@@ -1,9 +1,10 @@
 """A result as a list of parts, each of paragraphs and tables: what every report has to say."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from evalsmith.report.outline import agent, prompts, retrieval
+from evalsmith.base.section import Finding, Gate
+from evalsmith.report.outline import cases, retrieval, trace
 from evalsmith.report.outline.blocks import (
     Block,
     Column,
@@ -12,72 +13,86 @@ from evalsmith.report.outline.blocks import (
     Table,
     name,
     shortened,
+    span,
     verdict,
 )
-from evalsmith.report.outline.gates import gate_actual, gate_limit, gate_section, gated_metrics
 from evalsmith.suite.results import SuiteResult
-from evalsmith.suite.verdict import section_failures
-from evalsmith.text import count
 
-# By attribute of the result: the title, and the name under which it can fail a run by itself.
-SECTIONS = {
-    "retrieval": ("Retrieval", None),
-    "comparison": ("Comparison", None),
-    "tool_calls": ("Tool calls", "tool_calls"),
-    "agent_cases": ("Agent cases", "agent_cases"),
-    "regression": ("Prompts", "prompt_regression"),
+
+class View(NamedTuple):
+    """How reports show a section. `blocks` takes its result, the gated metrics and a row limit."""
+
+    title: str
+    junit_suite: str
+    blocks: Callable[[Any, list[str], int], list[Block]]
+    # The function of `report.html` that gives the page's data. Without one, the page has `blocks`.
+    page: str | None = None
+
+
+# By each section's key in the JSON report.
+VIEWS = {
+    "retrieval": View("Retrieval", "retrieval", retrieval.scores, "retrieval.scores"),
+    "comparison": View("Comparison", "comparison", retrieval.comparison, "retrieval.comparison"),
+    "toolCalls": View("Tool calls", "tool_calls", trace.trace, "trace.single_trace"),
+    "agentCases": View("Agent cases", "agent_cases", cases.cases, "cases.cases"),
+    "regression": View("Prompts", "prompt_regression", cases.cases, "cases.cases"),
 }
 
 
 def outline(result: SuiteResult, most: int) -> list[Part]:
     """Gates and sections, those that failed first. A list keeps its `most` worst rows."""
     gated = gated_metrics(result.gates)
-    builders: dict[str, Callable[[Any], list[Block]]] = {
-        "retrieval": lambda section: retrieval.scores(section, gated, most),
-        "comparison": lambda section: retrieval.comparison(section, most),
-        "tool_calls": lambda section: agent.trace(section, most),
-        "agent_cases": lambda section: agent.cases(section, most),
-        "regression": lambda section: prompts.cases(section, most),
-    }
     parts = [_gates(result, most)] if result.gates else []
-    for key, passed in section_verdicts(result).items():
-        section = getattr(result, key)
-        blocks = [*builders[key](section), *shortened(section)]
+    for key, section in result.sections().items():
+        blocks = [*VIEWS[key].blocks(section, gated, most), *shortened(section)]
         filled = [b for b in blocks if not isinstance(b, Table) or b.rows or b.total]
-        parts.append(Part(SECTIONS[key][0], passed, filled))
+        parts.append(Part(VIEWS[key].title, result.verdicts[key].passed, filled))
     return sorted(parts, key=lambda part: part.passed is not False)
 
 
-def section_verdicts(result: SuiteResult) -> dict[str, bool | None]:
-    """Whether each section, with its gates, lets the run pass; None if it has no say."""
-    failures = section_failures(result)
-    verdicts = {}
-    for key, (_, suite) in SECTIONS.items():
-        if getattr(result, key) is not None:
-            votes = [gate.passed for gate in result.gates if gate_section(gate) == key]
-            votes += [suite not in failures] if suite else []
-            verdicts[key] = all(votes) if votes else None
-    return verdicts
+def is_it_real(finding: Finding) -> str:
+    return f"{finding.label}. {finding.explanation}"
 
 
-def why_passed(result: SuiteResult) -> list[str]:
-    """The counterpart of `reasons`. It owns up to failures that were tolerated."""
-    held = [f"{count(len(result.gates), 'gate')} met"] if result.gates else []
-    if result.tool_calls:
-        held.append("tool calls match")
-    if cases := result.agent_cases:
-        held.append(f"{cases.cases - cases.failed_cases:,} of {cases.cases:,} agent cases pass")
-    if result.regression:
-        held.append(prompts.why_passed(result.regression))
-    return held or ["no gate is set, so nothing could fail"]
+def compared(result: SuiteResult) -> str:
+    """As in "on 18 of 20 queries". It is empty when everything was compared."""
+    partly = result.partly_compared()
+    return f"on {' and '.join(partly)}" if partly else ""
+
+
+def gate_actual(gate: Gate) -> str:
+    if gate.actual is None:
+        return "no score"
+    return f"rose {-gate.actual:.4f}" if gate.actual < 0 else f"{gate.actual:.4f}"
+
+
+def gate_limit(gate: Gate) -> str:
+    return f"{'at most' if gate.kind == 'maxDrop' else 'at least'} {gate.threshold:.10g}"
+
+
+def worst_gates(gates: list[Gate]) -> list[Gate]:
+    """Failures come first, and among them the drops, which point at this very change."""
+    return sorted(gates, key=lambda gate: (gate.passed, gate.kind is None))
+
+
+def gated_metrics(gates: list[Gate]) -> list[str]:
+    """The metrics that gates name, without their tags. Those of failed gates come first."""
+    return [gate.score_name.partition("[")[0] for gate in worst_gates(gates)]
 
 
 def _gates(result: SuiteResult, most: int) -> Part:
     failed = [gate for gate in result.gates if not gate.passed]
-    passed = [gate for gate in result.gates if gate.passed]
+    shown = failed + [gate for gate in result.gates if gate.passed][:most]
+    has_intervals = any(gate.interval for gate in shown)
     rows = [
-        Row([verdict(gate.passed), name(gate.metric), gate_actual(gate), gate_limit(gate)])
-        for gate in failed + passed[:most]
+        Row(
+            [
+                *(verdict(gate.passed), name(gate.metric), gate_actual(gate), gate_limit(gate)),
+                *[span(gate.interval) if gate.interval else ""] * has_intervals,
+            ],
+            [f"on {c}" for c in [gate.coverage] if c and c.compared < c.total],
+        )
+        for gate in shown
     ]
     columns = [
         Column("status", "word"),
@@ -85,4 +100,5 @@ def _gates(result: SuiteResult, most: int) -> Part:
         Column("actual"),
         Column("needs", "word"),
     ]
+    columns += [Column("interval", "word")] * has_intervals
     return Part("Gates", not failed, [Table("", columns, rows, len(result.gates), keys=2)])

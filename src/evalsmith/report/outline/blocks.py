@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from evalsmith.base import Section, round_difference, round_score
+from evalsmith.base.results import Interval, p_text, score_text
+from evalsmith.base.section import Section, Tone
 from evalsmith.text import clip, count, sample
-
-Tone = Literal["pass", "fail", "warn"]
 
 _NAME_LENGTH = 120
 _DETAIL_LENGTH = 300
@@ -67,17 +66,12 @@ def verdict(passed: bool) -> Text:
     return Text("PASS", "pass") if passed else Text("FAIL", "fail")
 
 
-def score(value: float | None) -> str:
-    return "-" if value is None else f"{round_score(value):.4f}"
-
-
-def difference(value: float) -> str:
-    rounded = round_difference(value)
-    return f"{rounded:+.4f}" if rounded else "0.0000"
-
-
 def p_value(value: float) -> str:
-    return f"{round_difference(value):.4f}" if value >= 0.0001 else f"{value:.2g}"
+    return p_text(value).removeprefix("p ").removeprefix("= ")
+
+
+def span(interval: Interval) -> str:
+    return f"[{score_text(interval.low)}, {score_text(interval.high)}]"
 
 
 def name(text: str) -> str:

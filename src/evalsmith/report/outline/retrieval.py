@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
+from evalsmith.base.results import difference_text, interval_text, score_text
+from evalsmith.base.tags import split_tag
 from evalsmith.report.outline.blocks import (
     Block,
     Column,
@@ -9,18 +11,15 @@ from evalsmith.report.outline.blocks import (
     Table,
     Text,
     details,
-    difference,
     id_list,
     name,
     p_value,
-    score,
+    span,
 )
 from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES
-from evalsmith.retrieval.options import Bootstrap
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import (
     ComparisonResult,
-    Delta,
     MetricChange,
     MovedDocument,
     RetrievalResult,
@@ -63,6 +62,7 @@ def scores(result: RetrievalResult, gated: list[str], most: int) -> list[Block]:
         change_table(result, changes[: max(most // 2, len(set(gated)))]),
         *(_lost_most(change, most // 2) for change in fallen),
         *_metric_tables(result.metrics),
+        _interval_table(result, gated),
         slice_table(result, key_metrics(result.metrics, gated), most),
         _weakest(result, gated, min(most, _WORST_QUERIES)),
         *unscored(result, min(most, _WORST_QUERIES)),
@@ -72,15 +72,12 @@ def scores(result: RetrievalResult, gated: list[str], most: int) -> list[Block]:
 def ordered_changes(result: RetrievalResult, gated: list[str]) -> list[MetricChange]:
     """Gated metrics in the order of `gated`, then the rest by how far they fell."""
 
-    def urgency(change: MetricChange) -> tuple[int, float]:
-        place = gated.index(change.metric) if change.metric in gated else len(gated)
-        return place, change.delta.mean
+    def urgency(change: MetricChange) -> tuple[float, ...]:
+        metric = split_tag(change.metric).metric
+        place = gated.index(metric) if metric in gated else len(gated)
+        return place, *change.urgency()
 
     return sorted(result.change or (), key=urgency)
-
-
-def interval(delta: Delta) -> str:
-    return f"[{difference(delta.low)}, {difference(delta.high)}]"
 
 
 def direction(change: MetricChange) -> Text:
@@ -94,10 +91,10 @@ def change_table(result: RetrievalResult, changes: list[MetricChange]) -> Table:
         Row(
             [
                 change.metric,
-                score(change.baseline),
-                score(change.candidate),
-                difference(change.delta.mean),
-                interval(change.delta),
+                score_text(change.baseline),
+                score_text(change.candidate),
+                difference_text(change.delta.mean),
+                interval_text(change.delta),
                 p_value(change.p_value),
                 direction(change),
             ]
@@ -106,7 +103,7 @@ def change_table(result: RetrievalResult, changes: list[MetricChange]) -> Table:
     ]
     numbers = map(Column, ("baseline", "run", "change", "interval", "p"))
     columns = [Column("metric", "name"), *numbers, Column("real?", "word")]
-    title, shared = "Against the baseline", changes[0].queries if changes else None
+    title, shared = "Against the baseline", result.coverage().compared
     if shared not in (None, result.queries):
         title += f", on the {shared:,} of {result.queries:,} queries that it has"
     return Table(title, columns, rows, len(result.change or ()) + result.left_out("change"))
@@ -123,7 +120,12 @@ def movement(document: MovedDocument) -> str:
 def _lost_most(change: MetricChange, most: int) -> Table:
     rows = [
         Row(
-            [name(q.query_id), score(q.baseline), score(q.candidate), difference(q.delta)],
+            [
+                name(q.query_id),
+                score_text(q.baseline),
+                score_text(q.candidate),
+                difference_text(q.delta),
+            ],
             details([*filter(None, [q.text]), *map(movement, q.moved)]),
         )
         for q in change.worst_queries[:most]
@@ -142,21 +144,32 @@ def _metric_tables(metrics: dict[str, float]) -> list[Table]:
     grid = {family: names for family, names in by_cutoff(metrics).items() if len(names) > 1}
     cutoffs = sorted({k for names in grid.values() for k in names})
     rows = [
-        Row([str(k), *(score(metrics.get(names.get(k, ""))) for names in grid.values())])
+        Row([str(k), *(score_text(metrics.get(names.get(k, ""))) for names in grid.values())])
         for k in cutoffs
     ]
     in_grid = {metric for names in grid.values() for metric in names.values()}
-    others = [Row([m, score(value)]) for m, value in metrics.items() if m not in in_grid]
+    others = [Row([m, score_text(value)]) for m, value in metrics.items() if m not in in_grid]
     return [
         Table("", [Column("k"), *(Column(f"{family}@k") for family in grid)], rows),
         Table("", [Column("metric", "name"), Column("score")], others),
     ]
 
 
+def _interval_table(result: RetrievalResult, gated: list[str]) -> Table:
+    intervals = result.intervals or {}
+    rows = [
+        Row([metric, score_text(intervals[metric].mean), span(intervals[metric])])
+        for metric in (key_metrics(intervals, gated) if intervals else ())
+    ]
+    return Table(
+        "", [Column("metric", "name"), Column("score"), Column(result.interval_label())], rows
+    )
+
+
 def slice_table(result: RetrievalResult, metrics: list[str], most: int) -> Table:
     slices = sorted(result.slices or (), key=lambda s: [s.metrics.get(m, 0) for m in metrics])
     rows = [
-        Row([name(s.tag), f"{s.queries:,}", *(score(s.metrics.get(m)) for m in metrics)])
+        Row([name(s.tag), f"{s.queries:,}", *(score_text(s.metrics.get(m)) for m in metrics)])
         for s in slices[:most]
     ]
     columns = [Column("tag", "name"), *map(Column, ("queries", *metrics))]
@@ -174,7 +187,7 @@ def _weakest(result: RetrievalResult, gated: list[str], most: int) -> Table:
     metrics = key_metrics(table.scores, gated)[:4]
     rows = [
         Row(
-            [name(query.query_id), *(score(query.metrics[metric]) for metric in metrics)],
+            [name(query.query_id), *(score_text(query.metrics[metric]) for metric in metrics)],
             details([query.text] if query.text else []),
         )
         for query in worst_queries(table, metrics, most)
@@ -191,11 +204,7 @@ def unscored(result: RetrievalResult, most: int) -> list[Text]:
     ]
 
 
-def level(bootstrap: Bootstrap) -> str:
-    return f"{bootstrap.confidence * 100:.10g}%"
-
-
-def comparison(result: ComparisonResult, most: int) -> list[Block]:
+def comparison(result: ComparisonResult, gated: list[str], most: int) -> list[Block]:
     others = key_metrics(result.configs[0].metrics, [result.metric])
     others = [metric for metric in others if metric != result.metric]
     ranking = [
@@ -203,14 +212,14 @@ def comparison(result: ComparisonResult, most: int) -> list[Block]:
             [
                 str(config.rank),
                 name(config.name),
-                score(config.interval.mean),
-                f"[{score(config.interval.low)}, {score(config.interval.high)}]",
+                score_text(config.interval.mean),
+                span(config.interval),
             ]
         )
         for config in result.configs[: max(most, 2)]
     ]
-    span = f"{level(result.bootstrap)} interval"
-    columns = [Column("rank"), Column("config", "name"), Column(result.metric), Column(span)]
+    level = f"{result.bootstrap.level} interval"
+    columns = [Column("rank"), Column("config", "name"), Column(result.metric), Column(level)]
     return [
         Text(result.summary, "pass" if result.conclusive else "warn"),
         Table("", columns, ranking, len(result.configs) + result.left_out("configs"), keys=2),
@@ -222,7 +231,7 @@ def comparison(result: ComparisonResult, most: int) -> list[Block]:
 
 def config_table(result: ComparisonResult, metrics: list[str], most: int) -> Table:
     rows = [
-        Row([name(config.name), *(score(config.metrics.get(metric)) for metric in metrics)])
+        Row([name(config.name), *(score_text(config.metrics.get(metric)) for metric in metrics)])
         for config in result.configs[:most]
     ]
     total = len(result.configs) + result.left_out("configs")
@@ -236,8 +245,8 @@ def pair_table(result: ComparisonResult, most: int) -> Table:
         Row(
             [
                 f"{name(pair.a)} over {name(pair.b)}",
-                difference(pair.delta.mean),
-                interval(pair.delta),
+                difference_text(pair.delta.mean),
+                interval_text(pair.delta),
                 p_value(pair.p_value),
                 f"{pair.wins}/{pair.ties}/{pair.losses}",
                 Text("yes", "pass") if pair.conclusive else Text("chance?"),
@@ -255,5 +264,5 @@ def resolution(result: ComparisonResult) -> list[Text]:
     """The summary of a lead that may be chance says this already."""
     if result.detectable_gap is None or not result.conclusive:
         return []
-    gap = difference(result.detectable_gap).removeprefix("+")
+    gap = difference_text(result.detectable_gap).removeprefix("+")
     return [Text(f"Smallest gap these queries can detect, with 80% power: {gap}.")]

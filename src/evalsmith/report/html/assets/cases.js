@@ -1,7 +1,6 @@
 // Golden cases and agent cases: one filtered list, with a different body for each kind.
 
-const CASE_TONES = { "still failing": "warn", improved: "pass", passed: "pass" };
-const caseTone = (item) => CASE_TONES[item.status] ?? "fail";
+const caseTone = (item) => item.tone;
 
 const FILTERS = {
   regressions: ["Regressions", (item) => item.regressed],

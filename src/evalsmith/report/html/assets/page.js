@@ -42,7 +42,7 @@ function hero({ name, passed, held, findings, gates, warnings }) {
 }
 
 function findingsPanel({ findings, sections }) {
-  const row = ({ section, title, examples, label, tone, text }) => {
+  const row = ({ section, title, examplesTitle, examples, label, tone, text }) => {
     const linked = sections.some(({ key }) => key === section);
     return h(
       "li.finding",
@@ -53,7 +53,7 @@ function findingsPanel({ findings, sections }) {
         examples.length > 0 &&
           h(
             `ul.examples.${section === "retrieval" ? "inline" : ""}`,
-            section === "retrieval" && h("li", "Worst queries"),
+            examplesTitle && h("li", examplesTitle),
             examples.map(([what, how]) => h("li", h("span.id", what), " ", how)),
           ),
       ),
@@ -88,7 +88,7 @@ function sectionView(section) {
       summary && h("p", summary),
     ),
     section.notes.map(block),
-    SECTIONS[key](section),
+    SECTIONS[key]?.(section) ?? section.blocks.map(block),
   );
 }
 

@@ -98,7 +98,7 @@ def _leaves(value: object, key: str = "") -> Iterator[Hashable]:
         yield key, canonical(value) if isinstance(value, str) else value
 
 
-class Fitting:
+class Fits:
     """Regexes run elsewhere: take `searches`, and give `answer` their outcomes, first."""
 
     def __init__(self, expected: list[ExpectedCall], calls: list[Call]) -> None:
@@ -157,7 +157,7 @@ class Fitting:
         ]
 
     @cached_property
-    def fits(self) -> list[int]:
+    def by_step(self) -> list[int]:
         fits = []
         for step, accepted in zip(self.expected, self.by_argument, strict=True):
             members = self.by_tool.get(step.tool, 0)

@@ -1,0 +1,212 @@
+"""The contract that the result of every section keeps. `suite/verdict.py` decides from it alone."""
+
+import heapq
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Self, TypeVar
+
+from pydantic import Field
+
+from evalsmith.base.results import Delta, Interval, Result, ResultWarning, Score, Verdict, optional
+from evalsmith.base.tags import ScoreName
+from evalsmith.text import clip
+
+T = TypeVar("T")
+Tone = Literal["pass", "fail", "warn"]
+
+EXAMPLES = 3
+
+
+class Coverage(Result):
+    """What a section or a gate compared, out of all that there was."""
+
+    compared: int
+    total: int
+    unit: str = Field(description="What is counted, in the plural.")
+
+    def __str__(self) -> str:
+        return f"{self.compared:,} of {self.total:,} {self.unit}"
+
+
+class Measurement(NamedTuple):
+    value: float
+    coverage: Coverage
+    interval: Interval | None = None
+
+
+class Change(Result):
+    """One score against the baseline's. `delta` is the candidate minus the baseline."""
+
+    metric: str
+    baseline: Score
+    candidate: Score
+    delta: Delta
+    max_drop: float | None = optional("The largest fall that passes, if this score is gated.")
+
+    def urgency(self) -> tuple[bool, bool, float]:
+        """Failed limits come first, then those that held, then the rest by how far they fell."""
+        limit = self.max_drop
+        could_pass = limit is None or -self.delta.mean <= limit < self.baseline
+        return could_pass, limit is None, self.delta.mean
+
+
+class Gate(Result):
+    """A minimum on a score or, with `kind` maxDrop, a maximum on its fall from the baseline."""
+
+    metric: str
+    kind: Literal["maxDrop"] | None = optional()
+    threshold: float
+    actual: float | None = Field(description="As reported; null if the run has no such score.")
+    passed: bool
+    coverage: Coverage | None = optional()
+    interval: Interval | None = optional("Of the score that a minimum is on.")
+    unearned: str | None = optional("Why the gate fails although `actual` is within its limit.")
+
+    @property
+    def score_name(self) -> str:
+        """The score that it watches: `ndcg@10` for the gate `ndcg@10 drop`."""
+        return self.metric.removesuffix(" drop") if self.kind else self.metric
+
+
+class Example(Result):
+    id: str
+    detail: str
+
+
+class Finding(Result):
+    """One cause of failure, and whether it is real. That explains it, and never excuses it."""
+
+    title: str = ""
+    section: str = Field("", description="The key of the section that it is about.")
+    cause: str = Field("gate", description="`gate`, `unchecked`, or the status of its rows.")
+    gate: str | None = optional()
+    label: str = Field(description="Is it real? The answer in a few words.")
+    tone: Tone | None = optional()
+    explanation: str
+    examples_title: str | None = optional()
+    examples: list[Example] = Field(default_factory=list)
+
+
+def examples(rows: Iterable[tuple[str, str]]) -> list[Example]:
+    """The first few ids, each with what is wrong."""
+    first = zip(range(EXAMPLES), rows, strict=False)
+    return [Example(id=name, detail=clip(detail, 160)) for _, (name, detail) in first]
+
+
+class Row(NamedTuple):
+    """One thing that was checked. It fails the run if a finding has one of its `causes`."""
+
+    name: str
+    problem: str | None
+    causes: Collection[str]
+    cells: Mapping[str, Any]
+
+
+class Cut:
+    """How much of a result to keep, and a count of what was left out.
+
+    Lists of queries, cases, steps and ids keep `limit` rows. With `room`, every list shrinks.
+    """
+
+    def __init__(self, limit: int, room: int | None = None) -> None:
+        self.limit, self.room = limit, room
+        self.omitted: Counter[str] = Counter()
+
+    def rows(self, key: str, rows: Sequence[T], rank: Callable[[T], Any] | None = None) -> list[T]:
+        return self.keep(key, rows, rank, self.most_rows)
+
+    @property
+    def most_rows(self) -> int:
+        return min(self.limit, max(self.room // 8, 1)) if self.room else self.limit
+
+    def summaries(
+        self,
+        key: str,
+        rows: Sequence[T],
+        rank: Callable[[T], Any] | None = None,
+        share: float = 0.5,
+    ) -> list[T]:
+        """Tags, metrics and the like stay whole unless room is short."""
+        most = max(int(self.room * share), 2) if self.room else len(rows)
+        return self.keep(key, rows, rank, most)
+
+    def scores(self, key: str, scores: dict[str, T], first: str = "", share: float = 0.25) -> Any:
+        return dict(self.summaries(key, list(scores.items()), lambda s: s[0] != first, share))
+
+    def keep(
+        self, key: str, rows: Sequence[T], rank: Callable[[T], Any] | None, most: int
+    ) -> list[T]:
+        """The rows of lowest rank, in their own order."""
+        if len(rows) <= most:
+            return list(rows)
+        self.omitted[key] += len(rows) - most
+        worst = heapq.nsmallest(most, range(len(rows)), lambda at: rank(rows[at]) if rank else 0)
+        return [rows[at] for at in sorted(worst)]
+
+
+class Section(Verdict):
+    """The answer to one question. A subclass that lacks a part cannot be built."""
+
+    passed: bool | None = optional("The verdict when no minimum is set; absent if there is none.")
+    warnings: list[ResultWarning] = Field(default_factory=list)
+    omitted: dict[str, int] | None = optional("Rows left out of each shortened list, by its key.")
+
+    @abstractmethod
+    def coverage(self) -> Coverage:
+        """What was compared. A section that compared nothing does not pass."""
+
+    @abstractmethod
+    def measure(self, name: ScoreName) -> Measurement | None:
+        """The score that a gate names, or None if this result does not have it."""
+
+    @abstractmethod
+    def failures(self, gated: bool) -> list[Finding] | None:
+        """Why it fails the run by itself, or None if only gates can fail it.
+
+        `gated` says that a minimum on the whole section decides how many failures are too many.
+        """
+
+    @abstractmethod
+    def rows(self) -> Iterable[Row]:
+        """Each step or case that has a verdict of its own."""
+
+    @abstractmethod
+    def worst(self, cut: Cut) -> dict[str, Any]:
+        """The fields that hold long lists, each cut down to its worst rows."""
+
+    def drops(self) -> Iterable[tuple[Change, Coverage]]:
+        """The changes that have a drop limit, and what each compared."""
+        return ()
+
+    def explain(self, gate: Gate) -> Finding:
+        """Whether the failure of one of its gates is real, and the rows behind it."""
+        return Finding(label="Measured", explanation=f"It was measured on {gate.coverage}.")
+
+    def can_fail_when_gated(self) -> bool:
+        """Whether anything is still checked once a gate has taken over."""
+        return False
+
+    def why_passed(self) -> list[str]:
+        """What held, owning up to any failures that were tolerated."""
+        return []
+
+    def contradictions(self) -> Iterable[str]:
+        """Where a result that came back from a caller is kinder than its own rows."""
+        return ()
+
+    def set_verdict(self, passed: bool | None) -> None:
+        self.passed = passed
+
+    def shortened(self, limit: int, room: int | None = None) -> Self:
+        cut = Cut(limit, room)
+        # Earlier counts may come from a caller, and so are not trusted to be few.
+        cut.omitted.update(dict(list((self.omitted or {}).items())[:40]))
+        return self.model_copy(update=self.worst(cut) | {"omitted": dict(cut.omitted) or None})
+
+    def left_out(self, key: str) -> int:
+        return (self.omitted or {}).get(key, 0)
+
+
+def out_of_range(scores: Iterable[float]) -> list[str]:
+    return [] if all(0 <= s <= 1 + 1e-9 for s in scores) else ["a score is not between 0 and 1"]

@@ -1,0 +1,118 @@
+"""A case as users write it, and the options of a set of cases."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from evalsmith.base import Id, Input, parse
+from evalsmith.base.spelling import KeyGuard
+from evalsmith.errors import InputError
+from evalsmith.files.documents import Document, line_records, load
+from evalsmith.files.sources import Source
+from evalsmith.text import quote
+
+FailOn = Literal["any", "conclusive"]
+PassRate = Annotated[float, Field(gt=0, le=1)]
+
+
+class CaseOptions(Input):
+    min_pass_rate: PassRate = Field(1, description="The share of a case's trials that must pass.")
+    fail_on: FailOn = Field(
+        "any",
+        description="With a baseline. any: one regression fails the run. conclusive: only a case "
+        "or a pass rate that fell by more than chance does.",
+    )
+    max_drop: dict[str, float] = Field({}, description="Each kind of case names its own rates.")
+
+
+_USE_CHECKS = "The checks on an answer go under `checks`."
+CASE_GUARD = KeyGuard(
+    {"checks": list | dict, "minPassRate": int | float | str, "knownFailure": str | bool},
+    dict.fromkeys(("assert", "asserts", "assertions"), (list | dict, _USE_CHECKS))
+    | dict.fromkeys(("expectedOutput", "expectedAnswer", "expectedResponse"), (object, _USE_CHECKS))
+    | dict.fromkeys(("failOn", "maxDrop", "gates"), (object, "It applies to the whole set.")),
+)
+
+
+def _tag_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+class Case(Input):
+    """One task. Keys that are not ours are metadata, unless they look like a lost rule."""
+
+    model_config = ConfigDict(extra="ignore")
+    guard: ClassVar[KeyGuard]
+
+    id: Id = Field(description="Names the case. Its traces or outputs carry the same id.")
+    input: Annotated[
+        Any, BeforeValidator(lambda v: v, json_schema_input_type=str | dict[str, Any] | list[Any])
+    ] = Field(None, description="What the model or the agent is asked.")
+    tags: Annotated[list[Id] | None, BeforeValidator(_tag_list)] = Field(
+        None, description="Groups that each get a pass rate, which a gate can name."
+    )
+    min_pass_rate: PassRate | None = Field(None, description="Replaces the set's for this case.")
+    known_failure: Annotated[str, Field(pattern=r"\S")] | None = Field(
+        None, description="Why it is allowed to fail. It still counts in pass rates."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_lost_rule(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            cls.guard.check(data, cls)
+        return data
+
+
+C = TypeVar("C", bound=Case)
+
+
+def read_cases(source: Source, shape: type[C]) -> dict[str, C]:
+    cases: dict[str, C] = {}
+    for place, case in _placed_cases(source, shape):
+        if not case.id:
+            raise InputError(f"{place}: case {len(cases) + 1} has an empty id. Name it.")
+        if cases.setdefault(case.id, case) is not case:
+            raise InputError(
+                f"{place}: the case id {quote(case.id)} is given twice. Give each case its own; "
+                "trials repeat an id in the traces or outputs."
+            )
+    if not cases:
+        raise InputError(f"{source.label}: has no cases. Add at least one.")
+    return cases
+
+
+def _placed_cases(source: Source, shape: Any) -> Iterator[tuple[str, Any]]:
+    if getattr(source, "suffix", None) in (".csv", ".tsv"):
+        raise InputError(
+            f"{source.label}: is a table, but cases hold nested checks. Write them as YAML, JSON "
+            "or JSON Lines."
+        )
+    if lines := line_records(source, f"Reading {source.label}", log=False):
+        return ((place, parse(shape, record, place)) for place, record in lines)
+    document = load_list(source, "id")
+    return ((document.place((at,)), case) for at, case in enumerate(document.parse(list[shape])))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Cases and results hold no cycles, and scanning them as they pile up doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def load_list(source: Source, key: str) -> Document:
+    """JSON Lines with one line looks like a lone object, which is known by `key`."""
+    document = load(source)
+    if isinstance(document.value, dict) and key in document.value:
+        return replace(document, value=[document.value], line_of=None)
+    return document

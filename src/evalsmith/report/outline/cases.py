@@ -1,0 +1,120 @@
+"""What reports say of a set of agent cases or prompt cases."""
+
+from evalsmith.agent.results import AgentCasesResult
+from evalsmith.base.results import score_text
+from evalsmith.cases.outcome import PASSING, URGENCY
+from evalsmith.cases.results import CaseRow, CasesResult
+from evalsmith.prompts.results import RegressionResult
+from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, details, id_list, name
+
+
+def status(row: CaseRow) -> Text:
+    if row.status in PASSING:
+        return Text(row.status, "pass")
+    return Text(row.status, "fail" if URGENCY[row.status] <= URGENCY["failed"] else "warn")
+
+
+def cases(result: CasesResult, gated: list[str], most: int) -> list[Block]:
+    failing = [row for row in result.worst_first() if row.status not in PASSING][:most]
+    outcomes = [row.outcome() for row in failing]
+    repeated = any(max(o.now.trials, o.before.trials if o.before else 0) > 1 for o in outcomes)
+    rows = [
+        Row(
+            [status(row), name(row.id), *[outcome.history()] * repeated],
+            details([*filter(None, [row.known_failure]), *row.reasons()]),
+        )
+        for row, outcome in zip(failing, outcomes, strict=True)
+    ]
+    columns = [Column("status", "word"), Column("case", "name")]
+    columns += [Column(f"{result.trial}s", "word")] * repeated
+    total = sum(number for state, number in result.statuses.items() if state not in PASSING)
+    rates = pass_rates(result)
+    return [
+        Text(result.summary),
+        Table("Failing cases", columns, rows, total, keys=2),
+        *evidence(result),
+        *_ids(result, most),
+        Table("", list(map(Column, rates)), [Row(list(map(score_text, rates.values())))], keys=0),
+        *breakdowns(result, most),
+    ]
+
+
+def evidence(result: CasesResult) -> list[Text]:
+    """Whether the cases moved by more than chance, and what that means for the run."""
+    texts, change = [], result.pass_rate_change
+    fell = result.total("regressions") or (change and change.delta.mean < 0)
+    if fell or result.total("improvements") or (change and change.delta.mean):
+        rule = "Only a conclusive loss" if result.fail_on == "conclusive" else "Any regression"
+        texts.append(Text(result.trend() + (f" {rule} fails the run." if fell else "")))
+    if result.trials_needed and (result.fail_on == "conclusive" or result.total("flaky")):
+        advice = (
+            f"These {result.trial}s are too few to tell one broken case from a flaky one. "
+            f"{result.trials_needed} a case, on both sides, would do."
+        )
+        texts.append(Text(advice))
+    if isinstance(result, RegressionResult) and (judge := result.judge):
+        opinion = (
+            f"Judge {name(judge.model)}, not part of the verdict: candidate {judge.candidate:,}, "
+            f"baseline {judge.baseline:,}, tie {judge.tie:,} (the two orders disagreed in "
+            f"{judge.disagreed:,}; unreadable in {judge.unreadable:,})."
+        )
+        texts.append(Text(opinion))
+    return texts
+
+
+def _ids(result: CasesResult, most: int) -> list[Text]:
+    fixed = [row.id for row in result.per_case if row.status == "fixed"]
+    flaky = "Flaky, on either side" if result.has_baseline else "Flaky"
+    return [
+        *id_list(
+            "Known failures that pass again", fixed, result.number("fixed") - len(fixed), most
+        ),
+        *id_list("Improved", result.improvements or [], result.left_out("improvements"), most),
+        *id_list(flaky, result.flaky, result.left_out("flaky"), most),
+    ]
+
+
+def _shown_rates(rates: dict[str, float], baseline: float | None) -> dict[str, float]:
+    """The pass rate, the baseline's, and pass^k for the first few k and the last."""
+    main, *others = rates
+    return {
+        "pass rate": rates[main],
+        **({} if baseline is None else {"baseline": baseline}),
+        **{metric: rates[metric] for metric in others[1:7] + others[7:][-1:]},
+    }
+
+
+def pass_rates(result: CasesResult) -> dict[str, float]:
+    return _shown_rates(result.rates(), result.baseline_pass_rate)
+
+
+def breakdowns(result: CasesResult, most: int) -> list[Table]:
+    if not isinstance(result, AgentCasesResult):
+        return [_tag_table(result, most)]
+    kinds = {kind.replace("_", " "): times for kind, times in result.failures_by_kind.items()}
+    return [
+        _counts("kind", kinds, 0, most),
+        _counts("tool", result.failures_by_tool, result.left_out("failuresByTool"), most),
+        _tag_table(result, most),
+    ]
+
+
+def _counts(by: str, counts: dict[str, int], left_out: int, most: int) -> Table:
+    commonest = sorted(counts.items(), key=lambda item: -item[1])[:most]
+    rows = [Row([name(key), f"{times:,}"]) for key, times in commonest]
+    columns = [Column(by, "name"), Column("failures")]
+    return Table(f"Failures by {by}", columns, rows, len(counts) + left_out)
+
+
+def _tag_table(result: CasesResult, most: int) -> Table:
+    tags = sorted(result.tags or (), key=lambda tag: [*tag.rates().values()])
+    rates = [_shown_rates(tag.rates(), tag.baseline_pass_rate) for tag in tags[:most]]
+    titles = list(rates[0] if rates else ())
+    rows = [
+        Row([name(tag.tag), f"{tag.cases:,}", *(score_text(own.get(title)) for title in titles)])
+        for tag, own in zip(tags, rates, strict=False)
+    ]
+    columns = [Column("tag", "name"), *map(Column, ("cases", *titles))]
+    return Table(
+        "Pass rate by tag, worst first", columns, rows, len(tags) + result.left_out("tags")
+    )
