@@ -9,6 +9,7 @@ from evalsmith.version import __version__
 if TYPE_CHECKING:
     from evalsmith.agent.results import AgentCasesResult, ToolCallResult
     from evalsmith.api import (
+        Explanation,
         Report,
         SuiteRun,
         check_agent_cases,
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
         compare_configs,
         detect_prompt_regression,
         evaluate_retrieval,
+        explain,
         generate_report,
         run_suite,
     )
@@ -30,6 +32,7 @@ __all__ = [
     "ComparisonResult",
     "DataFile",
     "EvalsmithError",
+    "Explanation",
     "InputError",
     "JudgeError",
     "JudgeSettings",
@@ -45,17 +48,29 @@ __all__ = [
     "compare_configs",
     "detect_prompt_regression",
     "evaluate_retrieval",
+    "explain",
     "generate_report",
     "run_suite",
 ]
+
+# Where each name is that the API does not define itself.
+_HOMES = {
+    "AgentCasesResult": "agent.results",
+    "ComparisonResult": "retrieval.results",
+    "DataFile": "files.sources",
+    "JudgeSettings": "settings",
+    "RegressionResult": "prompts.results",
+    "RetrievalResult": "retrieval.results",
+    "SuiteResult": "suite.results",
+    "ToolCallResult": "agent.results",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Load the API on first use, so that `evalsmith --help` starts at once."""
     if name not in __all__:
         raise AttributeError(f"module 'evalsmith' has no attribute {name!r}")
-    home = "evalsmith.files.sources" if name == "DataFile" else "evalsmith.api"
-    return getattr(import_module(home), name)
+    return getattr(import_module(f"evalsmith.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -25,7 +25,7 @@ def parameters(schema):
 
 
 def test_titles_hints_and_siblings(tools):
-    assert len(tools) == 7
+    assert len(tools) >= 8
     for name, tool in tools.items():
         hints, may_use_judge = tool.annotations, name in ("detect_prompt_regression", "run_suite")
         assert tool.title

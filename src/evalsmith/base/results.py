@@ -99,7 +99,7 @@ class Verdict(Result):
 
     def assert_passed(self) -> None:
         """Raise AssertionError, with the failing part of the terminal report, unless it passed."""
-        from evalsmith.api import failure_report
+        from evalsmith.api.suites import failure_report
 
         __tracebackhide__ = True
         if report := failure_report(self):

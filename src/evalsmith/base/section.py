@@ -7,8 +7,18 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
-from evalsmith.base.results import Delta, Interval, Result, ResultWarning, Score, Verdict, optional
+from evalsmith.base.results import (
+    Delta,
+    Interval,
+    Result,
+    ResultWarning,
+    Score,
+    Verdict,
+    hidden,
+    optional,
+)
 from evalsmith.base.tags import ScoreName
 from evalsmith.text import clip
 
@@ -145,12 +155,27 @@ class Cut:
         return [rows[at] for at in sorted(worst)]
 
 
+class Reread:
+    """Reads a section's sources again, for the few rows whose texts are shown."""
+
+    def __init__(self, read: Callable[..., Mapping[str, Result]], *sources: object) -> None:
+        self.read, self.sources = read, sources
+
+    def __eq__(self, other: object) -> bool:
+        """Results are equal by what they say, wherever their data was."""
+        return isinstance(other, Reread)
+
+    def __deepcopy__(self, _seen: object) -> Self:
+        return self
+
+
 class Section(Verdict):
     """The answer to one question. A subclass that lacks a part cannot be built."""
 
     passed: bool | None = optional("The verdict when no minimum is set; absent if there is none.")
     warnings: list[ResultWarning] = Field(default_factory=list)
     omitted: dict[str, int] | None = optional("Rows left out of each shortened list, by its key.")
+    reread: SkipJsonSchema[Any] = hidden()
 
     @abstractmethod
     def coverage(self) -> Coverage:
@@ -182,6 +207,11 @@ class Section(Verdict):
     def explain(self, gate: Gate) -> Finding:
         """Whether the failure of one of its gates is real, and the rows behind it."""
         return Finding(label="Measured", explanation=f"It was measured on {gate.coverage}.")
+
+    def details(self, ids: Collection[str]) -> Mapping[str, Any]:
+        """The texts behind those of `ids` that it has. A result that was saved has none."""
+        reread = self.reread
+        return reread.read(self, ids, *reread.sources) if isinstance(reread, Reread) else {}
 
     def can_fail_when_gated(self) -> bool:
         """Whether anything is still checked once a gate has taken over."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import click
 
-from evalsmith.cli import doctor, quick, suite_commands, trace_commands
+from evalsmith.cli import case_commands, doctor, retrieval_commands, suite_commands
 from evalsmith.cli.console import say
 from evalsmith.errors import EvalsmithError
 from evalsmith.version import __version__
@@ -36,7 +36,7 @@ def serve() -> None:
     server.serve()
 
 
-for _module in (suite_commands, quick, trace_commands, doctor):
+for _module in (suite_commands, retrieval_commands, case_commands, doctor):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

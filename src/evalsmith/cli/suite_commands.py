@@ -1,11 +1,11 @@
-"""Commands that work on a suite file: run, report, init, schema and unjudged."""
+"""Commands that work on a suite file: run, report, explain, init and schema."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsmith.cli.console import emit, progress_bar, say
+from evalsmith.cli.console import emit, progress_bar, say, screen
 from evalsmith.cli.verdict_options import (
     Reporting,
     gate_options,
@@ -59,6 +59,23 @@ def report(saved: str, **output: Any) -> int:
 
 
 @click.command()
+@click.argument("row_id", metavar="ID")
+@click.argument("config", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
+def explain(row_id: str, config: str | None, as_json: bool) -> None:
+    """Show one query or case of a suite: what was wanted, and what each side gave."""
+    from evalsmith import api
+    from evalsmith.report.terminal import render_details
+
+    with progress_bar():
+        found = api.explain(row_id, config)
+    if as_json:
+        emit(found.model_dump_json(indent=2, exclude={"report"}) + "\n")
+    else:
+        emit(render_details(found.id, found.details, *screen()))
+
+
+@click.command()
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 def init(folder: Path) -> None:
     """Write a working suite, with sample data to replace."""
@@ -86,41 +103,4 @@ def schema() -> None:
     emit(json.dumps(dialect | Suite.model_json_schema(), indent=2) + "\n")
 
 
-@click.command()
-@click.argument("config", required=False)
-@click.option(
-    "-k",
-    "--depth",
-    type=click.IntRange(1, 10_000),
-    default=10,
-    show_default=True,
-    help="How far down each list to look.",
-)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="A new file to write, instead of printing.",
-)
-def unjudged(config: str | None, depth: int, output: Path | None) -> None:
-    """List retrieved documents that nobody has judged, as a CSV to grade."""
-    from evalsmith.files.spreadsheet import BYTE_ORDER_MARK
-    from evalsmith.files.writing import write_whole
-    from evalsmith.report.unjudged import render_unjudged
-    from evalsmith.suite.unjudged import find_unjudged
-    from evalsmith.text import count
-
-    suite, folder = open_suite(config)
-    if output and output.is_file():
-        raise InputError(f"{output}: exists already, and may hold grades. Name a new file.")
-    with progress_bar():
-        found = find_unjudged(suite, folder, depth)
-    if output:
-        write_whole(output, BYTE_ORDER_MARK + render_unjudged(found))
-    else:
-        emit(render_unjudged(found))
-    say(f"{count(len(found), 'pair')} to grade. Fill in `relevance`, then add the file to `qrels`.")
-
-
-COMMANDS = (run, report, init, schema, unjudged)
+COMMANDS = (run, report, explain, init, schema)

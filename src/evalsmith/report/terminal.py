@@ -1,7 +1,7 @@
 """The report for a terminal or a CI log."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from evalsmith.report.layout import Layout, cells, inert
 from evalsmith.report.outline import VIEWS, compared, is_it_real, outline
@@ -30,6 +30,18 @@ def render_table(
         if part.passed is False or not failing_only:
             lines += _part(part, layout)
     return _joined([*lines, "", _last_line(result, layout)])
+
+
+def render_details(
+    row_id: str, details: Mapping[str, object], width: int = 80, colour: bool = False
+) -> str:
+    """One query or case. `details` go by the key of each section that has it."""
+    layout = Layout(max(width, _NARROWEST), colour)
+    lines = [*layout.paragraph(name(row_id), "title", indent=0)]
+    for key, detail in details.items():
+        if blocks := VIEWS[key].detail:
+            lines += _part(Part(VIEWS[key].title, None, blocks(detail)), layout)
+    return _joined(lines)
 
 
 def render_calls(

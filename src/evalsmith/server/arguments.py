@@ -163,6 +163,15 @@ class ReportArguments(Reported):
     )
 
 
+class ExplainArguments(Arguments):
+    id: Annotated[Id, WithJsonSchema({"type": "string"})] = Field(
+        description="A query's or a case's id."
+    )
+    config: str | None = Field(
+        None, min_length=1, description="A suite file; by default evalsmith.yaml."
+    )
+
+
 class SuiteArguments(Reported):
     config: str | None = Field(
         None,

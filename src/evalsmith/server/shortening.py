@@ -35,6 +35,19 @@ def fit(
     return answer
 
 
+def fit_data(content: Json, limit: int, text_of: Callable[[Json], str]) -> types.CallToolResult:
+    """The same for data without a verdict. Each list keeps its first rows, and says so."""
+    for room in (None, *_ROOMS):
+        short = (
+            content if room is None else _clipped(content, max(10 * room, _NARROWEST_TEXT), room)
+        )
+        text = types.TextContent(text=text_of(short))
+        answer = types.CallToolResult(content=[text], structured_content=short)
+        if limit > DEFAULT_LIMIT or _fits(answer):
+            break
+    return answer
+
+
 def _size(value: object) -> int:
     """With escapes, as the wordiest client would write it; that also tracks the cost in tokens."""
     return len(json.dumps(value))
@@ -46,12 +59,15 @@ def _fits(answer: types.CallToolResult) -> bool:
     return size + _ENVELOPE_CHARACTERS < limits.RESULT_CHARACTERS
 
 
-def _clipped(value: Any, width: int) -> Any:
+def _clipped(value: Any, width: int, rows: int | None = None) -> Any:
     """Long text loses its middle. A checksum keeps two long ids apart."""
     if isinstance(value, dict):
-        return {_clipped(key, width): _clipped(child, width) for key, child in value.items()}
+        short = {_clipped(key, width): _clipped(child, width, rows) for key, child in value.items()}
+        lists = {key: child for key, child in value.items() if rows and isinstance(child, list)}
+        omitted = {key: len(row) - (rows or 0) for key, row in lists.items() if row[rows:]}
+        return short | {"omitted": omitted} if omitted else short
     if isinstance(value, list):
-        return [_clipped(item, width) for item in value]
+        return [_clipped(item, width, rows) for item in value[:rows]]
     if not isinstance(value, str) or _size(value[:width]) <= width:
         return value
     end = (width - 40) // 2

@@ -23,7 +23,7 @@ from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
 from evalsmith.server import arguments
 from evalsmith.server.schemas import input_schema, output_schema
 from evalsmith.server.settings import ServerSettings
-from evalsmith.server.shortening import Json, fit
+from evalsmith.server.shortening import Json, fit, fit_data
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import quote, suggest
 
@@ -82,6 +82,11 @@ def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> typ
     judge = replace(settings.judge, suite_may_choose=False) if given.judge else None
     result = api.check_suite(given.config, given.gates, given.max_drop, judge, settings.root)
     return _report(result, given, lambda short, report: {"report": report, "suite": short})
+
+
+def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> types.CallToolResult:
+    found = api.explain(given.id, given.config, root=settings.root)
+    return fit_data(found.model_dump(mode="json"), given.limit, lambda content: content["report"])
 
 
 def _report(
@@ -168,6 +173,14 @@ TOOLS = {
         "same name. Without a suite file, use the tool for the question at hand, such as "
         "evaluate_retrieval, and then generate_report.",
         may_use_judge=True,
+    ),
+    "explain": Tool(
+        "Explain a query or a case",
+        arguments.ExplainArguments,
+        api.Explanation,
+        _explain,
+        "After run_suite, show why one query or case failed: what should have been found and the "
+        "top hits of both sides, or the case's input, trials and failures.",
     ),
 }
 

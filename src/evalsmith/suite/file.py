@@ -52,7 +52,7 @@ class Suite(Input):
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
-        sections = ("retrieval", "compare", "agent", "prompts")
+        sections = type(self).model_fields.keys() - {"name", "gates", "max_drop"}
         for name in self.model_fields_set.intersection(sections):
             if getattr(self, name) is None:
                 raise ValueError(f"`{name}` is empty. Fill it in (indented), or remove it.")

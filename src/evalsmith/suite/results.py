@@ -10,8 +10,10 @@ from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.base import Result, ResultWarning, optional
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Coverage, Cut, Finding, Gate, Section
+from evalsmith.errors import InputError
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.text import quote
 from evalsmith.version import __version__
 
 FORMAT_VERSION = "0.2"
@@ -55,6 +57,15 @@ class SuiteResult(Verdict):
     def sections(self) -> dict[str, Section]:
         """The sections that ran, by their keys in JSON."""
         return {to_camel(name): value for name, value in self if isinstance(value, Section)}
+
+    def details(self, row_id: str) -> dict[str, Any]:
+        """The texts behind one query or case, by the key of each section that has it."""
+        found = {key: section.details([row_id]) for key, section in self.sections().items()}
+        if not any(found.values()):
+            raise InputError(
+                f"{quote(row_id)} is the id of no scored query and no case in this suite."
+            )
+        return {key: details[row_id] for key, details in found.items() if details}
 
     def partly_compared(self) -> list[str]:
         """What the verdict rests on, where that is less than everything."""

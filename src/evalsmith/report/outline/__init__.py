@@ -27,6 +27,8 @@ class View(NamedTuple):
     blocks: Callable[[Any, list[str], int], list[Block]]
     # The function of `report.html` that gives the page's data. Without one, the page has `blocks`.
     page: str | None = None
+    # The blocks for one entry of the section's `details`.
+    detail: Callable[[Any], list[Block]] | None = None
 
 
 # By each section's key in the JSON report.

@@ -1,0 +1,161 @@
+"""Run a suite, apply gates to results, and explain one query or case."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import SerializeAsAny
+from pydantic.alias_generators import to_camel
+from pydantic.json_schema import SkipJsonSchema
+
+from evalsmith.agent.results import AgentCasesResult, ToolCallResult
+from evalsmith.api.arguments import Data, PathLike, folder_of, plain
+from evalsmith.base import Id, Result, ResultWarning, hidden, parse
+from evalsmith.base.results import Verdict
+from evalsmith.base.section import Section
+from evalsmith.errors import InputError
+from evalsmith.files.sources import Folder
+from evalsmith.prompts.results import RegressionResult
+from evalsmith.report import render
+from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.settings import DEFAULT_SUITE, JudgeSettings
+from evalsmith.suite.gates import Gates
+from evalsmith.suite.results import SuiteResult
+from evalsmith.suite.runner import example_folder, read_suite, run
+from evalsmith.suite.saved import read_section, require_consistent
+from evalsmith.suite.sections import SECTIONS
+from evalsmith.suite.verdict import decide
+
+Format = Literal["markdown", "json", "junit", "html", "table", "csv"]
+
+
+class Report(Verdict):
+    format: Format
+    passed: bool
+    content: str
+    result: SkipJsonSchema[SuiteResult | None] = hidden()
+
+
+class SuiteRun(Verdict):
+    passed: bool
+    format: Format
+    report: str
+    suite: SuiteResult
+
+
+class Explanation(Result):
+    """`details` go by the key of each section that has this id."""
+
+    id: str
+    details: dict[str, SerializeAsAny[Result]]
+    report: str
+
+
+def generate_report(
+    retrieval: RetrievalResult | Data = None,
+    comparison: ComparisonResult | Data = None,
+    tool_calls: ToolCallResult | Data = None,
+    regression: RegressionResult | Data = None,
+    name: str = "evalsmith",
+    gates: Mapping[str, float] | None = None,
+    format: Format = "markdown",
+    *,
+    agent_cases: AgentCasesResult | Data = None,
+) -> Report:
+    """Apply `gates` to results, given as objects, as their JSON or as paths to it, and render."""
+    result = apply_gates({to_camel(key): value for key, value in locals().items()}, name, gates)
+    content = render(result, parse(Format, format, "format"))
+    return Report.model_construct(
+        format=format, passed=result.passed, content=content, result=result
+    )
+
+
+def apply_gates(
+    results: Mapping[str, Data], name: str, gates: Mapping[str, float] | None
+) -> SuiteResult:
+    """`generate_report` without the rendering. `results` go by their keys in JSON."""
+    sections = {
+        key: value
+        if isinstance(value, kind.result)
+        else read_section(key, Folder().source(value, key))
+        for key, kind in SECTIONS.items()
+        if (value := results.get(key)) is not None
+    }
+    if not sections:
+        raise InputError(f"there is nothing to report. Give at least one of {', '.join(SECTIONS)}.")
+    require_consistent(sections)
+    return decide(parse(Id, name, "name"), parse(Gates, plain(gates or {}), "gates"), sections)
+
+
+def run_suite(
+    config: PathLike | None = None,
+    gates: Mapping[str, float] | None = None,
+    judge: bool = False,
+    format: Format = "markdown",
+    *,
+    max_drop: Mapping[str, float] | None = None,
+    judge_settings: JudgeSettings | None = None,
+    root: PathLike | None = None,
+) -> SuiteRun:
+    """Run a suite file: by default evalsmith.yaml or, if there is none, the bundled example.
+
+    The judge is asked only if both the suite and `judge` enable it.
+    """
+    format = parse(Format, format, "format")
+    settings = (judge_settings or JudgeSettings.from_environment()) if judge else None
+    result = check_suite(config, gates, max_drop, settings, root)
+    report = render(result, format)
+    return SuiteRun.model_construct(
+        passed=result.passed, format=format, report=report, suite=result
+    )
+
+
+def check_suite(
+    config: PathLike | None,
+    gates: Mapping[str, float] | None,
+    max_drop: Mapping[str, float] | None,
+    judge_settings: JudgeSettings | None,
+    root: PathLike | None,
+) -> SuiteResult:
+    """`run_suite` without the rendering."""
+    file = folder_of(root).file(DEFAULT_SUITE if config is None else config)
+    is_example = config is None and not os.path.lexists(file.path)
+    if is_example:
+        file = Folder(example_folder()).file(DEFAULT_SUITE)
+    result = run(read_suite(file), file.folder(), plain(gates), plain(max_drop), judge_settings)
+    if is_example:
+        message = (
+            f"There is no {DEFAULT_SUITE} here, so this is the bundled example. It says nothing "
+            "about your project."
+        )
+        result.warnings.insert(0, ResultWarning(code="bundled_example", message=message))
+    return result
+
+
+def explain(
+    id: str | int, config: PathLike | None = None, *, root: PathLike | None = None
+) -> Explanation:
+    """Everything about one query or case of a suite: what was wanted, and what each side gave."""
+    from evalsmith.report.terminal import render_details
+
+    wanted, result = (
+        parse(Id, id, "id"),
+        check_suite(config or DEFAULT_SUITE, None, None, None, root),
+    )
+    details = result.details(wanted)
+    return Explanation(id=wanted, details=details, report=render_details(wanted, details))
+
+
+def failure_report(result: Verdict) -> str | None:
+    """The failing part of the terminal report, or None if `result` passed."""
+    from evalsmith.report.terminal import render_table
+
+    whole: Any = result.result if isinstance(result, Report) else getattr(result, "suite", result)
+    if isinstance(result, Section):
+        key = next(key for key, kind in SECTIONS.items() if isinstance(result, kind.result))
+        whole = decide("evalsmith", {}, {key: result})
+        if whole.verdicts[key].passed is None:
+            return (
+                "No gate is set, so there is no verdict. Give `max_drop`, or use generate_report."
+            )
+    return None if whole.passed else render_table(whole, failing_only=True)
