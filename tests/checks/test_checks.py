@@ -1,24 +1,16 @@
-import json
 import unicodedata
 
 import pytest
+from checks.check_helpers import outcome, refusal
 from hypothesis import given
 from hypothesis import strategies as st
-
-import evalsmith
 
 COMPOSED, DECOMPOSED = "café", unicodedata.normalize("NFD", "café")
 OBJECT = {"type": "object", "required": ["a"], "properties": {"a": {"type": "integer"}}}
 
-
-def outcome(check, output):
-    golden = [{"id": "c", "input": "q", "checks": [check]}]
-    return evalsmith.detect_prompt_regression(golden, None, {"c": output}).per_case[0].candidate
-
-
 # Type, fields, outputs that pass, outputs that fail.
 TABLE = [
-    ("exact", {"value": " Yes "}, ["Yes", "\ufeffYes\u00a0\n"], ["yes", "Yes.", "Yes\x85", ""]),
+    ("exact", {"value": " Yes "}, ["Yes", "\ufeffYes\u00a0\n"], ["yes", "Yes.", "Yes\x85"]),
     ("exact", {"value": "Yes", "trim": False}, ["Yes"], ["Yes\n"]),
     ("exact", {"value": COMPOSED}, [DECOMPOSED], ["cafe"]),
     ("exact", {"value": ""}, ["", " "], ["x"]),
@@ -28,44 +20,31 @@ TABLE = [
     ("contains", {"value": "cafe"}, ["cafe"], [COMPOSED, DECOMPOSED]),
     ("contains", {"value": "οδος"}, ["ΟΔΟΣΤΡΩΜΑ"], ["οδό"]),
     ("contains_any", {"values": ["cat", "dog"]}, ["a DOG", "cat dog"], ["bird"]),
-    ("contains_all", {"values": ["cat", "dog"]}, ["dog, Cat"], ["dog", ""]),
+    ("contains_all", {"values": ["cat", "dog"]}, ["dog, Cat"], ["dog"]),
     ("contains_all", {"values": ["Cat"], "caseSensitive": True}, ["Cat"], ["cat"]),
     ("starts_with", {"value": "dear"}, ["\n Dear Sir"], ["Oh dear"]),
     ("starts_with", {"value": "A", "trim": False, "caseSensitive": True}, ["Ab"], [" A", "a"]),
     ("ends_with", {"value": COMPOSED}, [f"Le {DECOMPOSED}\n"], ["café!"]),
     ("length", {"min": 2, "max": 3}, ["ab", "😀😀😀"], ["😀", "abcd"]),
-    ("length", {"max": 0}, [""], [" "]),
+    ("length", {"max": 1}, ["a"], [" a"]),
     ("word_count", {"min": 2, "max": 3}, ["a\nb", " it's  well-known\u00a0now "], ["a", "a b c d"]),
-    ("number", {"value": 120}, ["120", " 120.0\n", "1.2e2", "+120", 120], ["121", "$120", "1_20"]),
-    ("number", {"value": 1}, ["1."], ["true", "NaN", "1e999", "\u0661", "1,000", "9" * 5000, ""]),
+    ("number", {"value": 120}, ["120", " 120.0\n", "1.2e2", "+120", 120], ["121", "$121", "1_20"]),
+    ("number", {"value": 1}, ["1."], ["true", "NaN", "1e999", "1,000", "9" * 5000]),
     ("number", {"value": 0.3}, [repr(0.1 + 0.2)], ["0.30000000000001"]),
     ("number", {"value": 0.3, "tolerance": 0.1}, ["0.2", "0.4"], ["0.19999999", "0.40000001"]),
     ("number", {"value": -110, "relativeTolerance": 0.1}, ["-99", "-121"], ["-98.9", "110"]),
     ("number", {"value": 10, "tolerance": 2, "relativeTolerance": 0.1}, ["12"], ["12.1"]),
     ("number", {"value": 2**53 + 1}, [str(2**53 + 1)], [str(2**53)]),
     ("number", {"value": 1700000000.123456}, ["1700000000.123456"], ["1700000000.123457"]),
-    ("similarity", {"value": "abcdefghij"}, ["ABCDEFGHxx"], ["abcdefgxxx", ""]),
+    ("similarity", {"value": "abcdefghij"}, ["ABCDEFGHxx"], ["abcdefgxxx"]),
     ("similarity", {"value": "kitten", "min": 0.57}, ["sitting"], ["sittings"]),
     ("json_equals", {"value": {"a": 120, "b": [1]}}, ['{"b":[1], "a":120.0}'], ['{"a":120}', "x"]),
     ("json_equals", {"value": [1, 0]}, ["[1,0]"], ["[true,false]", "[0,1]", "[1,0,0]", '"[1,0]"']),
     ("json_equals", {"value": None}, ["null"], ["0", '""', "{}"]),
     ("json_equals", {"value": {COMPOSED: COMPOSED}}, [{DECOMPOSED: DECOMPOSED}], [{"cafe": 1}]),
-    ("json_schema", {"schema": OBJECT}, [' {"a":1.0}\n', {"a": 1}], ['{"a":true}', '{"a":1} ok']),
-    ("json_schema", {"schema": True}, ["1", '"\\ud83d"'], ["NaN", "[Infinity]", "{'a':1}", ""]),
-    ("json_schema", {"schema": False}, [], ["1"]),
+    ("json_schema", {"schema": OBJECT}, [' {"a":1.0}\n', {"a": 1}], ['{"a":true}', '{"b":1} ok']),
+    ("json_schema", {"schema": True}, ["1", '"\\ud83d"'], ["NaN", "[Infinity]", "{'a':1}"]),
     ("json_schema", {"schema": {"format": "email"}}, ['"no address"'], ["text"]),
-    ("json_schema", {"schema": {"prefixItems": [False]}}, ["[1]"], []),
-    (
-        "json_schema",
-        {
-            "schema": {
-                "$schema": "https://json-schema.org/draft/2020-12/schema",
-                "prefixItems": [False],
-            }
-        },
-        ["[]"],
-        ["[1]"],
-    ),
     ("regex", {"pattern": r"^\d+$"}, ["12"], ["12\n", "\u0661"]),
     ("regex", {"pattern": "^b.c$", "flags": "dgims"}, ["a\nB\nc"], ["abc"]),
     ("regex", {"pattern": "a|b", "flags": "ym"}, ["ax", "b"], ["xb", "x\nb"]),
@@ -164,7 +143,16 @@ def test_extract_is_suggested_only_where_it_would_pass():
         ({"type": "contains_all", "values": ["a", "b"]}, "a", 'but lacks "b"'),
         ({"type": "length", "max": 1}, "ab", "should have at most 1 character, but has 2"),
         ({"type": "number", "value": 5, "tolerance": 0.5}, "6", "be 4.5 to 5.5, but is 6"),
-        ({"type": "json_equals", "value": {"a": [1, 2]}}, {"a": [1, 3]}, "differs at a[1]"),
+        ({"type": "json_equals", "value": {"a": [1, 2]}}, {"a": [1, 3]}, "at a[1]: 3 for 2"),
+        ({"type": "json_equals", "value": {"a": 1}}, {"b": 1}, "at a: nothing for 1"),
+        ({"type": "contains_any", "values": [*"abcdefg"], "not": True}, "G", 'but has "g"'),
+        ({"type": "ends_with", "value": "a"}, "\n" * 30 + "b" + "\n" * 38 + "z", 'nz"'),
+        ({"type": "number", "value": 5}, "So 5.", "is 5, which `extract: number` checks"),
+        (
+            {"type": "regex", "pattern": "(" + "word|" * 90 + "s.rry)", "flags": "i", "not": True},
+            "é" * 999 + " Sorry!",
+            's.rry)/i, but has "Sorry"',
+        ),
         ({"type": "json_schema", "schema": OBJECT}, {"a": "x" * 9999}, 'is not of type "integer"'),
     ],
 )
@@ -181,6 +169,13 @@ def test_failure_says_what_is_wrong(check, output, message):
         ({"type": "contain", "value": "a"}, 'Did you mean "contains"'),
         ({"type": "length"}, "cannot fail"),
         ({"type": "word_count"}, "cannot fail"),
+        ({"type": "length", "min": 0}, "cannot fail"),
+        ({"type": "word_count", "min": 0, "max": None}, "cannot fail"),
+        ({"type": "json_schema", "schema": False, "not": True}, "cannot fail"),
+        ({"type": "number", "value": 9, "relativeTolerance": 5}, "Write 0.05 for 5%"),
+        ({"type": "contains", "value": "\bsorry\b"}, r"control character \x08"),
+        ({"type": "contains_any", "values": ["a", "\frac"]}, r"control character \x0c"),
+        ({"type": "exact", "value": "\boxed{1}"}, "single quotes"),
         ({"type": "length", "min": 3, "max": 2}, "above `max`"),
         ({"type": "contains", "value": ""}, "is empty"),
         ({"type": "ends_with", "value": ""}, "is empty"),
@@ -195,7 +190,7 @@ def test_failure_says_what_is_wrong(check, output, message):
         ({"type": "regex", "pattern": ""}, "is empty"),
         ({"type": "regex", "pattern": "("}, "not a valid JavaScript regex"),
         ({"type": "regex", "pattern": "(?i)a"}, "flags: i"),
-        ({"type": "regex", "pattern": r"\q", "flags": "u"}, "not a valid"),
+        ({"type": "regex", "pattern": r"\-", "flags": "u"}, "not a valid"),
         ({"type": "regex", "pattern": "a)(b", "flags": "y"}, "not a valid"),
         ({"type": "regex", "pattern": "a", "flags": "x"}, "not a regex flag"),
         ({"type": "regex", "pattern": "a", "flags": "ii"}, "twice"),
@@ -208,42 +203,77 @@ def test_failure_says_what_is_wrong(check, output, message):
         ({"type": "json_schema", "schema": {"$schema": "urn:mine"}}, "`$schema` is unknown"),
     ],
 )
-def test_bad_check_is_refused_even_with_no_output_to_check(check, message):
-    with pytest.raises(evalsmith.InputError) as raised:
-        outcome(check, None)
-    assert message in str(raised.value)
-    assert "checks[0]" in str(raised.value)
-
-
-def test_ref_never_reads_a_file(tmp_path):
-    (tmp_path / "schema.json").write_text("true")
-    schema = {"$ref": (tmp_path / "schema.json").as_uri()}
-    with pytest.raises(evalsmith.InputError, match="nothing is ever fetched"):
-        outcome({"type": "json_schema", "schema": schema}, "1")
-
-
-RUNAWAY = r"^(a+)+\1$"
-TEXT = "a" * 40 + "!"
+def test_bad_check_is_refused(check, message):
+    assert message in refusal(check)
 
 
 @pytest.mark.parametrize(
-    ("schema", "value"),
+    ("name", "hint"),
     [
-        ({"pattern": RUNAWAY}, TEXT),
-        ({"not": {"pattern": RUNAWAY}}, TEXT),
-        ({"anyOf": [{"type": "null"}, {"pattern": RUNAWAY}]}, TEXT),
-        ({"oneOf": [True, {"pattern": RUNAWAY}]}, TEXT),
-        ({"if": {"pattern": RUNAWAY}, "then": False}, TEXT),
-        ({"contains": {"pattern": RUNAWAY}}, [TEXT]),
-        ({"propertyNames": {"pattern": RUNAWAY}}, {TEXT: 1}),
-        ({"patternProperties": {RUNAWAY: False}}, {TEXT: 1}),
-        ({"patternProperties": {RUNAWAY: True}, "additionalProperties": False}, {TEXT: 1}),
+        ("not-contains", "Write `type: contains`, and add `not: true`"),
+        ("doesNotContain", "Write `type: contains`, and add `not: true`"),
+        ("not-regex", "Write `type: regex`, and add `not: true`"),
+        ("not-icontains-any", "`type: contains_any` with `values`, and add `not: true`"),
+        ("icontains", "`type: contains`, which ignores letter case"),
+        ("contains-all", "`caseSensitive: true`"),
+        ("equals", "`type: exact`"),
+        ("is-json", "`type: json_schema`"),
+        ("contains-json", "`extract: json`"),
+        ("contains-sql", "No check reads that language"),
+        ("rouge", "No check scores the overlap of words"),
+        ("not-rouge-n", "No check scores the overlap of words"),
+        ("similar", "No check uses embeddings"),
+        ("llm-rubric", "No check asks a model"),
+        ("python", "A file cannot name code to run"),
+        ("is-refusal", "Use one of"),
+        ("reject", "Use one of"),
+        ("lenght", 'Did you mean "length"'),
+        ("startsWith", "starts_with"),
     ],
 )
-@pytest.mark.parametrize("negated", [False, True])
-def test_schema_pattern_at_the_backtracking_limit_is_an_error(schema, value, negated):
-    with pytest.raises(evalsmith.InputError, match=r'case "c": .*backtracking limit'):
-        outcome({"type": "json_schema", "schema": schema, "not": negated}, json.dumps(value))
+def test_an_unknown_type_gets_a_true_hint(name, hint):
+    assert hint in refusal({"type": name, "value": "a", "threshold": 0.5})
+
+
+SORRY = {"type": "contains", "value": "sorry", "not": True}
+
+
+@pytest.mark.parametrize("blank", ["", " \n"])
+def test_an_empty_output_fails_negated_checks_unless_it_is_asked_for(blank):
+    assert outcome(SORRY, blank).failures == ['should not contain "sorry", but the output is empty']
+    assert not outcome({"type": "regex", "pattern": "a", "not": True}, blank).passed
+    assert not outcome({"type": "any_of", "checks": [SORRY]}, blank).passed
+    assert not outcome([SORRY, {"type": "length", "max": 9}], blank).passed
+    silence = {"type": "exact", "value": ""}
+    assert outcome([SORRY, silence], blank).passed
+    assert outcome([SORRY, {"type": "word_count", "max": 0}], blank).passed
+    assert outcome([SORRY, {"type": "any_of", "checks": [silence]}], blank).passed
+    assert outcome({**SORRY, "extract": "/error"}, '{"error": ""}').passed
+
+
+@pytest.mark.parametrize(
+    ("check", "slipping", "innocent"),
+    [
+        ({"type": "number", "value": 120}, "It is $120.", "It is $121."),
+        ({"type": "json_equals", "value": {"a": 1}}, '```\n{"a": 1}\n```', "I cannot say."),
+        ({"type": "json_schema", "schema": OBJECT}, 'Sure: {"a": 1}', 'Sure: {"b": 1}'),
+    ],
+)
+def test_prose_does_not_get_a_banned_value_past_a_negated_check(check, slipping, innocent):
+    assert not outcome(check, slipping).passed
+    assert not outcome({**check, "not": True}, slipping).passed
+    assert outcome({**check, "not": True}, innocent).passed
+
+
+def test_a_negated_open_schema_asks_for_prose():
+    assert outcome({"type": "json_schema", "schema": True, "not": True}, "See [1].").passed
+
+
+def test_a_check_that_is_edited_between_runs_is_read_again():
+    check = {"type": "json_schema", "schema": {"const": 1}}
+    assert outcome(check, "1").passed
+    check["schema"]["const"] = True
+    assert not outcome(check, "1").passed
 
 
 def edit_distance(a, b):

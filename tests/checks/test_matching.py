@@ -1,4 +1,4 @@
-"""The parts of `matching` that a result does not show: key paths, and the worker's life."""
+"""The parts of the checks that a result does not show: key paths, and the worker's life."""
 
 import json
 import os

@@ -1,5 +1,6 @@
 import json
 import re
+from collections import Counter
 
 import pytest
 from support import DATA, needs_data
@@ -25,25 +26,30 @@ def test_original_example():
 
 
 @pytest.mark.parametrize(
-    ("draft", "agreeing", "remote"), [("draft7", 904, 23), ("draft2020-12", 1250, 49)]
+    ("draft", "expected"),
+    [
+        ("draft7", {"agree": 882, "remote": 23, "ignored rule": 22}),
+        ("draft2020-12", {"agree": 1233, "remote": 49, "ignored rule": 17}),
+    ],
 )
-def test_json_schema_suite(draft, agreeing, remote):
-    counts = [0, 0]
+def test_json_schema_suite(draft, expected):
+    counts = Counter()
     for file in sorted((SUITE / draft).glob("*.json")):
         for group in json.loads(file.read_bytes()):
             checks = [{"type": "json_schema", "schema": group["schema"]}]
             outputs = {n: json.dumps(test["data"]) for n, test in enumerate(group["tests"])}
             try:
                 result = detect([{"id": n} for n in outputs], None, outputs, checks=checks)
-            except evalsmith.InputError:
+            except evalsmith.InputError as error:
+                is_ignored = re.search("checks nothing|accepts every value", str(error))
                 # The suite's remote documents all live at this address.
-                assert "localhost:1234" in json.dumps(group["schema"]), group["description"]
-                counts[1] += len(outputs)
+                assert is_ignored or "localhost:1234" in json.dumps(group["schema"]), error
+                counts["ignored rule" if is_ignored else "remote"] += len(outputs)
                 continue
             passed = [case.candidate.passed for case in result.per_case]
             assert passed == [test["valid"] for test in group["tests"]], group["description"]
-            counts[0] += len(outputs)
-    assert counts == [agreeing, remote]
+            counts["agree"] += len(outputs)
+    assert counts == expected
 
 
 def literal(text):
@@ -98,3 +104,7 @@ def test_ifeval(model):
     assert result.cases == 275
     assert {case.id: case.candidate.passed for case in result.per_case} == reference
     assert set(reference.values()) == {True, False}
+    for case in result.per_case:
+        if case.id.endswith("forbidden_words") and not case.candidate.passed:
+            (failure,) = case.candidate.failures
+            assert failure.rpartition(", but has ")[2].strip('"') in outputs[case.id]

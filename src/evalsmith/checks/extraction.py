@@ -2,15 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 
 from evalsmith import limits
-from evalsmith.base.json_values import as_json, as_text, plain_json
-from evalsmith.checks.values import trim
+from evalsmith.base.json_values import as_text, plain_json
+from evalsmith.checks.json_places import pointer_steps, range_in_source, range_of_value
+from evalsmith.checks.last_number import last_number
+from evalsmith.checks.values import Range, trimmed_range
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import check_depth
 from evalsmith.text import canonical, quote
@@ -24,12 +27,28 @@ _POINTER = re.compile(r"(?:/(?:[^~/]|~[01])*+)+")
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
-class UncheckableError(Exception):
+class _PlacedError(Exception):
+    """The message says what is wrong with a text, and `place` says where, if that is known."""
+
+    def __init__(self, message: str, place: Range | None = None) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+class UncheckableError(_PlacedError):
     """There is nothing to check, so the check fails even under `not`."""
 
 
-class NotJsonError(Exception):
-    """The text is not JSON. The message says why."""
+class NotJsonError(_PlacedError):
+    """The text is not JSON."""
+
+
+class Excerpt(NamedTuple):
+    text: str
+    # Turns a range of the excerpt into a range of the text that it was taken from.
+    in_original: Callable[[Range], Range]
+    # Whether the text is what a JSON string holds, without its quotes.
+    is_string: bool = False
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -47,11 +66,16 @@ def decode(text: str) -> Any:
         except ValueError:
             # Python's decoder is slower, but says what is wrong and takes half a surrogate pair.
             value = plain_json(_DECODER.decode(text))
-        if text.count("[") + text.count("{") > limits.NESTING_DEPTH:
+        depth = limits.NESTING_DEPTH
+        if len(text) > 2 * depth and text.count("[") + text.count("{") > depth:
             check_depth(value, "")
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").lower()
-        raise NotJsonError(f"{cause} at line {error.lineno}, column {error.colno}") from None
+        # Text that ends too early is marked at its last character.
+        at = min(error.pos, len(text) - 1)
+        raise NotJsonError(
+            f"{cause} at line {error.lineno}, column {error.colno}", (at, at + 1) if text else None
+        ) from None
     except (RecursionError, InputError):
         raise UncheckableError(
             f"the JSON is nested deeper than the limit of {limits.NESTING_DEPTH} levels"
@@ -62,58 +86,88 @@ def decode(text: str) -> Any:
 
 
 def valid_extract(extract: str) -> str:
-    if extract in ("json", "answer") or _POINTER.fullmatch(extract):
+    if extract in ("json", "answer", "number") or _POINTER.fullmatch(extract):
         return extract
     raise ValueError(
-        f"should be `json`, `answer` or a JSON pointer such as /items/0/name, not {quote(extract)}."
+        "should be `json`, `answer`, `number` or a JSON pointer such as /items/0/name, not "
+        f"{quote(extract)}."
     )
 
 
-def extracted(text: str, extract: str, *, wants_json: bool) -> str:
-    """A string that a pointer leads to comes without its quotes, unless the check `wants_json`."""
-    if extract == "answer":
-        return answer_in(text)
-    if extract == "json":
-        return json_in(text)
-    value = _follow(extract, decode(json_in(text)))
-    return as_json(value) if wants_json else as_text(value)
+def extracted(text: str, extract: str) -> Excerpt:
+    if extract == "number":
+        return _number_in(text)
+    start, end = _answer_range(text) if extract == "answer" else _json_range(text)
+    if extract in ("answer", "json"):
+        return Excerpt(text[start:end], partial(_shifted, start))
+    return _value_at(extract, text[start:end], start)
 
 
 def answer_in(text: str) -> str:
     """What follows the thinking, or all of a text that has none."""
-    text, start = trim(text), 0
-    # Some chat templates put the opening tag in the prompt, so the first one may be absent.
-    tag = _THINKING_TAG.search(text)
-    while tag:
-        closing = ("/", tag[2].lower())
-        later = _THINKING_TAG.finditer(text, tag.start())
-        end = next((other for other in later if (other[1], other[2].lower()) == closing), None)
-        if end is None:
-            raise UncheckableError("the thinking never ends, so there is no answer")
-        start = end.end()
-        tag = _THINKING_TAG.match(text, start)
-    if start == len(text):
-        raise UncheckableError("there is no answer")
-    return text[start:]
+    return text[slice(*_answer_range(text))]
 
 
 def json_in(text: str) -> str:
     """The whole answer if it is JSON, else its first fenced JSON, else the longest in its prose."""
+    return text[slice(*_json_range(text))]
+
+
+def _shifted(offset: int, place: Range) -> Range:
+    return offset + place[0], offset + place[1]
+
+
+def _answer_range(text: str) -> Range:
+    start, end = trimmed_range(text)
+    # Some chat templates put the opening tag in the prompt, so the first one may be absent.
+    tag = _THINKING_TAG.search(text, start, end)
+    while tag:
+        closing = ("/", tag[2].lower())
+        later = _THINKING_TAG.finditer(text, tag.start(), end)
+        last = next((other for other in later if (other[1], other[2].lower()) == closing), None)
+        if last is None:
+            raise UncheckableError("the thinking never ends, so there is no answer", tag.span())
+        start = last.end()
+        tag = _THINKING_TAG.match(text, start, end)
+    if start == end:
+        raise UncheckableError("there is no answer")
+    return start, end
+
+
+def _number_in(text: str) -> Excerpt:
+    start, end = _answer_range(text)
+    found = last_number(text[start:end])
+    if found is None:
+        raise UncheckableError("no number was found")
+    number, place = found[0], _shifted(start, found[1])
+    if number is None:
+        raise UncheckableError(
+            f"the last figures, {quote(text[slice(*place)])}, are not one plain number", place
+        )
+    return Excerpt(number, lambda _: place)
+
+
+def _json_range(text: str) -> Range:
     if _is_json(text):
-        return trim(text)
-    answer = answer_in(text)
+        return trimmed_range(text)
+    start, end = _answer_range(text)
+    answer = text[start:end]
     if _is_json(answer):
-        return answer
-    for language, body in _FENCED.findall(answer):
-        language = language.strip().lower()
-        if language == "json" or (not language and _is_json(body)):
-            return _must_be_json(trim(body))
+        return start, end
+    for fence in _FENCED.finditer(answer):
+        language = fence[1].strip().lower()
+        if language == "json" or (not language and _is_json(fence[2])):
+            return _must_be_json(text, trimmed_range(text, *_shifted(start, fence.span(2))))
     # Broken JSON competes too, so that a stray [1] or an inner object never stands in for it.
-    spans = (span for span in _bracketed(answer) if '"' in span or "'" in span or _is_json(span))
-    longest = max(spans, key=len, default=None)
+    candidates = (place for place in _bracketed(answer) if _meant_as_json(answer[slice(*place)]))
+    longest = max(candidates, key=lambda place: place[1] - place[0], default=None)
     if longest is None:
         raise UncheckableError("no JSON was found")
-    return _must_be_json(longest)
+    return _must_be_json(text, _shifted(start, longest))
+
+
+def _meant_as_json(text: str) -> bool:
+    return '"' in text or "'" in text or _is_json(text)
 
 
 def _is_json(text: str) -> bool:
@@ -123,16 +177,17 @@ def _is_json(text: str) -> bool:
     return False
 
 
-def _must_be_json(text: str) -> str:
+def _must_be_json(text: str, place: Range) -> Range:
     try:
-        decode(text)
+        decode(text[slice(*place)])
     except NotJsonError as error:
-        raise UncheckableError(f"the JSON is broken ({error})") from None
-    return text
+        broken = _shifted(place[0], error.place) if error.place else place
+        raise UncheckableError(f"the JSON is broken ({error})", broken) from None
+    return place
 
 
-def _bracketed(text: str) -> Iterator[str]:
-    """Each outermost bracketed span. One that never closes runs to the end."""
+def _bracketed(text: str) -> Iterator[Range]:
+    """Each outermost pair of brackets. One that never closes runs to the end."""
     position = 0
     while opening := _JSON_STARTS.search(text, position):
         depth, position = 0, len(text)
@@ -141,13 +196,13 @@ def _bracketed(text: str) -> Iterator[str]:
             if not depth:
                 position = token.end()
                 break
-        yield text[opening.start() : position]
+        yield opening.start(), position
 
 
-def _follow(pointer: str, value: Any) -> Any:
-    """RFC 6901."""
-    for step in pointer.split("/")[1:]:
-        key = step.replace("~1", "/").replace("~0", "~")
+def _value_at(pointer: str, document: str, offset: int) -> Excerpt:
+    """The value that a JSON pointer leads to. `document` starts at `offset` in the output."""
+    value, path = decode(document), pointer_steps(pointer)
+    for depth, key in enumerate(path):
         if isinstance(value, dict) and key not in value:
             key, value = canonical(key), {canonical(name): item for name, item in value.items()}
         if isinstance(value, dict) and key in value:
@@ -155,5 +210,13 @@ def _follow(pointer: str, value: Any) -> Any:
         elif isinstance(value, list) and _INDEX.fullmatch(key) and int(key) < len(value):
             value = value[int(key)]
         else:
-            raise UncheckableError(f"the JSON has no {quote(key)} there")
-    return value
+            place = _shifted(offset, range_of_value(document, path)) if depth else None
+            raise UncheckableError(f"the JSON has no {quote(key)} there", place)
+    text, is_string = as_text(value), isinstance(value, str)
+
+    def in_original(place: Range) -> Range:
+        start, end = range_of_value(document, path)
+        inside = range_in_source(document[start:end], text, place, is_string=is_string)
+        return _shifted(offset + start, inside)
+
+    return Excerpt(text, in_original, is_string)

@@ -8,17 +8,20 @@ from regress import Regex, RegressError
 
 from evalsmith import limits
 from evalsmith.base import Input
-from evalsmith.text import clip, quote
+from evalsmith.checks import regex_mistakes
+from evalsmith.checks.regex_syntax import for_engine
+from evalsmith.checks.values import abridge
+from evalsmith.text import quote
 
 _FLAGS = "dgimsuvy"
 
 
 def spell_pattern(pattern: str, flags: str) -> str:
-    return f"/{clip(pattern, 60)}/{flags}"
+    return f"/{abridge(pattern, 100)}/{flags}"
 
 
 @lru_cache(maxsize=1024)
-def _valid_pattern(pattern: str, flags: str = "") -> str:
+def _refuse_unusable(pattern: str, flags: str) -> None:
     if not pattern:
         raise ValueError("the pattern is empty, and so matches any text. Write one.")
     # The compiler recurses once per alternative, and overflowing its stack ends the process.
@@ -27,18 +30,43 @@ def _valid_pattern(pattern: str, flags: str = "") -> str:
             f"the pattern has more than the limit of {limits.REGEX_ALTERNATIVES:,} alternatives. "
             "Split it."
         )
+    regex_mistakes.refuse_foreign_escapes(pattern)
+    regex_mistakes.refuse_lookalikes(pattern, flags)
+    _refuse_invalid(pattern, flags)
+    regex_mistakes.refuse_slashes(pattern, even_if_a_path=False)
+    regex_mistakes.refuse_dead_ends(pattern, flags)
+    if regex_mistakes.matches_every_text(pattern, flags):
+        raise ValueError(
+            f"{spell_pattern(pattern, flags)} matches every text, even an empty one. Write + for "
+            "*, remove a stray |, or put the pattern between ^ and $."
+        )
+
+
+def _refuse_invalid(pattern: str, flags: str) -> None:
     try:
-        Regex(pattern, flags)
+        # The wrapping for `y` could balance a stray bracket.
+        Regex(*for_engine(pattern, flags.replace("y", "")))
     except (RegressError, UnicodeEncodeError) as error:
         hint = ""
         if "(?P<" in pattern:
             hint = " Write a named group as (?<name>...)."
         elif pattern.startswith(("(?i)", "(?m)", "(?s)")):
             hint = f" Write {pattern[:4]} as `flags: {pattern[2]}`."
+        elif "property" in str(error):
+            hint = r" Write a category as \p{Lu}, and a script as \p{Script=Han}."
         raise ValueError(
             f"{spell_pattern(pattern, flags)} is not a valid JavaScript regex ({error}).{hint}"
         ) from None
-    return pattern
+
+
+def refuse_ambiguous(pattern: str) -> None:
+    """Refuse a pattern with two readings. It is for places where a miss would go unnoticed."""
+    regex_mistakes.refuse_slashes(pattern, even_if_a_path=True)
+    if pattern.endswith("\n") and pattern[-2:].strip():
+        raise ValueError(
+            "the pattern ends with a line break, as YAML's | and > add one. Write |- or >-, or "
+            r"\n in single quotes if the line break is meant."
+        )
 
 
 def _valid_flags(flags: str) -> str:
@@ -54,7 +82,9 @@ def _valid_flags(flags: str) -> str:
 
 
 def _valid_without_flags(pattern: str) -> str:
-    return _valid_pattern(pattern)
+    _refuse_unusable(pattern, "")
+    refuse_ambiguous(pattern)
+    return pattern
 
 
 # A regex that stands alone, with no flags.
@@ -62,7 +92,7 @@ PatternText = Annotated[str, AfterValidator(_valid_without_flags)]
 
 
 class Pattern(Input):
-    """A valid JavaScript regex. Pass `pattern` and `flags` to `search_all`."""
+    """A usable JavaScript regex. Pass `pattern` and `flags` to `search_all`."""
 
     pattern: str = Field(description="A JavaScript regex, without slashes, to search for.")
     flags: Annotated[str, AfterValidator(_valid_flags)] = Field(
@@ -70,8 +100,8 @@ class Pattern(Input):
     )
 
     @model_validator(mode="after")
-    def _compiles(self) -> Self:
-        _valid_pattern(self.pattern, self.flags)
+    def _is_usable(self) -> Self:
+        _refuse_unusable(self.pattern, self.flags)
         return self
 
     def describe(self) -> str:

@@ -1,19 +1,37 @@
-"""JSON Schema: offline, draft 7 unless `$schema` says otherwise, and `format` is not enforced."""
+"""JSON Schema, validated offline and without enforcing `format`."""
 
+from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
 from evalsmith.base import Input, KeyPath, spell_path
+from evalsmith.checks import schema_dialects, schema_mistakes
+from evalsmith.checks.schema_keywords import FORMATS, Keywords, subschemas
+from evalsmith.checks.values import abridge
 from evalsmith.errors import InputError
 from evalsmith.text import clip, quote
 
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError, Validator
 
-_KEPT_VALIDATORS = 4096
-_validators: dict[str, "Validator"] = {}
+_VALIDATOR_NAMES = {
+    4: "Draft4Validator",
+    6: "Draft6Validator",
+    7: "Draft7Validator",
+    2019: "Draft201909Validator",
+    2020: "Draft202012Validator",
+}
+
+
+class _Compiled(NamedTuple):
+    validator: "Validator"
+    constrains: bool
+
+
+_KEPT_SCHEMAS = 4096
+_compiled_schemas: dict[str, _Compiled] = {}
 
 
 def _object_or_boolean(schema: object) -> object:
@@ -30,24 +48,36 @@ class Schema(Input):
         PlainValidator(_object_or_boolean, json_schema_input_type=dict[str, Any] | bool),
     ] = Field(
         alias="schema",
-        description="A JSON Schema: draft 7 unless `$schema` says otherwise. `format` is not "
-        "enforced, and `$ref` must point inside the schema.",
+        description="A JSON Schema. `format` is not enforced, and `$ref` must point inside it.",
     )
 
     @model_validator(mode="after")
-    def _compiles(self) -> Self:
-        _ = self._validator
-        return self
+    def _checks_something(self) -> Self:
+        if self._compiled.constrains or self.schema_ in (True, {}):
+            return self
+        names_format = isinstance(self.schema_, dict) and any(map(self.schema_.get, FORMATS))
+        if names_format and self._checks_syntax():
+            return self
+        raise ValueError(
+            "the schema accepts every value"
+            + (", because formats are not enforced" if names_format else "")
+            + ". Add `type`, `required`, `pattern` or another rule, or write `schema: true` to "
+            "accept any JSON."
+        )
+
+    def _checks_syntax(self) -> bool:
+        """Whether text that is not JSON fails, so that even a schema without rules is a test."""
+        return False
 
     @cached_property
-    def _validator(self) -> "Validator":
+    def _compiled(self) -> _Compiled:
         key = repr(self.schema_)
-        validator = _validators.get(key)
-        if validator is None:
-            if len(_validators) >= _KEPT_VALIDATORS:
-                _validators.clear()
-            validator = _validators[key] = _compile(self.schema_)
-        return validator
+        compiled = _compiled_schemas.get(key)
+        if compiled is None:
+            if len(_compiled_schemas) >= _KEPT_SCHEMAS:
+                _compiled_schemas.clear()
+            compiled = _compiled_schemas[key] = _compile(self.schema_)
+        return compiled
 
     def violation(self, value: object, where: str) -> tuple[KeyPath, str] | None:
         """None if `value` is valid, else the path of its first fault and a short reason.
@@ -55,17 +85,32 @@ class Schema(Input):
         Raises InputError, starting with `where`, if validity cannot be decided.
         """
         try:
-            self._validator.validate(value)
+            self._compiled.validator.validate(value)
         except ValueError as error:
             return _explain(error, where)
         return None
 
 
-def _compile(schema: dict[str, Any] | bool) -> "Validator":
+def _compile(written: Keywords | bool) -> _Compiled:
+    if isinstance(written, bool):
+        return _Compiled(_validator(written, 7), constrains=not written)
+    root = deepcopy(schema_dialects.unwrapped(written))
+    schemas = subschemas(root)
+    for _, schema in schemas:
+        schema_dialects.standardize(schema)
+    draft = schema_dialects.draft_of(root, (schema for _, schema in schemas))
+    root.pop("$schema", None)
+    for _, schema in schemas if draft > 4 else ():
+        schema_dialects.write_exclusive_bounds_as_numbers(schema)
+    validator = _validator(root, draft)
+    schema_mistakes.refuse_ignored_rules(schemas, draft)
+    return _Compiled(validator, schema_mistakes.constrains(root))
+
+
+def _validator(schema: Keywords | bool, draft: int) -> "Validator":
     import jsonschema_rs
 
-    names_draft = isinstance(schema, dict) and "$schema" in schema
-    build = jsonschema_rs.validator_for if names_draft else jsonschema_rs.Draft7Validator
+    build: type[Validator] = getattr(jsonschema_rs, _VALIDATOR_NAMES[draft])
     try:
         return build(schema, offline=True, validate_formats=False)
     except jsonschema_rs.ValidationError as error:
@@ -75,8 +120,6 @@ def _compile(schema: dict[str, Any] | bool) -> "Validator":
 
 
 def _invalid_schema(error: "ValidationError") -> str:
-    if error.message.startswith("Unknown meta-schema"):
-        return "the schema's `$schema` is unknown. Name draft 4, 6, 7, 2019-09 or 2020-12."
     if error.message.startswith("Resource '"):
         target = quote(error.message.split("'")[1])
         return (
@@ -99,6 +142,4 @@ def _explain(error: ValueError, where: str) -> tuple[KeyPath, str]:
             "not be validated. Rewrite it: nested repeats such as (a+)+ are the usual cause."
         ) from None
     # A message starts with the value, however long, and ends with the point.
-    message = error.message
-    reason = message if len(message) <= 160 else f"{message[:60]}...{message[-97:]}"
-    return tuple(error.instance_path), reason
+    return tuple(error.instance_path), abridge(error.message, 160)

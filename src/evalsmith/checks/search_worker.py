@@ -7,18 +7,14 @@ needs no GIL, so it ends this process at the deadline, whether or not the parent
 import faulthandler
 import marshal
 import sys
-from collections.abc import Callable
+from struct import Struct
 from time import monotonic
 
+# The start and end of a search's first match, in code points.
+ANSWER = Struct("ii")
+_NO_MATCH = ANSWER.pack(-1, -1)
 # Restarting the watchdog costs as much as a hundred searches, so it is done only this often.
 _TICK_SECONDS = 0.05
-
-
-def _finder(pattern: str, flags: str) -> Callable[[str], object]:
-    from regress import Regex
-
-    # The engine ignores `y`, under which a fresh regex matches only at the very start.
-    return Regex(f"(?<![^])(?:{pattern})" if "y" in flags else pattern, flags).find
 
 
 def _send(answers: bytearray) -> None:
@@ -27,21 +23,31 @@ def _send(answers: bytearray) -> None:
     answers.clear()
 
 
-def _answer(searches: list[tuple[str, str, str]], seconds: float, one_by_one: bool) -> None:
-    """Write a byte per search: 1 for a match, else 0."""
-    finders: dict[tuple[str, str], Callable[[str], object]] = {}
+def _code_points(text: str, in_bytes: slice) -> bytes:
+    start, end = in_bytes.start, in_bytes.stop
+    if not text.isascii():
+        encoded = text.encode()
+        start, end = len(encoded[:start].decode()), len(encoded[:end].decode())
+    return ANSWER.pack(start, end)
+
+
+def _answer(searches: list[tuple[tuple[str, str], str]], seconds: float, one_by_one: bool) -> None:
+    """Write an answer for each search, which is a pattern with its flags, and a text."""
+    from regress import Regex
+
+    compiled: dict[tuple[str, str], Regex] = {}
     answers, next_tick = bytearray(), 0.0
-    for pattern, flags, text in searches:
+    for regex, text in searches:
         if monotonic() >= next_tick:
             _send(answers)
             faulthandler.dump_traceback_later(seconds + _TICK_SECONDS, exit=True)
             next_tick = monotonic() + _TICK_SECONDS
         elif one_by_one:
             _send(answers)
-        find = finders.get((pattern, flags))
-        if find is None:
-            find = finders[pattern, flags] = _finder(pattern, flags)
-        answers.append(find(text) is not None)
+        if regex not in compiled:
+            compiled[regex] = Regex(*regex)
+        match = compiled[regex].find(text)
+        answers += _NO_MATCH if match is None else _code_points(text, match.range())
     faulthandler.cancel_dump_traceback_later()
     _send(answers)
 
@@ -49,7 +55,7 @@ def _answer(searches: list[tuple[str, str, str]], seconds: float, one_by_one: bo
 def _serve(library_folder: str) -> None:
     sys.path.append(library_folder)
     # A first answer tells the parent that the engine has loaded.
-    _answer([("ready", "", "ready")], 60, True)
+    _answer([(("ready", ""), "ready")], 60, True)
     while size := int.from_bytes(sys.stdin.buffer.read(8)):
         _answer(*marshal.loads(sys.stdin.buffer.read(size)))
 

@@ -13,6 +13,9 @@ import regress
 
 from evalsmith import limits
 from evalsmith.checks.patterns import spell_pattern
+from evalsmith.checks.regex_syntax import for_engine
+from evalsmith.checks.search_worker import ANSWER
+from evalsmith.checks.values import Range
 from evalsmith.errors import EvalsmithError, InputError
 from evalsmith.text import well_formed
 
@@ -25,13 +28,18 @@ _IDLE_WORKERS = 8
 
 
 def search_all(searches: Iterable[Search]) -> list[bool]:
-    """Whether each pattern is found in its text. Patterns must have passed `Pattern`.
+    """Whether each pattern is found in its text. See `find_all`."""
+    return [match is not None for match in find_all(searches)]
+
+
+def find_all(searches: Iterable[Search]) -> list[Range | None]:
+    """Each pattern's first match in its text, if any. Patterns must have passed `Pattern`.
 
     A search that outlasts `limits.REGEX_SECONDS` raises InputError, starting with its place.
     Gather searches into few calls; a generator is consumed a chunk at a time. Safe from any
     thread. No process is started if there is nothing to search.
     """
-    found: list[bool] = []
+    found: list[Range | None] = []
     remaining = iter(searches)
     while chunk := list(islice(remaining, _CHUNK)):
         # Answers come back in bursts, which is fast but does not show which search stalled.
@@ -45,7 +53,7 @@ def search_all(searches: Iterable[Search]) -> list[bool]:
                 f"limit of {limits.REGEX_SECONDS:g} seconds. Rewrite it so that it backtracks "
                 "less: nested repeats such as (a+)+ are the usual cause."
             )
-        found += map(bool, answers)
+        found += (None if answer[0] < 0 else answer for answer in answers)
     return found
 
 
@@ -67,9 +75,9 @@ class _Worker:
         self.requests, self.answers = self.process.stdin, self.process.stdout
         self.is_ready = False
 
-    def ask(self, request: bytes, count: int) -> bytes:
+    def ask(self, request: bytes, count: int) -> list[Range]:
         """Up to `count` answers: fewer if the worker ends first."""
-        self.is_ready = self.is_ready or bool(self.answers.read(1))
+        self.is_ready = self.is_ready or bool(self.answers.read(ANSWER.size))
         if not self.is_ready:
             raise _cannot_start("it exited at once")
         try:
@@ -77,8 +85,9 @@ class _Worker:
             self.requests.write(request)
             self.requests.flush()
         except OSError:
-            return b""
-        return self.answers.read(count)
+            return []
+        answers = self.answers.read(count * ANSWER.size)
+        return list(ANSWER.iter_unpack(answers[: len(answers) - len(answers) % ANSWER.size]))
 
     def stop(self) -> None:
         self.process.kill()
@@ -96,16 +105,18 @@ def _cannot_start(reason: str) -> EvalsmithError:
 _idle: dict[int, list[_Worker]] = {}
 
 
-def _ask(searches: list[Search], seconds: float, *, one_by_one: bool) -> bytes:
+def _ask(searches: list[Search], seconds: float, *, one_by_one: bool) -> list[Range]:
     idle = _idle.setdefault(os.getpid(), [])
     try:
         # The verdict on a stalled search comes from a new worker: an idle one may have died.
         worker = _Worker() if one_by_one else idle.pop()
     except IndexError:
         worker = _Worker()
-    answers = b""
+    answers: list[Range] = []
     try:
-        plain = [(pattern, flags, well_formed(text)) for pattern, flags, text, _ in searches]
+        plain = [
+            (for_engine(regex, flags), well_formed(text)) for regex, flags, text, _ in searches
+        ]
         answers = worker.ask(marshal.dumps((plain, seconds, one_by_one)), len(searches))
     finally:
         if len(answers) == len(searches) and len(idle) < _IDLE_WORKERS:

@@ -1,6 +1,8 @@
 """Tests on one text or one number. Canonically equivalent Unicode is equal."""
 
 import math
+import re
+from bisect import bisect_right
 from decimal import MAX_PREC, Context, Decimal
 from functools import cached_property
 from typing import Annotated
@@ -8,7 +10,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from evalsmith.base import Input
-from evalsmith.text import canonical, clip
+from evalsmith.text import canonical, clip, printable
 
 # ECMAScript's WhiteSpace and LineTerminator. Unlike Python's set it has U+FEFF and lacks U+0085.
 SPACE = (
@@ -16,10 +18,27 @@ SPACE = (
     "\u2028\u2029\u202f\u205f\u3000\ufeff"
 )
 
+# A start and an end, in code points.
+Range = tuple[int, int]
+
 
 def trim(text: str) -> str:
     """JavaScript's `trim`."""
     return text.strip(SPACE)
+
+
+def trimmed_range(text: str, start: int = 0, end: int | None = None) -> Range:
+    """Where `text[start:end]` lies once it is trimmed."""
+    end = start + len(text[start:end].rstrip(SPACE))
+    return end - len(text[start:end].lstrip(SPACE)), end
+
+
+def abridge(text: str, width: int) -> str:
+    """A long text without its middle, for when both ends matter."""
+    if len(text) <= width:
+        return text
+    head = (width - 3) // 2
+    return f"{text[:head]}...{text[head + 3 - width :]}"
 
 
 def comparable(text: str, case_sensitive: bool) -> str:
@@ -29,13 +48,41 @@ def comparable(text: str, case_sensitive: bool) -> str:
     return canonical(text) if case_sensitive else canonical(canonical(text).casefold())
 
 
-def _not_empty(text: str) -> str:
-    if not text:
-        raise ValueError("is empty, and so is found in any text. Write what to look for.")
+def range_before_folding(text: str, folded: Range, case_sensitive: bool) -> Range:
+    """The part of `text` that became the range `folded` of its comparable form."""
+    if text.isascii():
+        return folded
+
+    def folded_length(length: int) -> int:
+        return len(comparable(text[:length], case_sensitive))
+
+    lengths = range(len(text) + 1)
+    start, end = (bisect_right(lengths, at, key=folded_length) - 1 for at in folded)
+    # The range may end inside a letter that became two, as ß does.
+    return start, end + (folded_length(end) < folded[1])
+
+
+_EATEN_BACKSLASH = re.compile(r"[\a\x08\f\v](?=[A-Za-z])|(?<=[A-Za-z])\x08")
+
+
+def _keeps_its_backslashes(text: str) -> str:
+    if not text.isprintable() and (found := _EATEN_BACKSLASH.search(text)):
+        raise ValueError(
+            f"holds the control character {printable(found[0])}, as when double quotes eat a "
+            "backslash. Use single quotes in YAML, or two backslashes in JSON. For \\b as the edge "
+            "of a word, use `type: regex`."
+        )
     return text
 
 
-# Text to look for.
+def _not_empty(text: str) -> str:
+    if not text:
+        raise ValueError("is empty, and so is found in any text. Write what to look for.")
+    return _keeps_its_backslashes(text)
+
+
+# Text to compare with, and text to look for.
+ExpectedText = Annotated[str, AfterValidator(_keeps_its_backslashes)]
 Needle = Annotated[str, AfterValidator(_not_empty)]
 
 
@@ -57,6 +104,15 @@ def _keep_integer(value: object, as_float: ValidatorFunctionWrapHandler) -> obje
     return value if type(value) is int else as_float(value)
 
 
+def _not_a_percentage(share: float) -> float:
+    if share >= 1:
+        raise ValueError(
+            f"{share:g} allows a difference of {share:.0%}. Write {share / 100:g} for {share:g}%, "
+            "or use `tolerance`."
+        )
+    return share
+
+
 class Number(Input):
     """`value`, give or take the wider of the two tolerances. Both ends count."""
 
@@ -64,7 +120,7 @@ class Number(Input):
         description="The expected number."
     )
     tolerance: float = Field(0, ge=0, description="The largest absolute difference allowed.")
-    relative_tolerance: float = Field(
+    relative_tolerance: Annotated[float, AfterValidator(_not_a_percentage)] = Field(
         0, ge=0, description="The largest difference allowed, as a share of `value`: 0.01 is 1%."
     )
 
