@@ -3,8 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, NoReturn
 
 import msgspec
@@ -12,7 +11,6 @@ import msgspec
 from evalsmith import limits
 from evalsmith.base.json_values import as_text, plain_json
 from evalsmith.checks.json_places import pointer_steps, range_in_source, range_of_value
-from evalsmith.checks.last_number import last_number
 from evalsmith.checks.values import Range, trimmed_range
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import check_depth
@@ -58,8 +56,10 @@ def _refuse_constant(name: str) -> NoReturn:
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
+# An output's checks run one after another, and many of them need its JSON.
+@lru_cache(maxsize=2)
 def decode(text: str) -> Any:
-    """The JSON value that is the whole of `text`."""
+    """The JSON value that is the whole of `text`. It is shared, so it must not be changed."""
     try:
         try:
             value = msgspec.json.decode(text)
@@ -135,6 +135,8 @@ def _answer_range(text: str) -> Range:
 
 
 def _number_in(text: str) -> Excerpt:
+    from evalsmith.checks.last_number import last_number
+
     start, end = _answer_range(text)
     found = last_number(text[start:end])
     if found is None:
@@ -171,10 +173,11 @@ def _meant_as_json(text: str) -> bool:
 
 
 def _is_json(text: str) -> bool:
-    with suppress(NotJsonError):
+    try:
         decode(text)
-        return True
-    return False
+    except NotJsonError:
+        return False
+    return True
 
 
 def _must_be_json(text: str, place: Range) -> Range:
@@ -212,7 +215,9 @@ def _value_at(pointer: str, document: str, offset: int) -> Excerpt:
         else:
             place = _shifted(offset, range_of_value(document, path)) if depth else None
             raise UncheckableError(f"the JSON has no {quote(key)} there", place)
-    text, is_string = as_text(value), isinstance(value, str)
+    # Python spells a number as JSON does, and far faster than the encoder.
+    text = repr(value) if type(value) in (int, float) else as_text(value)
+    is_string = isinstance(value, str)
 
     def in_original(place: Range) -> Range:
         start, end = range_of_value(document, path)

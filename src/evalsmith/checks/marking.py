@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalsmith.checks.check import Answer, Check, Query
-from evalsmith.checks.searching import find_all
+from evalsmith.checks.searching import Search, find_all
 from evalsmith.checks.values import Range, trim
 
 # A message per check, or None where it passed.
@@ -23,22 +23,33 @@ class Marker:
     """Marks texts. Regexes are gathered and run together: marks are whole only after `finish`."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[Answer, Sequence[Check], Marks]] = []
+        self._searches: list[Search] = []
         self._matches: dict[Query, Range | None] = {}
+        self._waiting: list[tuple[Check, Answer, Marks, int]] = []
 
     def mark(self, text: str | None, checks: Sequence[Check], where: str) -> Marks:
+        """`checks` are all that apply to the text, because one may ask for it to be blank."""
         if text is None:
             return ["the output is missing"]
+        return self._mark(Answer(text, where, self._matches, _is_empty(text, checks)), checks)
+
+    def _mark(self, answer: Answer, checks: Sequence[Check]) -> Marks:
         marks: Marks = []
-        self._waiting.append((_answer(text, checks, where, self._matches), checks, marks))
+        for check in checks:
+            if check.runs_regexes:
+                self._searches += [(*query, answer.where) for query in check.needed_queries(answer)]
+                self._waiting.append((check, answer, marks, len(marks)))
+                marks.append(None)
+            else:
+                marks.append(check.failure(answer))
         return marks
 
     def finish(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        _search([(answer, checks) for answer, checks, _ in waiting], self._matches)
-        for answer, checks, marks in waiting:
-            marks += [check.failure(answer) for check in checks]
-        self._matches.clear()
+        searches, waiting, self._searches, self._waiting = self._searches, self._waiting, [], []
+        queries = (search[:3] for search in searches)
+        self._matches.update(zip(queries, find_all(searches), strict=True))
+        for check, answer, marks, index in waiting:
+            marks[index] = check.failure(answer)
 
 
 def locate(text: str, checks: Sequence[Check]) -> list[Span]:
@@ -46,32 +57,17 @@ def locate(text: str, checks: Sequence[Check]) -> list[Span]:
 
     It costs more than marking, so call it only for outputs that are shown. No function is called.
     """
-    answer = _answer(text, checks, "an output in the report", {})
+    marker = Marker()
+    answer = Answer(text, "an output in the report", marker._matches, _is_empty(text, checks))
     checks = [check for check in checks if not check.calls_function()]
-    _search([(answer, checks)], answer.matches)
+    marks = marker._mark(answer, checks)
+    marker.finish()
     return [
-        Span(*place, message)
-        for check in checks
-        if (message := check.failure(answer)) and (place := check.place(answer))
+        Span(*place, mark)
+        for check, mark in zip(checks, marks, strict=True)
+        if mark and (place := check.place(answer))
     ]
 
 
-def _answer(
-    text: str, checks: Sequence[Check], where: str, matches: dict[Query, Range | None]
-) -> Answer:
-    is_empty = not trim(text) and not any(c.expects_empty() and not c.negated for c in checks)
-    return Answer(text, where, matches, is_empty)
-
-
-def _search(
-    answers: list[tuple[Answer, Sequence[Check]]], matches: dict[Query, Range | None]
-) -> None:
-    """Put into `matches` all that the checks need."""
-    searches = [
-        (*query, answer.where)
-        for answer, checks in answers
-        for check in checks
-        if check.runs_regexes
-        for query in check.needed_queries(answer)
-    ]
-    matches.update(zip((search[:3] for search in searches), find_all(searches), strict=True))
+def _is_empty(text: str, checks: Sequence[Check]) -> bool:
+    return not trim(text) and not any(c.expects_empty() and not c.negated for c in checks)

@@ -25,6 +25,7 @@ _JAVASCRIPT_FOR = {
     **dict.fromkeys("QE", "a backslash before each symbol"),
 }
 _HALF_A_PAIR = re.compile(r"\\u[Dd][89A-Fa-f]..")
+_CAPTURING = re.compile(r"\((?:\?<\w+>)?")
 _GROUP_NUMBER = re.compile(r"\\[1-9][0-9]?")
 
 
@@ -41,14 +42,15 @@ def refuse_foreign_escapes(pattern: str) -> None:
                 r"Write a code such as \u{1F600}, or \p{Extended_Pictographic} for any emoji."
             )
         is_reference = letter.startswith("k<") or _GROUP_NUMBER.fullmatch(escape)
-        if is_reference and not _has_group(pattern, letter):
+        if is_reference and letter not in _references_in(pattern):
             raise ValueError(f"{escape} refers to a group that the pattern lacks. Correct it.")
 
 
-def _has_group(pattern: str, reference: str) -> bool:
-    if reference.startswith("k"):
-        return f"(?{reference[1:]}" in pattern
-    return int(reference) <= len(re.findall(r"\((?!\?(?!<[^=!]))", ESCAPE.sub("x", pattern)))
+@lru_cache(maxsize=1)
+def _references_in(pattern: str) -> set[str]:
+    """What may follow a backslash to refer to one of the pattern's groups."""
+    groups = [token for token in tokens_of(pattern) if _CAPTURING.fullmatch(token)]
+    return {f"k{group[2:]}" for group in groups} | {str(n) for n in range(1, len(groups) + 1)}
 
 
 _WRITTEN_AS_LITERAL = re.compile(r"/(?:[^/\\\[]|\\.|\[(?:[^\]\\]|\\.)*+\])++/([dgimsuvy]{0,6})")
@@ -122,7 +124,7 @@ class _Term(NamedTuple):
     """One token or one whole group, with its quantifier."""
 
     token: str
-    # The single-character tokens that a match of this term can begin and end with.
+    # The tokens that a match of this term can begin and end with.
     first: tuple[str, ...] = ()
     last: tuple[str, ...] = ()
     # Whether it matches without taking a character, at the start or at the end of every text.
@@ -170,16 +172,22 @@ def _as_term(pattern: str, flags: str) -> _Term:
         elif terms and token[0] in "*+?{" and token != "{":
             if token.startswith(("*", "?", "{0,", "{0}")):
                 terms[-1] = _OPTIONAL
-        elif token in _ANCHORS:
-            terms.append(_ANCHORS[token])
-        elif len(token) > 1 and _TAKES_NO_CHARACTER.match(token):
-            terms.append(_Term(token))
         else:
-            terms.append(_Term(token, (token,), (token,)))
+            terms.append(_single(token))
     return _group(branches, multiline)
 
 
+@lru_cache(maxsize=1024)
+def _single(token: str) -> _Term:
+    if token in _ANCHORS or _TAKES_NO_CHARACTER.match(token):
+        return _ANCHORS.get(token, _Term(token))
+    return _Term(token, (token,), (token,))
+
+
 def _group(branches: list[list[_Term]], multiline: bool) -> _Term:
+    first: tuple[str, ...] = ()
+    last: tuple[str, ...] = ()
+    free_at_start = free_at_end = False
     for terms in branches:
         for left, right in pairwise(terms):
             if left.token == "$":
@@ -190,13 +198,10 @@ def _group(branches: list[list[_Term]], multiline: bool) -> _Term:
             _refuse_boundary(terms[1].first)
         if len(terms) > 1 and terms[-1].token == r"\b":
             _refuse_boundary(terms[-2].last)
-    return _Term(
-        "(",
-        tuple(token for terms in branches if terms for token in terms[0].first),
-        tuple(token for terms in branches if terms for token in terms[-1].last),
-        any(all(term.free_at_start for term in terms) for terms in branches),
-        any(all(term.free_at_end for term in terms) for terms in branches),
-    )
+        _, firsts, lasts, at_start, at_end = zip(*(terms or [_OPTIONAL]), strict=True)
+        first, last = first + firsts[0], last + lasts[-1]
+        free_at_start, free_at_end = free_at_start or all(at_start), free_at_end or all(at_end)
+    return _Term("(", first, last, free_at_start, free_at_end)
 
 
 def _refuse_anchor(anchor: str, edge: str, neighbours: Iterable[str], multiline: bool) -> None:

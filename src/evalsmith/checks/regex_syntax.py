@@ -15,7 +15,7 @@ _OTHER_TOKENS = (
     rf"{ESCAPE.pattern}"
     r"|\((?:\?(?:<?[=!]|P?<\w++>|[a-z-]*+[:)]))?"
     r"|(?:[*+?]|\{[0-9]++(?:,[0-9]*+)?\})\??"
-    r"|."
+    r"|[A-Za-z0-9 ]+(?![*+?{])|."
 )
 _TOKEN = re.compile(f"{_CLASS}|{_OTHER_TOKENS}", re.DOTALL)
 _TOKEN_UNDER_V = re.compile(f"{_NESTED_CLASS}|{_OTHER_TOKENS}", re.DOTALL)
@@ -26,7 +26,7 @@ _SET_OF_CHARACTERS = re.compile(r"\\[dDsSwWpP]")
 
 
 def tokens_of(pattern: str, flags: str = "") -> list[str]:
-    """Each class, escape, opening of a group, quantifier and other character."""
+    """Each class, escape, opening of a group, quantifier, run of plain letters and other sign."""
     return (_TOKEN_UNDER_V if "v" in flags else _TOKEN).findall(pattern)
 
 

@@ -15,6 +15,7 @@ _DRAFT_BY_ADDRESS = {
     "json-schema.org/schema": 2020,
     "spec.openapis.org/oas/3.1/dialect/base": 2020,
 }
+_AFTER_DRAFT_7 = {keyword for keyword, draft in FIRST_DRAFT.items() if draft > 7}
 # pydantic writes its own names for a constraint that follows a validator or a union.
 _PYDANTIC_NAMES = {
     "ge": "minimum",
@@ -52,7 +53,7 @@ def draft_of(root: Keywords, schemas: Iterable[Keywords]) -> int:
         )
     is_newer = is_older = False
     for schema in schemas:
-        is_newer |= any(FIRST_DRAFT.get(keyword, 0) > 7 for keyword in schema)
+        is_newer |= not _AFTER_DRAFT_7.isdisjoint(schema)
         # Draft 7 ignores what stands beside `$ref`, and keeps its targets in `definitions`.
         if "$ref" in schema and "definitions" not in root:
             is_newer |= sum(keyword in CONSTRAINTS for keyword in schema) > 1
@@ -62,9 +63,10 @@ def draft_of(root: Keywords, schemas: Iterable[Keywords]) -> int:
 
 def standardize(schema: Keywords) -> None:
     """Rewrite one subschema's keywords in place."""
-    types = types_of(schema)
-    sized = {name for name in ("string", "array", "object") if name in types}
-    names = _PYDANTIC_NAMES | (_LENGTH_NAMES.get(sized.pop(), {}) if len(sized) == 1 else {})
+    names = _PYDANTIC_NAMES
+    if "minLength" in schema or "maxLength" in schema:
+        sized = [name for name in ("string", "array", "object") if name in types_of(schema)]
+        names = names | (_LENGTH_NAMES.get(sized[0], {}) if len(sized) == 1 else {})
     for written in names.keys() & schema.keys():
         if type(schema[written]) in (int, float) and names[written] not in schema:
             schema[names[written]] = schema.pop(written)

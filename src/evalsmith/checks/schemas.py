@@ -1,6 +1,5 @@
 """JSON Schema, validated offline and without enforcing `format`."""
 
-from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
@@ -94,7 +93,7 @@ class Schema(Input):
 def _compile(written: Keywords | bool) -> _Compiled:
     if isinstance(written, bool):
         return _Compiled(_validator(written, 7), constrains=not written)
-    root = deepcopy(schema_dialects.unwrapped(written))
+    root = _copy(schema_dialects.unwrapped(written))
     schemas = subschemas(root)
     for _, schema in schemas:
         schema_dialects.standardize(schema)
@@ -105,6 +104,13 @@ def _compile(written: Keywords | bool) -> _Compiled:
     validator = _validator(root, draft)
     schema_mistakes.refuse_ignored_rules(schemas, draft)
     return _Compiled(validator, schema_mistakes.constrains(root))
+
+
+def _copy(value: Any) -> Any:
+    """A copy in which every object may be rewritten."""
+    if isinstance(value, dict):
+        return {key: _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if isinstance(value, list) else value
 
 
 def _validator(schema: Keywords | bool, draft: int) -> "Validator":

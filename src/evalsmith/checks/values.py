@@ -128,6 +128,8 @@ class Number(Input):
         """Whether `actual` is near enough. Text, booleans and NaN never are."""
         if isinstance(actual, bool) or not isinstance(actual, int | float):
             return False
+        if actual == self.value and type(actual) is type(self.value):
+            return True
         low, high = self._bounds
         written = _as_written(actual)
         return written.is_finite() and low <= written <= high
