@@ -31,6 +31,7 @@ MISTAKES = [
     (r"\boxed\{", "LaTeX"),
     (r"costs $\d+", r"Write \$"),
     ("$(5|10)", r"Write \$"),
+    (r"$\s*\d", r"Write \$"),
     ("2^10", r"Write \^"),
     (r"a$\nb", "flags: m"),
     (r"\bcafé\b", "only ASCII"),

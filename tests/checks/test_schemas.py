@@ -55,6 +55,7 @@ PET = {"type": "object", "required": ["id"], "xml": {"name": "pet"}, "example": 
         ({"type": "object", "properties": {"a": {}, "b": {"description": "any"}}}, {"a": 1}, 1),
         ({"type": "string", "pattern": ".*", "format": "email"}, "a", 1),
         ({"patternProperties": {"^(.*)$": {"type": "null"}, "a*": True}}, {"a": None}, {"a": 1}),
+        ({"pattern": "(?x) ^ a $ # one letter"}, "a", "ab"),
         ({"pattern": r"(?i)\Ae\p{L}\z"}, "Eé", "aeé"),
     ],
 )

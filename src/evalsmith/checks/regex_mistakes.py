@@ -189,7 +189,9 @@ def _group(branches: list[list[_Term]], multiline: bool) -> _Term:
     last: tuple[str, ...] = ()
     free_at_start = free_at_end = False
     for terms in branches:
-        for left, right in pairwise(terms):
+        # Between lines, an optional term may be what takes the line break.
+        required = terms if multiline else [term for term in terms if term is not _OPTIONAL]
+        for left, right in pairwise(required):
             if left.token == "$":
                 _refuse_anchor("$", "end", right.first, multiline)
             if right.token == "^":

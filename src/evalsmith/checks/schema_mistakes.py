@@ -1,5 +1,6 @@
 """Valid schemas in which a rule is silently ignored. Each raises ValueError with the fix."""
 
+import re
 from functools import lru_cache
 
 from evalsmith.base import KeyPath, spell_path
@@ -43,6 +44,7 @@ _GUESSES = {
     **dict.fromkeys(("requiredfields", "requiredproperties", "mandatory"), "`required`"),
     **dict.fromkeys(("choices", "values", "options", "allowed", "allowedvalues"), "`enum`"),
 }
+_VERBOSE = re.compile(r"\(\?[a-z]*x")
 _TYPE_NAMES = (*TYPES, "str", "int", "float", "bool", "list", "dict")
 _IDLE_VALUES = {
     "additionalProperties": True,
@@ -143,6 +145,9 @@ def _refuse_misplaced(schema: Keywords) -> None:
 
 def _refuse_patterns(schema: Keywords) -> None:
     pattern = schema.get("pattern")
+    # Under (?x), which pydantic passes on, spaces and comments are no part of the pattern.
+    if isinstance(pattern, str) and _VERBOSE.match(pattern):
+        pattern = None
     for regex in (pattern, *schema.get("patternProperties", ())):
         if isinstance(regex, str):
             regex_mistakes.refuse_lookalikes(regex, "")
