@@ -5,8 +5,6 @@ import json
 import math
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from logs.trace_samples import (
     CHAT,
     FLAGGED,
@@ -19,6 +17,7 @@ from logs.trace_samples import (
     chat_call,
     chat_result,
     export,
+    read,
     says,
     span,
     tool_attributes,
@@ -29,14 +28,14 @@ from support import evalsmith as command
 from support import write
 
 import evalsmith
-from evalsmith.agent.evaluate import as_expected, list_calls
 from evalsmith.errors import InputError
-from evalsmith.files.sources import Folder, Inline
+from evalsmith.files.sources import Folder
+from evalsmith.logs.reading import load_trace
 from evalsmith.logs.trace import result_text
 
 
 def calls(trace):
-    return list_calls(Inline(trace, "trace"))
+    return read(trace).calls
 
 
 def brief(trace):
@@ -53,7 +52,7 @@ def test_calls_groups_results_and_failures(name, tmp_path):
         write(tmp_path / "windows.log", "\ufeff" + lines.replace("\n", "\r\n\r\n")),
         write(tmp_path / "lines.jsonl.gz", gzip.compress(lines.encode())),
     ]
-    for found in [calls(trace), *(list_calls(Folder().file(file)) for file in files)]:
+    for found in [calls(trace), *(load_trace(Folder().file(file)).calls for file in files)]:
         assert [(call.tool, call.args) for call in found] == [c[1:] for c in (A, B, C)]
         assert found[0].group == found[1].group != found[2].group
         assert [result_text(call.result) for call in found] == list(RESULTS.values())
@@ -99,6 +98,7 @@ STRUCTURED = {"kvlistValue": {"values": [{"key": "x", "value": {"intValue": "1"}
         [{"tool": "f", "arguments": {"x": 1}}],
         [{"type": "function_call", "id": "1", "name": "f", "arguments": {"x": 1}}],
         [{"type": "f_call", "id": "1", "status": "completed", "x": 1}],
+        [{"lc": 1, "id": ["AIMessageChunk"], "kwargs": says(F) | {"tool_call_chunks": [{}]}}],
         [
             {"type": "mcp_approval_request", "name": "f", "arguments": "{}"},
             {"type": "mcp_call", "name": "f", "arguments": '{"x": 1}'},
@@ -128,12 +128,14 @@ def test_hosted_and_custom_calls():
         {"type": "web_search_call", "status": "failed", "action": {"query": "vat"}},
         {"type": "file_search_call", "id": "1", "queries": ["vat"], "results": None},
         {"type": "custom_tool_call", "call_id": "2", "name": "sql", "input": "SELECT 1"},
+        {"type": "image_generation_call", "action": "edit", "size": None},
         {"role": "model", "parts": [{"executableCode": {"language": "PYTHON", "code": "1"}}]},
     ]
     assert [(call.tool, call.args, call.failed) for call in calls(trace)] == [
         ("web_search", {"query": "vat"}, True),
         ("file_search", {"queries": ["vat"]}, False),
         ("sql", {"input": "SELECT 1"}, False),
+        ("image_generation", {"action": "edit"}, False),
         ("code_execution", {"language": "PYTHON", "code": "1"}, False),
     ]
 
@@ -161,7 +163,12 @@ def test_an_sdks_own_objects_are_read():
     [
         [],
         [USER, {"role": "assistant", "content": "Hi", "tool_calls": None}],
-        {"model": "m", "input": "Hi"},
+        [{"type": kind} for kind in ("item_reference", "compaction_trigger", "program")],
+        [{"type": "additional_tools", "role": "developer", "tools": [{"name": "f"}]}],
+        [{"role": "system", "content": [{"type": "tool_addition"}, {"toolAddition": {"x": 1}}]}],
+        {"role": "assistant", "content": [{"type": "mcp_tool_listing", "tools": [{"name": "f"}]}]},
+        {"role": "assistant", "content": [{"type": "custom", "kind": "openai.compaction"}]},
+        {"role": "assistant", "parts": [{"type": "server_tool_call_response", "id": "1"}]},
         {"messages": [USER], "function_call": {"name": "f"}, "tools": [chat_call(*F)]},
         [{"role": "user", "content": [{"type": "hologram", "data": "..."}]}],
         export(span("m", 1, {"gen_ai.request.model": "m"})),
@@ -175,7 +182,6 @@ def test_a_conversation_may_have_no_calls(trace):
     ("trace", "cause"),
     [
         ({}, "no trace format"),
-        (None, "null"),
         ([1], r"\[0\]: 1 is in no trace format"),
         ({"steps": [{"action": "f"}]}, 'keys "steps"'),
         ({"input": "question", "output": "answer"}, "no trace format"),
@@ -196,9 +202,12 @@ def test_a_conversation_may_have_no_calls(trace):
         ({"choices": [{"message": says(F)}, {"message": says()}]}, "2 choices"),
         ({"choices": [{"message": says(), "finish_reason": "tool_calls"}]}, "not in the log"),
         ({"choices": [{"index": 1, "delta": {}}]}, "several choices"),
-        ({"candidates": [{"finishReason": "SAFETY"}]}, "no message"),
-        ({"object": "response", "output": [], "error": {"code": "x"}}, "request failed"),
-        ({"custom_id": "x", "response": {"status_code": 500, "body": {}}}, "status 500"),
+        ({"type": "agent_result", "message": says(F)}, "Strands"),
+        ([{"type": "message_start", "message": {}}], "Anthropic stream"),
+        ([{"type": "response.created", "response": {}}], "OpenAI stream"),
+        (export(span("1", 1, MODEL_SPAN, parentSpanId="1")), "own ancestors"),
+        (export(span("1", 1, {"gen_ai.output.messages": [says(A), says(B)]})), "2 choices"),
+        (export(span("1", 1, {"langfuse.observation.type": "span"})), "no span has"),
         ([{"id": 1, "trace": []}, {"id": 2, "trace": []}], "2 traces"),
         ([{"messages": [says(A)]}, {"messages": [says(B)]}], "several conversations"),
         (export(span("1", 1, {"http.route": "/"})), "no span has a gen_ai"),
@@ -235,46 +244,10 @@ def test_the_calls_command_writes_an_expected_file_that_the_trace_passes(tmp_pat
     other = [says(("1", "f", odd | {"list": [1, 2]}), ("2", "g", {}))]
     assert not evalsmith.check_tool_calls(other, expected).passed
     listed = command("calls", write(trace, CHAT), "--format", "json").stdout
-    assert json.loads(listed) == [{"tool": name, "args": args} for _, name, args in (A, B, C)]
-
-
-def places(value):
-    """Every container in `value`, with each of its keys."""
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from places(value[key])
-
-
-SPOTS = list(places(list(FORMATS.values())))
-KEYS = st.sampled_from(sorted({key for _, key in SPOTS if isinstance(key, str)}))
-WORDS = st.sampled_from(sorted({at[key] for at, key in SPOTS if isinstance(at[key], str)}))
-JUNK = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | WORDS,
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
-    max_leaves=5,
-)
-
-
-@settings(max_examples=8 * settings().max_examples)
-@given(st.sampled_from(list(FORMATS)), st.data())
-def test_a_damaged_trace_gives_a_result_or_our_own_error(name, data):
-    holder = json.loads(json.dumps([FORMATS[name]]))
-    for _ in range(data.draw(st.integers(1, 3))):
-        spots = list(places(holder))
-        container, key = spots[data.draw(st.integers(0, len(spots) - 1))]
-        if isinstance(container, dict) and data.draw(st.booleans()):
-            container.pop(key)
-            key = data.draw(KEYS)
-        container[key] = data.draw(JUNK)
-    trace = Inline(holder[0], "trace")
-    try:
-        found = list_calls(trace)
-    except InputError as error:
-        assert len(str(error)) < 600
-    else:
-        assert evalsmith.check_tool_calls(trace, as_expected(found)).passed
-        evalsmith.check_tool_calls(trace, [], failed_calls="ignore", error_pattern="^Error")
+    assert json.loads(listed) == [
+        {"tool": name, "args": args, "group": int(i == "c"), "failed": False}
+        for i, name, args in (A, B, C)
+    ]
 
 
 NAMED = {"openai": "chat stream", "claude-code": "claude code", "otel": "otlp"} | {

@@ -48,8 +48,14 @@ def test_what_is_read(trace, calls):
         ),
         ([{"type": "user", "message": USER}, CHAT | {"type": "message"}], "no trace format"),
         ([{"type": "user", "message": USER}, PLAIN | {"type": "call"}], "no trace format"),
+        (
+            [
+                {"type": "user", "message": USER},
+                {"type": "Assistant", "message": {"content": [BLOCK]}},
+            ],
+            "no trace format",
+        ),
         ({"role": "assistant", "content": [], "stop_reason": "tool_use"}, "not in the log"),
-        ({"candidates": [{"content": {}, "finishReason": "MALFORMED_FUNCTION_CALL"}]}, "MALFORMED"),
     ],
 )
 def test_what_is_refused(trace, message):

@@ -7,12 +7,15 @@ import pytest
 from support import DATA, needs_data
 
 import evalsmith
-from evalsmith.agent.evaluate import as_expected, list_calls
+from evalsmith.agent.expected import as_expected
 from evalsmith.files.sources import Folder, Inline
+from evalsmith.logs.reading import load_trace
 
 pytestmark = needs_data
 
 TRACES = DATA / "traces"
+# These hold only a first question, and no reply.
+FIRST_REQUESTS = ("anthropic_code_execution_tool.1.request.json", "search_tool.3.request.json")
 TAU_RULES = {
     "order": "lax",
     "extra_calls": "forbid",
@@ -50,9 +53,10 @@ def actions(run):
 
 def test_every_recording_gives_its_listed_calls_and_passes_its_own_expected_file():
     for name, tools in read("expected.json").items():
-        calls = list_calls(Folder().file(TRACES / name))
-        result = evalsmith.check_tool_calls(TRACES / name, as_expected(calls))
-        assert (result.calls, result.passed, result.warnings) == (tools, True, []), name
+        trace = load_trace(Folder().file(TRACES / name))
+        result = evalsmith.check_tool_calls(TRACES / name, as_expected(trace.calls))
+        has_reply = not name.endswith(FIRST_REQUESTS)
+        assert (result.calls, result.passed, result.warnings) == (tools, has_reply, []), name
 
 
 def test_a_log_of_real_requests_and_responses_counts_each_call_once():
@@ -60,16 +64,18 @@ def test_a_log_of_real_requests_and_responses_counts_each_call_once():
     log = [read(f"{stem}.0.response.json")]
     for turn in range(1, 5):
         log += [read(f"{stem}.{turn}.request.json"), read(f"{stem}.{turn}.response.json")]
-    calls = list_calls(Inline(log, "log"))
+    calls = load_trace(Inline(log, "log")).calls
     assert [call.tool for call in calls] == ["generate_topic"] * 6 + ["final_result"]
     assert [call.group for call in calls] == [0, 0, 0, 1, 2, 3, 4]
     assert [call.result is not None for call in calls] == [True] * 6 + [False]
+    spent = sum(body["usageMetadata"]["totalTokenCount"] for body in log[::2])
+    assert load_trace(Inline(log, "log")).tokens == spent
 
 
 def test_tau_bench_has_1164_calls_each_tied_to_the_result_that_follows_it(runs):
     total = 0
     for run in runs:
-        calls = list_calls(Inline(run["traj"], "trace"))
+        calls = load_trace(Inline(run["traj"], "trace")).calls
         results = [message["content"] for message in run["traj"] if message["role"] == "tool"]
         assert [call.result for call in calls] == results
         total += len(calls)
@@ -86,8 +92,9 @@ def test_verdicts_agree_with_tau_benchs_rewards(runs, rules, agreed):
         case.passed for case in evalsmith.check_agent_cases(cases, traces, **rules).per_case
     ]
     singly = [evalsmith.check_tool_calls(run["traj"], actions(run), **rules).passed for run in runs]
-    assert together == singly
-    assert sum(ok == (run["reward"] == 1) for ok, run in zip(singly, runs, strict=True)) == agreed
+    # By itself, a trace that is held to nothing does not pass.
+    assert all(a == b for a, b, run in zip(together, singly, runs, strict=True) if actions(run))
+    assert sum(ok == (run["reward"] == 1) for ok, run in zip(together, runs, strict=True)) == agreed
 
 
 def test_pass_hat_k_of_tau_benchs_own_rewards(runs):

@@ -1,12 +1,32 @@
 """The same run, as each provider and framework logs it."""
 
 import json
+from pathlib import Path
+
+from evalsmith.files.documents import load
+from evalsmith.files.sources import Folder, Inline
+from evalsmith.logs.reading import load_trace
+
+RECORDINGS = Path(__file__).parent / "recordings"
 
 # One story: two parallel calls, of which the second fails, and then a third.
 A, B, C = ("a", "weather", {"city": "Genève"}), ("b", "weather", {"city": "Oz"}), ("c", "pack", {})
 RESULTS = {"a": "rain", "b": "Error: no such city", "c": "packed"}
 TURNS = [[A, B], [C]]
 USER = {"role": "user", "content": "What should I pack?"}
+
+
+def read(trace):
+    return load_trace(Inline(trace, "trace"))
+
+
+def recording_path(name):
+    """The large recordings are gzipped."""
+    return next(RECORDINGS.glob(f"{name}*"))
+
+
+def recording(name):
+    return load(Folder().file(recording_path(name)), log=True).value
 
 
 def story(ask, answer):

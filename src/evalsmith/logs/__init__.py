@@ -1,1 +1,1 @@
-"""Read the tool calls out of whatever an agent logged."""
+"""Read what a model or an agent logged: its calls, its answer and what it used."""

@@ -1,20 +1,15 @@
 """The traces of a set of cases: JSON Lines or a list of `{id, trace}`, or a folder."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from evalsmith import progress
 from evalsmith.errors import InputError
 from evalsmith.files.documents import FORMAT_BY_SUFFIX, REPORT_EVERY, Document, line_records
 from evalsmith.files.sources import File, Source
-from evalsmith.logs.reading import (
-    explain,
-    is_record,
-    load_log,
-    read_record,
-    read_trace,
-    split_format,
-)
-from evalsmith.logs.trace import NoAnswerError, ShapeError, Trace
+from evalsmith.logs.reading import explain, is_row, load_log, load_trace, read_row, split_format
+from evalsmith.logs.shapes import ShapeError
+from evalsmith.logs.trace import Trace
 from evalsmith.text import canonical, quote, sample
 
 _SUFFIXES = (".json", *FORMAT_BY_SUFFIX)
@@ -28,38 +23,35 @@ def read_trials(source: Source, ids: Collection[str]) -> Iterator[tuple[str, Tra
         files = list(_files_by_id(source))
         for done, (case_id, file) in enumerate(files):
             progress.report(task, done, len(files))
-            yield case_id, _read_file(file, name) if case_id in ids else None
+            yield case_id, load_trace(replace(file, format=name)) if case_id in ids else None
     elif lines := line_records(source, task, log=True):
-        for place, record in lines:
+        for place, row in lines:
             try:
-                yield _recording(record, ids, name)
+                yield _read_trial(row, ids, name)
             except ShapeError as error:
-                raise explain(error, Document(record, place)) from None
+                raise explain(error, Document(row, place)) from None
     else:
         document = load_log(source)
-        records = document.value if isinstance(document.value, list) else [document.value]
-        for index, record in enumerate(records):
+        rows = document.value if isinstance(document.value, list) else [document.value]
+        for index, row in enumerate(rows):
             if index % REPORT_EVERY == 0:
-                progress.report(task, index, len(records))
+                progress.report(task, index, len(rows))
             try:
-                yield _recording(record, ids, name)
+                yield _read_trial(row, ids, name)
             except ShapeError as error:
-                within = (index,) if records is document.value else ()
+                within = (index,) if rows is document.value else ()
                 raise explain(error, document, within) from None
 
 
-def _recording(record: object, ids: Collection[str], name: str | None) -> tuple[str, Trace | None]:
-    if not isinstance(record, dict) or not is_record(record):
-        given = f"an object with the keys {sample(record, 5)}" if type(record) is dict else None
-        raise ShapeError(f"should be {{id, trace}}, not {given or quote(record)}.")
-    given_id = record.get("id" if "trace" in record else "custom_id")
+def _read_trial(row: object, ids: Collection[str], name: str | None) -> tuple[str, Trace | None]:
+    if not isinstance(row, dict) or not is_row(row):
+        given = f"an object with the keys {sample(row, 5)}" if type(row) is dict else None
+        raise ShapeError(f"should be {{id, trace}}, not {given or quote(row)}.")
+    given_id = row.get("custom_id" if "custom_id" in row and "trace" not in row else "id")
     if type(given_id) not in (str, int):
         raise ShapeError(f"`id` should be the id of a case, not {quote(given_id)}.")
     case_id = canonical(str(given_id))
-    try:
-        return case_id, read_record(record, name) if case_id in ids else None
-    except NoAnswerError as error:
-        return case_id, Trace(error=str(error))
+    return case_id, read_row(row, name) if case_id in ids else None
 
 
 def _files_by_id(folder: File) -> Iterator[tuple[str, File]]:
@@ -79,13 +71,3 @@ def _files_by_id(folder: File) -> Iterator[tuple[str, File]]:
             yield name[: name.lower().rindex(entry.suffix)], entry
     if not found:
         raise InputError(f"{folder.label}: holds no trace. Save each as ID.json or ID.jsonl.")
-
-
-def _read_file(file: File, name: str | None) -> Trace:
-    document = load_log(file)
-    try:
-        return read_trace(document.value, name)
-    except NoAnswerError as error:
-        return Trace(error=str(error))
-    except ShapeError as error:
-        raise explain(error, document) from None

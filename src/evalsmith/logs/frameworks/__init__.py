@@ -1,0 +1,1 @@
+"""What each agent framework returns or saves. None of them is imported."""

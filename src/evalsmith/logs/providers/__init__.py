@@ -1,0 +1,1 @@
+"""The messages of each model provider, and of the MCP protocol."""

@@ -1,0 +1,1 @@
+"""A run recorded as spans by a tracer."""
