@@ -10,7 +10,7 @@ from evalsmith.base import KeyPath, parse
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import check_depth, parse_json
 from evalsmith.files.reading import read_text
-from evalsmith.files.sources import File, Inline, Source
+from evalsmith.files.sources import File, Inline, Source, refuse_order
 
 T = TypeVar("T")
 
@@ -38,8 +38,14 @@ class Document:
         return parse(shape, self.value, self.place)
 
 
-def load(source: Source, *, log: bool = False) -> Document:
-    """Set `log` for what a program recorded: it is decoded faster and more leniently."""
+def load(source: Source, *, log: bool = False, nan: bool = False) -> Document:
+    """Set `log` for what a program recorded: it is decoded faster and more leniently.
+
+    Set `nan` if the reader checks the numbers that it uses: a NaN elsewhere is then no error.
+    """
+    refuse_order(source)
+    if source.columns is not None:
+        raise InputError(f"{source.label}: `columns` applies only to tables. Remove it.")
     if isinstance(source, Inline):
         check_depth(source.value, source.label)
         return Document(source.value, source.label)
@@ -51,28 +57,26 @@ def load(source: Source, *, log: bool = False) -> Document:
         return Document(value, source.label, line_of)
     text = read_text(source)
     if TWO_RECORDS.match(text) or (kind == "jsonl" and not _ARRAY_OF_LINES.match(text)):
-        numbered = list(json_lines(text, source.label, log=log))
+        numbered = list(json_lines(text, source.label, log=log, nan=nan))
         values = [value for _, value in numbered]
         if len(values) == 1 and isinstance(values[0], list):
             return Document(values[0], source.label)
         lines = [line for line, _ in numbered]
         return Document(values, source.label, lambda path: lines[int(path[0])], is_lines=True)
-    return Document(parse_json(text, source.label, log=log), source.label)
+    return Document(parse_json(text, source.label, log=log, nan=nan), source.label)
 
 
 def json_lines(
-    text: str, label: str, first_line: int = 1, *, log: bool = False
+    text: str, label: str, first_line: int = 1, *, log: bool = False, nan: bool = False
 ) -> Iterator[tuple[int, Any]]:
     """Each non-blank line's number and value."""
     # Not splitlines(): it also breaks at U+2028, which JSON strings may hold.
     for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), first_line):
         if line and not line.isspace():
-            yield number, parse_json(line, label, number, log=log)
+            yield number, parse_json(line, label, number, log=log, nan=nan)
 
 
 def _format_of(file: File) -> str:
-    if file.columns is not None:
-        raise InputError(f"{file.label}: `columns` applies only to tables. Remove it.")
     file.check_format(_FORMATS)
     return file.format or FORMAT_BY_SUFFIX.get(file.suffix, "json")
 
@@ -85,7 +89,7 @@ def line_records(source: Source, task: str, *, log: bool) -> Iterator[tuple[str,
 
     Lines are decoded one at a time. Decoded all at once, they would fill the memory.
     """
-    if not isinstance(source, File) or source.format or source.columns:
+    if not isinstance(source, File) or source.format or source.columns or source.order_by:
         return None
     if FORMAT_BY_SUFFIX.get(source.suffix) != "jsonl":
         return None

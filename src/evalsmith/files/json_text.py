@@ -10,6 +10,7 @@ import msgspec
 
 from evalsmith import limits
 from evalsmith.errors import InputError
+from evalsmith.files.reading import decode
 from evalsmith.text import quote
 
 # JavaScript writes half an emoji as a lone surrogate when it cuts a string. Escaped backslashes
@@ -45,12 +46,16 @@ def _unique_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _STRICT = json.JSONDecoder(object_pairs_hook=_unique_object, parse_constant=_refuse_constant)
+_STRICT_BUT_NAN = json.JSONDecoder(object_pairs_hook=_unique_object)
 _LOG = json.JSONDecoder()
 
 
-def parse_json(text: str, label: str, first_line: int | None = 1, *, log: bool = False) -> Any:
+def parse_json(
+    text: str, label: str, first_line: int | None = 1, *, log: bool = False, nan: bool = False
+) -> Any:
     """A `log` was written by a program and is read as that program would read it back.
 
+    `nan` lets NaN through, for a reader that checks the numbers it uses and ignores the rest.
     `first_line` is None for an excerpt whose place in the file is not known.
     """
     try:
@@ -62,10 +67,21 @@ def parse_json(text: str, label: str, first_line: int | None = 1, *, log: bool =
     except (ValueError, RecursionError):
         is_whole = False
     if not is_whole:
-        value = _parse_carefully(text, label, first_line, _LOG if log else _STRICT)
+        decoder = _LOG if log else _STRICT_BUT_NAN if nan else _STRICT
+        value = _parse_carefully(text, label, first_line, decoder)
     depth = limits.NESTING_DEPTH
     if len(text) > 2 * depth and text.count("[") + text.count("{") > depth:
         check_depth(value, label)
+    return value
+
+
+def parse_log_bytes(data: bytes, label: str, first_line: int | None = 1) -> Any:
+    """As `parse_json` reads a log, without the cost of first making text of a large input."""
+    try:
+        value = msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        return parse_json(decode(data, label, first_line or 1), label, first_line, log=True)
+    check_depth(value, label)
     return value
 
 

@@ -1,6 +1,5 @@
 """Bytes and text from a file, plain or gzipped."""
 
-import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
@@ -9,6 +8,7 @@ from isal import igzip, isal_zlib
 
 from evalsmith import limits
 from evalsmith.errors import InputError
+from evalsmith.files.foreign import PARQUET, SIGNATURE_BYTES, refuse_foreign
 from evalsmith.files.sources import File
 from evalsmith.text import clip
 
@@ -19,14 +19,11 @@ _GZIP_MAGIC = b"\x1f\x8b"
 def open_bytes(file: File) -> Iterator[tuple[BufferedIOBase, Callable[[], tuple[int, int]]]]:
     """The decompressed stream, and a function that gives (bytes consumed, size) on disk."""
     try:
-        status = file.path.stat()
-        if stat.S_ISDIR(status.st_mode):
-            raise InputError(f"{file.label}: is a folder. Name a file.")
-        if not stat.S_ISREG(status.st_mode):
-            raise InputError(f"{file.label}: is not a regular file. Save the data to one first.")
-        with file.path.open("rb") as raw:
+        raw, size = file.open()
+        with raw:
             stream = igzip.IGzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_MAGIC else raw
-            yield stream, lambda: (raw.tell(), status.st_size)
+            refuse_foreign(stream.peek(SIGNATURE_BYTES)[:SIGNATURE_BYTES], file.label, file.suffix)
+            yield stream, lambda: (raw.tell(), size)
     except FileNotFoundError:
         raise InputError(f"{file.label}: no such file. Check the path.") from None
     except (EOFError, isal_zlib.error, igzip.BadGzipFile):
@@ -54,6 +51,11 @@ def decode(data: bytes, label: str, first_line: int = 1) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
+        if data.startswith(PARQUET):
+            raise InputError(
+                f"{label}: is a Parquet file, which is read only for retrieval. "
+                "Export the data as JSON Lines."
+            ) from None
         line = first_line + data.count(b"\n", 0, error.start)
         raise InputError(f"{label}:{line}: is not UTF-8 text. Save the file as UTF-8.") from None
 

@@ -1,10 +1,12 @@
 """Where data comes from: a file, perhaps confined to a root, or a value passed in."""
 
 import os
+import stat
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
-from typing import Annotated, Any, TypeGuard
+from typing import Annotated, Any, Literal, TypeGuard
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -12,17 +14,21 @@ from evalsmith.base import Input, parse
 from evalsmith.errors import InputError
 from evalsmith.text import quote, suggest
 
+OrderBy = Literal["score", "distance", "position"]
+Columns = dict[str, str] | list[str]
+
 
 class DataFile(Input):
     """A path, with what settles how to read it when its content does not."""
 
     path: str = Field(min_length=1, description="The file's path.")
     format: str | None = Field(None, description="The file's format, if it cannot be told.")
-    columns: dict[str, str] | list[str] | None = Field(
+    columns: Columns | None = Field(
         None,
         description="Each role's column name, as in {query: topic}; or, for a file without a "
         "header, the roles in order, as in [query, doc, rank].",
     )
+    order_by: OrderBy | None = Field(None, description="For a run: what ranks its hits.")
 
     @field_validator("path", mode="before")
     @classmethod
@@ -58,6 +64,16 @@ class Inline:
 
     value: Any
     label: str
+    columns: Columns | None = field(default=None, hash=False)
+    order_by: OrderBy | None = None
+
+
+class _WrappedData(Input):
+    """Data that was passed in with the options that a file's reference would have."""
+
+    data: Any
+    columns: Columns | None = None
+    order_by: OrderBy | None = None
 
 
 @dataclass(frozen=True)
@@ -68,12 +84,25 @@ class File:
     label: str
     root: Path | None = None
     format: str | None = None
-    columns: dict[str, str] | list[str] | None = field(default=None, hash=False)
+    columns: Columns | None = field(default=None, hash=False)
+    order_by: OrderBy | None = None
 
     @property
     def suffix(self) -> str:
         """The lower-case ending, looking through `.gz`."""
         return Path(self.label.lower().removesuffix(".gz")).suffix
+
+    def is_folder(self) -> bool:
+        return self.path.is_dir()
+
+    def open(self) -> tuple[BufferedReader, int]:
+        """The bytes as they are stored, and how many there are. Raises OSError."""
+        status = self.path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise InputError(f"{self.label}: is a folder. Name a file.")
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{self.label}: is not a regular file. Save the data to one first.")
+        return self.path.open("rb"), status.st_size
 
     def check_format(self, known: Collection[str]) -> None:
         """A format that the user named must be one that the reader knows."""
@@ -118,23 +147,40 @@ class Folder:
                 f"{label}: is outside the server's root (EVALSMITH_ROOT). "
                 "Give a path inside it, or pass the data itself."
             )
-        return File(path, label, self.root, reference.format, reference.columns)
+        return File(path, label, self.root, reference.format, reference.columns, reference.order_by)
 
     def source(self, value: object, label: str) -> Source:
         """Every reference is resolved here. What names no file is the data itself."""
         if isinstance(value, File | Inline):
             return value
         if not names_a_file(value):
-            return Inline(value, label)
+            return inline(value, label)
         return self.file(parse(FileReference, value, label) if isinstance(value, dict) else value)
 
     def optional(self, value: object, label: str) -> Source | None:
         return None if value is None else self.source(value, label)
 
 
+def inline(value: object, label: str) -> Inline:
+    """The data itself, which may be wrapped as `{data, columns, orderBy}`."""
+    if isinstance(value, dict) and {"data"} < value.keys() <= {"data", *_OPTIONS}:
+        wrapped = parse(_WrappedData, value, label)
+        return Inline(wrapped.data, label, wrapped.columns, wrapped.order_by)
+    return Inline(value, label)
+
+
+_OPTIONS = {"columns", "orderBy", "order_by"}
+
+
+def refuse_order(source: Source) -> None:
+    """Only a run has an order to settle."""
+    if source.order_by:
+        raise InputError(f"{source.label}: `orderBy` applies only to a run. Remove it.")
+
+
 def names_a_file(value: object) -> TypeGuard["str | os.PathLike[str] | DataFile"]:
     """A path, or `{path, format, columns}`. A row or a case may be called "path" too."""
-    if isinstance(value, dict) and value.keys() <= DataFile.model_fields.keys():
+    if isinstance(value, dict) and value.keys() <= {"path", "format", *_OPTIONS}:
         value = value.get("path")
     return isinstance(value, str | os.PathLike | DataFile)
 
