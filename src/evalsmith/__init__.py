@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         Report,
         SuiteRun,
         check_agent_cases,
+        check_labels,
         check_tool_calls,
         compare_configs,
         detect_prompt_regression,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     )
     from evalsmith.files.sources import DataFile
     from evalsmith.prompts.results import RegressionResult
+    from evalsmith.retrieval.label_results import LabelCheck
     from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
     from evalsmith.settings import JudgeSettings
     from evalsmith.suite.results import SuiteResult
@@ -36,6 +38,7 @@ __all__ = [
     "InputError",
     "JudgeError",
     "JudgeSettings",
+    "LabelCheck",
     "RegressionResult",
     "Report",
     "RetrievalResult",
@@ -44,6 +47,7 @@ __all__ = [
     "ToolCallResult",
     "__version__",
     "check_agent_cases",
+    "check_labels",
     "check_tool_calls",
     "compare_configs",
     "detect_prompt_regression",
@@ -59,6 +63,7 @@ _HOMES = {
     "ComparisonResult": "retrieval.results",
     "DataFile": "files.sources",
     "JudgeSettings": "settings",
+    "LabelCheck": "retrieval.label_results",
     "RegressionResult": "prompts.results",
     "RetrievalResult": "retrieval.results",
     "SuiteResult": "suite.results",

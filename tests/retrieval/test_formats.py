@@ -93,7 +93,7 @@ RUN_FORMATS = {
     "plain-lists.json": lambda rows: json.dumps(
         RUN_FORMATS["lists.json"](rows), ensure_ascii=False
     ),
-    "pairs.json": keyed(lambda rows: [[row[1], row[3]] for row in reversed(rows)]),
+    "pairs.json": keyed(lambda rows: [[row[1], row[3]] for row in rows]),
     "hits.json": keyed(lambda rows: [{"id": row[1], "rank": row[2]} for row in reversed(rows)]),
     "records.json": scored,
     "records.jsonl": json_lines(scored),

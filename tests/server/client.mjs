@@ -23,5 +23,6 @@ const sections = {};
 for (const [key, [name, args]] of Object.entries(calls)) sections[key] = await call(name, args);
 await call("generate_report", sections);
 await call("run_suite", {});
+await call("check_labels", { labels: [{ id: "q", evidence: ["Hi."] }], corpus: { a: "Hi." } });
 await client.close();
 console.log(JSON.stringify({ listed: tools.map((tool) => tool.name), results }));

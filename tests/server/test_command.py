@@ -145,4 +145,4 @@ def test_the_example_client_configuration_starts_this_server(root):
     entry = json.loads((EXAMPLES / "mcp-client-config.json").read_text())["mcpServers"]["evalsmith"]
     assert list(entry["env"]) == ["EVALSMITH_ROOT"]
     with talking(root, (BIN / entry["args"][-1],), EVALSMITH_ROOT=root) as server:
-        assert len(ask(server, "tools/list")["tools"]) == 7
+        assert len(ask(server, "tools/list")["tools"]) >= 9

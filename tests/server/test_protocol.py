@@ -99,7 +99,7 @@ def test_resources(client):
 )
 def test_prompts(client, name, argument, value, default, chosen):
     listed = {prompt.name: prompt for prompt in client.list_prompts().prompts}
-    assert len(listed) == 3
+    assert len(listed) == 4
     assert [(a.name, a.required) for a in listed[name].arguments] == [(argument, False)]
     assert default in client.get_prompt(name).messages[0].content.text
     assert chosen in client.get_prompt(name, {argument: value}).messages[0].content.text

@@ -5,7 +5,7 @@ and may not leave it. Bad input raises `InputError`.
 """
 
 from evalsmith.api.cases import check_agent_cases, check_tool_calls, detect_prompt_regression
-from evalsmith.api.retrieval import compare_configs, evaluate_retrieval
+from evalsmith.api.retrieval import check_labels, compare_configs, evaluate_retrieval
 from evalsmith.api.suites import (
     Explanation,
     Report,
@@ -23,6 +23,7 @@ __all__ = [
     "SuiteRun",
     "apply_gates",
     "check_agent_cases",
+    "check_labels",
     "check_suite",
     "check_tool_calls",
     "compare_configs",

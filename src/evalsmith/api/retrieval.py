@@ -1,10 +1,12 @@
-"""Score a run, and compare configs."""
+"""Score a run, compare configs, and check labels."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from evalsmith.api.arguments import Data, PathLike, folder_of, options_of, plain
 from evalsmith.base import parse
+from evalsmith.files.sources import OrderBy
+from evalsmith.retrieval.label_results import LabelCheck
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
 from evalsmith.suite.verdict import conclude
@@ -22,6 +24,9 @@ def evaluate_retrieval(
     max_drop: Mapping[str, float] | None = None,
     queries: Data = None,
     chunks: Data = None,
+    order_by: OrderBy | None = None,
+    drop_self_hits: bool | None = None,
+    judged_only: bool | None = None,
     bootstrap: Data = None,
     root: PathLike | None = None,
 ) -> RetrievalResult:
@@ -45,6 +50,9 @@ def compare_configs(
     empty_queries: Literal["skip", "zero"] | None = None,
     queries: Data = None,
     chunks: Data = None,
+    order_by: OrderBy | None = None,
+    drop_self_hits: bool | None = None,
+    judged_only: bool | None = None,
     root: PathLike | None = None,
 ) -> ComparisonResult:
     """Rank `configs`, each `{"name": ..., "run": ...}`, and test whether the gaps are real."""
@@ -54,3 +62,11 @@ def compare_configs(
     options = options_of(CompareOptions, locals())
     contenders = parse(list[Config], plain(configs), "configs")
     return compare(Loader(folder_of(root)), qrels, contenders, queries, options)
+
+
+def check_labels(labels: Data, corpus: Data, *, root: PathLike | None = None) -> LabelCheck:
+    """Find quotes of evidence that are not in the documents, or are too common there."""
+    from evalsmith.retrieval.evidence import label_check
+    from evalsmith.retrieval.loader import Loader
+
+    return label_check.check_labels(Loader(folder_of(root)), labels, corpus)

@@ -1,11 +1,11 @@
-"""The commands on runs: retrieval, compare and unjudged."""
+"""The commands on runs: retrieval, compare, unjudged and labels."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsmith.cli.console import emit, progress_bar, say
+from evalsmith.cli.console import emit, progress_bar, say, screen
 from evalsmith.cli.quick import choice_option, given, list_option, one_section, split_list
 from evalsmith.cli.suite_commands import open_suite
 from evalsmith.cli.verdict_options import Reporting, gate_options, gives_verdict, together
@@ -41,6 +41,12 @@ _scoring_options = together(
     click.option("--queries", metavar="FILE", help="Each query's id, text and tags."),
     click.option("--chunk-separator", metavar="TEXT", help="Chunk ids are DOCUMENT, TEXT, PART."),
     click.option("--chunk-map", metavar="FILE", help="Maps chunk ids to document ids."),
+    choice_option("--chunk-count", "documents", "chunks", help="What a cut-off counts."),
+    choice_option(
+        "--order-by", "score", "distance", "position", help="What ranks the hits of each run."
+    ),
+    click.option("--drop-self-hits", is_flag=True, help="Drop a hit whose id is the query's."),
+    click.option("-J", "--judged-only", is_flag=True, help="Drop unjudged hits, as trec_eval -J."),
     click.option("--samples", type=int, help="Bootstrap resamples; default 1000."),
     click.option("--seed", type=int, help="Bootstrap seed; default 42."),
     click.option("--confidence", type=float, help="Confidence level; default 0.95."),
@@ -51,7 +57,7 @@ _scoring_options = together(
         "--run-columns",
         metavar="ROLES",
         parse=_columns,
-        help="As in query,doc,rank for a file without a header, or score=bm25 for one with.",
+        help="As in query,doc,rank for a file without a header, or doc=metadata.source.",
     ),
 )
 
@@ -62,7 +68,9 @@ def _scoring(qrels: str, options: dict[str, Any]) -> tuple[dict[str, Any], dict[
     reading = given(format=take("run_format"), columns=take("run_columns"))
     nested = {
         "qrels": given(path=qrels, format=take("qrels_format"), columns=take("qrels_columns")),
-        "chunks": given(separator=take("chunk_separator"), map=take("chunk_map")),
+        "chunks": given(
+            separator=take("chunk_separator"), map=take("chunk_map"), count=take("chunk_count")
+        ),
         "bootstrap": given(
             samples=take("samples"), seed=take("seed"), confidence=take("confidence")
         ),
@@ -72,17 +80,31 @@ def _scoring(qrels: str, options: dict[str, Any]) -> tuple[dict[str, Any], dict[
 
 @click.command(cls=Reporting)
 @click.argument("qrels")
-@click.argument("run")
+@click.argument("run", required=False)
 @list_option("-m", "--metric", "metrics", metavar="METRIC", help="Also report it. Repeatable.")
 @click.option("--baseline", metavar="RUN", help="Main's run, to compare against.")
+@click.option("--baseline-chunk-map", metavar="FILE", help="The baseline's own chunk map.")
 @gate_options
 @_scoring_options
 @gives_verdict
-def retrieval(qrels: str, run: str, baseline: str | None, **options: Any) -> "tuple[Suite, Folder]":
-    """Score a run against relevance judgements."""
+def retrieval(
+    qrels: str,
+    run: str | None,
+    baseline: str | None,
+    baseline_chunk_map: str | None,
+    **options: Any,
+) -> "tuple[Suite, Folder]":
+    """Score a run against judged ids or quoted evidence.
+
+    A ragas or DeepEval data set holds both, and needs no RUN.
+    """
+    if baseline_chunk_map and not baseline:
+        raise click.UsageError("--baseline-chunk-map needs --baseline.")
     section, reading = _scoring(qrels, options)
-    before = None if baseline is None else {"path": baseline, **reading}
-    return one_section("retrieval", run={"path": run, **reading}, baseline=before, **section)
+    own = given(chunks=given(map=baseline_chunk_map))
+    before = None if baseline is None else {"path": baseline, **reading, **own}
+    scored = {"path": qrels if run is None else run, **reading}
+    return one_section("retrieval", run=scored, baseline=before, **section)
 
 
 @click.command(cls=Reporting)
@@ -93,7 +115,7 @@ def retrieval(qrels: str, run: str, baseline: str | None, **options: Any) -> "tu
     "--metric",
     "metrics",
     metavar="METRIC",
-    help="Ranks the runs; default ndcg@10. Further ones are also reported.",
+    help="Ranks the runs; default ndcg@10, or evidence_recall@4000c. More are also reported.",
 )
 @_scoring_options
 @gives_verdict
@@ -156,4 +178,32 @@ def unjudged(config: str | None, depth: int, output: Path | None) -> None:
     say(f"{count(len(found), 'pair')} to grade. Fill in `relevance`, then add the file to `qrels`.")
 
 
-COMMANDS = (retrieval, compare, unjudged)
+@click.group()
+def labels() -> None:
+    """Work with labels that quote their evidence."""
+
+
+@labels.command()
+@click.argument("labels_file", metavar="LABELS")
+@click.argument("corpus")
+@list_option("--corpus-columns", metavar="ROLES", parse=_columns, help="As in id=url,text=body.")
+@click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
+def check(labels_file: str, corpus: str, corpus_columns: Any, as_json: bool) -> int:
+    """Find quotes that are not in the documents, or are too common there.
+
+    CORPUS is a folder of text files, or JSON Lines with an id and a text.
+    """
+    from evalsmith import api
+    from evalsmith.report.label_check import render_label_check
+
+    with progress_bar():
+        result = api.check_labels(labels_file, given(path=corpus, columns=corpus_columns))
+    emit(
+        result.model_dump_json(indent=2) + "\n"
+        if as_json
+        else render_label_check(result, *screen())
+    )
+    return 0 if result.passed else 1
+
+
+COMMANDS = (retrieval, compare, unjudged, labels)

@@ -44,6 +44,13 @@ def render_details(
     return _joined(lines)
 
 
+def render_parts(parts: Iterable[Part], passed: bool, why: str, width: int, colour: bool) -> str:
+    """A report on something other than a suite, with its verdict last."""
+    layout = Layout(max(width, _NARROWEST), colour)
+    lines = [line for part in parts for line in (*_part(part, layout), "")]
+    return _joined([*lines[1:], f"{layout.paint(*verdict(passed))}: {inert(why)}"])
+
+
 def render_calls(
     rows: Sequence[tuple[int, str, str, bool]], width: int = 80, colour: bool = False
 ) -> str:

@@ -9,20 +9,28 @@ import numpy as np
 from evalsmith import limits
 from evalsmith.base import ResultWarning
 from evalsmith.base.results import Interval, p_text, round_difference, round_score
+from evalsmith.base.section import Reread
 from evalsmith.errors import InputError
 from evalsmith.retrieval.change import measure_gap
-from evalsmith.retrieval.evaluation import check_queries
+from evalsmith.retrieval.details import Sources, query_details
 from evalsmith.retrieval.loader import Loader
-from evalsmith.retrieval.metric_names import default_metrics
-from evalsmith.retrieval.metrics import Scorer, Scores, Truth, means
-from evalsmith.retrieval.options import CompareOptions, Config
+from evalsmith.retrieval.options import CompareOptions, Config, OwnRun
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import ComparisonResult, ConfigResult, Pair
-from evalsmith.retrieval.warnings import qrels_warnings, run_warnings, uneven_judging
+from evalsmith.retrieval.scoring import Scores, means
+from evalsmith.retrieval.warnings import (
+    label_warnings,
+    query_warnings,
+    run_warnings,
+    short_lists,
+    uneven_judging,
+)
 from evalsmith.stats.bootstrap import percentile_interval, resampled_means
 from evalsmith.stats.power import Hurdle, detectable_gap, fewest_differing, queries_needed
 from evalsmith.stats.sign_flip import draws_for, holm, sign_flip_p_values
 from evalsmith.text import clip, count, quote
+
+_CONFIGS_IN_DETAIL = 4
 
 
 def compare(
@@ -33,22 +41,34 @@ def compare(
     options: CompareOptions,
 ) -> ComparisonResult:
     _check_configs(configs)
-    truth = Truth(loader.qrels(qrels), options)
-    ids = truth.qrels.query_ids.gather(truth.scored).to_list()
-    described = loader.queries(queries)
-    warnings = qrels_warnings(truth) + (check_queries(described, ids) if described else [])
-    names = [*default_metrics(options.k), *options.metrics, options.metric]
+    asked = [*options.metrics, *filter(None, [options.metric])]
+    truth = loader.truth(qrels, options, asked)
+    metric = options.metric or truth.headline
+    ids = truth.ids(truth.scored)
+    described = loader.queries(queries, truth.labels)
+    warnings = [
+        *label_warnings(truth, judged_only=options.judged_only, has_limits=False),
+        *query_warnings(described, ids, has_tag_gates=False),
+    ]
+    names = [*truth.default_metrics(options.k), *options.metrics, metric]
     texts = described.texts if described else {}
+    runs = {config.name: OwnRun(config.run, config.chunks_or(options.chunks)) for config in configs}
     scorers, tables = {}, {}
     for config in configs:
-        label, chunks = f"config {quote(config.name)}", config.chunks_or(options.chunks)
-        scorer = Scorer(
-            truth, loader.ranking(truth.qrels, loader.folder.source(config.run, label), chunks)
+        label = f"config {quote(config.name)}"
+        scorer = loader.scorer(truth, loader.run(runs[config.name], label, truth.labels, options))
+        warnings += run_warnings(label, scorer, "idle") + short_lists(
+            label, scorer, [*asked, metric]
         )
-        warnings += run_warnings(label, scorer, chunked=bool(chunks))
         scorers[config.name] = scorer
         tables[config.name] = QueryTable(ids, scorer.scores(names), texts)
-    return _rank(tables, options, warnings + uneven_judging(scorers))
+    result = _rank(tables, metric, options, warnings + uneven_judging(scorers))
+    for ranked in result.configs:
+        ranked.characters = scorers[ranked.name].characters(names)
+    shown = {config.name: runs[config.name] for config in result.configs[:_CONFIGS_IN_DETAIL]}
+    sources = Sources(loader.folder, qrels, queries, shown, options, [metric, *asked])
+    result.reread = Reread(query_details, sources)
+    return result
 
 
 def _check_configs(configs: Sequence[Config]) -> None:
@@ -62,9 +82,12 @@ def _check_configs(configs: Sequence[Config]) -> None:
 
 
 def _rank(
-    tables: dict[str, QueryTable], options: CompareOptions, warnings: list[ResultWarning]
+    tables: dict[str, QueryTable],
+    metric: str,
+    options: CompareOptions,
+    warnings: list[ResultWarning],
 ) -> ComparisonResult:
-    settings, metric = options.bootstrap, options.metric
+    settings = options.bootstrap
     level = 1 - settings.confidence
     # Rounded, so that floating-point error does not come between equal means.
     ranked = sorted(tables, key=lambda name: (-tables[name].scores[metric].mean().round(12), name))

@@ -1,21 +1,26 @@
 """Is retrieval good enough? Score one run, by slice and against a baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from evalsmith.base import ResultWarning
+from evalsmith.base.section import Reread
 from evalsmith.base.tags import group_by_tag, split_tag
 from evalsmith.errors import InputError
+from evalsmith.retrieval.details import Sources, query_details
 from evalsmith.retrieval.loader import Loader
-from evalsmith.retrieval.metric_names import default_metrics
-from evalsmith.retrieval.metrics import Scorer, Scores, Truth, means
-from evalsmith.retrieval.options import Bootstrap, RetrievalOptions
+from evalsmith.retrieval.options import Bootstrap, OwnRun, RetrievalOptions, baseline_run
 from evalsmith.retrieval.query_table import QueryTable
-from evalsmith.retrieval.results import RetrievalResult, Slice
-from evalsmith.retrieval.side_files import Queries
-from evalsmith.retrieval.warnings import qrels_warnings, run_warnings, uneven_judging
-from evalsmith.text import count, sample
+from evalsmith.retrieval.results import MetricChange, RetrievalResult, Slice
+from evalsmith.retrieval.scoring import Scorer, Scores, Truth, means
+from evalsmith.retrieval.warnings import (
+    label_warnings,
+    query_warnings,
+    run_warnings,
+    short_lists,
+    uneven_judging,
+)
 
 
 def evaluate(
@@ -26,65 +31,98 @@ def evaluate(
     queries: object,
     options: RetrievalOptions,
     shared_bootstrap: Bootstrap | None = None,
+    gates: Collection[str] = (),
 ) -> RetrievalResult:
-    """With a comparison's `shared_bootstrap`, a run that is in both sections has one interval."""
+    """`gates` are the scores that have a minimum.
+
+    With a comparison's `shared_bootstrap`, a run that is in both sections has one interval.
+    """
     if options.max_drop and baseline is None:
         raise InputError("maxDrop needs a `baseline`: main's run, to measure the drop from.")
-    truth = Truth(loader.qrels(qrels), options)
-    ids = truth.qrels.query_ids.gather(truth.scored).to_list()
-    described = loader.queries(queries)
+    gated = [split_tag(name) for name in (*gates, *options.max_drop)]
+    asked = [*options.metrics, *(name.metric for name in gated)]
+    truth = loader.truth(qrels, options, asked)
+    ids = truth.ids(truth.scored)
+    described = loader.queries(queries, truth.labels)
     texts = described.texts if described else {}
-    warnings = qrels_warnings(truth) + (check_queries(described, ids) if described else [])
-
-    def scorer_of(given: object, label: str) -> Scorer:
-        source = loader.folder.source(given, label)
-        scorer = Scorer(truth, loader.ranking(truth.qrels, source, options.chunks))
-        warnings.extend(run_warnings(source.label, scorer, chunked=bool(options.chunks)))
-        return scorer
-
-    scorer = scorer_of(run, "run")
-    dropped = [split_tag(name).metric for name in options.max_drop]
-    scores = scorer.scores([*default_metrics(options.k), *options.metrics, *dropped])
+    warnings = [
+        *label_warnings(truth, judged_only=options.judged_only, has_limits=bool(options.max_drop)),
+        *query_warnings(described, ids, has_tag_gates=any(name.tag for name in gated)),
+    ]
+    runs = {"run": OwnRun(run, options.chunks)}
+    scorer = loader.scorer(truth, loader.run(runs["run"], "run", truth.labels, options))
+    label = scorer.run.source.label
+    warnings += [*run_warnings(label, scorer, "run"), *short_lists(label, scorer, asked)]
+    scores = scorer.scores([*truth.default_metrics(options.k), *asked])
     slices = group_by_tag(described.tags.get(query, ()) for query in ids) if described else {}
-    change = None
+    before, change = None, None
     if baseline is not None:
-        from evalsmith.retrieval.change import measure_change
-
-        before = scorer_of(baseline, "baseline")
-        if not before.ranking.lengths[truth.scored].any():
-            raise InputError("baseline: ranks no document for any scored query. Give main's run.")
-        warnings += uneven_judging({"baseline": before, "run": scorer})
-        change = measure_change(before, scorer, scores, options, texts, slices)
-    missing = truth.scored[~scorer.ranking.answered[truth.scored]]
+        runs["baseline"] = baseline_run(baseline, options.chunks)
+        before = _baseline_scorer(loader, truth, runs["baseline"], options)
+        change, doubts = _against_baseline(before, scorer, scores, options, texts, slices)
+        warnings += [*doubts, *short_lists(before.run.source.label, before, asked)]
     is_set = "bootstrap" in options.model_fields_set
     bootstrap = options.bootstrap if is_set or not shared_bootstrap else shared_bootstrap
     table = QueryTable(ids, scores, texts)
     return RetrievalResult(
         queries=len(ids),
-        skipped_queries=truth.qrels.query_ids.gather(truth.skipped).to_list(),
-        missing_from_run=truth.qrels.query_ids.gather(missing).to_list(),
+        skipped_queries=truth.ids(truth.skipped),
+        missing_from_run=truth.ids(truth.scored[~scorer.lists.answered[truth.scored]]),
+        failed_queries=truth.ids(scorer.failed()) or None,
         metrics=means(scores),
+        characters=scorer.characters(scores),
+        baseline_characters=before.characters(scores) if before else None,
         intervals=table.intervals(scores, bootstrap),
         per_query=table,
         slices=_slices(slices, scores) if described else None,
         change=change,
         bootstrap=bootstrap,
         warnings=warnings,
+        reread=Reread(query_details, Sources(loader.folder, qrels, queries, runs, options, asked)),
     )
 
 
-def check_queries(queries: Queries, ids: list[str]) -> list[ResultWarning]:
-    absent = [query for query in ids if query not in queries.tags]
-    if len(absent) == len(ids):
-        raise InputError(
-            f"{queries.label}: shares no query with the qrels. It has "
-            f"{sample(queries.tags) or 'none'}; the qrels have {sample(ids)}."
+def _baseline_scorer(
+    loader: Loader, truth: Truth, baseline: OwnRun, options: RetrievalOptions
+) -> Scorer:
+    from evalsmith.retrieval.baseline_checks import top_depth
+
+    run = loader.run(baseline, "baseline", truth.labels, options)
+    before = loader.scorer(truth, run, top_depth(truth.size) if options.max_drop else 0)
+    if not before.lists.sizes[truth.scored].any():
+        raise InputError("baseline: ranks no document for any scored query. Give main's run.")
+    return before
+
+
+def _against_baseline(
+    before: Scorer,
+    after: Scorer,
+    scores: Mapping[str, Scores],
+    options: RetrievalOptions,
+    texts: Mapping[str, str],
+    slices: Mapping[str, list[int]],
+) -> tuple[list[MetricChange], list[ResultWarning]]:
+    from evalsmith.retrieval.baseline_checks import Limit, check_baseline
+    from evalsmith.retrieval.change import measure_change, shared_rows
+    from evalsmith.retrieval.metric_names import parse_metric
+
+    label, scored = before.run.source.label, before.truth.scored
+    limits = [
+        Limit(
+            name,
+            parse_metric(split_tag(name).metric),
+            scored[shared_rows(before, name, slices)],
+            most,
         )
-    if not absent:
-        return []
-    lacking = count(len(absent), "scored query", "scored queries")
-    message = f"{queries.label}: lacks {lacking} ({sample(absent)}), so no slice includes them."
-    return [ResultWarning(code="missing_query_texts", message=message)]
+        for name, most in options.max_drop.items()
+    ]
+    warnings = [
+        *run_warnings(label, before, "baseline" if limits else "idle"),
+        *uneven_judging({"baseline": before, "run": after}),
+    ]
+    if not any(each.blocking for each in warnings):
+        warnings += check_baseline(label, before, after, limits)
+    return measure_change(before, after, scores, options, texts, slices), warnings
 
 
 def _slices(members: Mapping[str, list[int]], scores: Mapping[str, Scores]) -> list[Slice]:

@@ -1,15 +1,24 @@
 """Reads each retrieval file once, however many sections of a suite name it."""
 
 import os
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from evalsmith.errors import InputError
-from evalsmith.files.sources import File, Folder, Inline, Source, names_a_file
-from evalsmith.retrieval.options import Chunks
+from evalsmith.files.sources import File, Folder, Inline, Source, inline, names_a_file
+from evalsmith.retrieval.label_files import LabelRows, make_labels, question_set, read_rows, run_in
+from evalsmith.retrieval.labels import Labels, Queries
+from evalsmith.retrieval.metric_names import parse_metric
+from evalsmith.retrieval.metrics import IdTruth
+from evalsmith.retrieval.options import Chunks, OwnRun, ScoringOptions
 from evalsmith.retrieval.qrels import Qrels
-from evalsmith.retrieval.ranking import ChunkMapper, Ranking, rank_run
-from evalsmith.retrieval.side_files import Queries, by_map, by_separator, read_queries
+from evalsmith.retrieval.scoring import Scorer, Truth
+from evalsmith.retrieval.side_files import by_map, by_separator, read_queries
+from evalsmith.retrieval.streaming import ChunkMapper, Run
+
+if TYPE_CHECKING:
+    from evalsmith.retrieval.evidence.labels import Evidence
 
 T = TypeVar("T")
 
@@ -19,43 +28,112 @@ class Loader:
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self._loaded: dict[object, Any] = {}
+        self._loaded: dict[object, tuple[Any, object]] = {}
 
-    def qrels(self, given: Any) -> Qrels:
-        """A list of files is merged."""
+    def labels(self, given: Any, wanted: str | None = None) -> Labels:
+        """A list of files is merged. `wanted` settles a file that has ids and evidence."""
         is_list = isinstance(given, list | tuple) and given and names_a_file(given[0])
-        sources = [self.folder.source(each, "qrels") for each in (given if is_list else [given])]
-        return self._once(("qrels", *map(_identity, sources)), lambda: Qrels(sources))
+        sources = [self._source(each, "qrels") for each in (given if is_list else [given])]
+        rows = [self._rows(source) for source in sources]
+        key = ("labels", any(rows) and wanted, *map(_identity, sources))
+        return self._once(key, lambda: make_labels(sources, rows, wanted), sources)
 
-    def queries(self, given: object) -> Queries | None:
-        if given is None:
-            return None
-        source = self.folder.source(given, "queries")
-        return self._once(("queries", _identity(source)), lambda: read_queries(source))
+    def truth(self, given: object, options: ScoringOptions, metrics: Iterable[str]) -> Truth:
+        """`metrics` are those that were asked for by name."""
+        asked = list(map(parse_metric, metrics))
+        labels = self.labels(given, next((m.needs for m in asked if m.needs), None))
+        keep_empty = options.empty_queries == "zero"
+        if isinstance(labels, Qrels):
+            truth: Truth = IdTruth(labels, options.min_grade, keep_empty=keep_empty)
+        else:
+            from evalsmith.retrieval.evidence.metrics import EvidenceTruth
 
-    def ranking(
-        self, qrels: Qrels, run: Source, chunks: Chunks | None, unjudged_depth: int = 0
-    ) -> Ranking:
-        if isinstance(run, File) and os.path.realpath(run.path) in qrels.paths:
+            if options.judged_only or options.min_grade > 1:
+                option = "judgedOnly" if options.judged_only else "minGrade"
+                raise InputError(
+                    f"`{option}` is about graded documents, but {labels.label} quotes evidence. "
+                    "Remove it."
+                )
+            truth = EvidenceTruth(cast("Evidence", labels), keep_empty=keep_empty)
+        for metric in asked:
+            truth.check_metric(metric)
+        return truth
+
+    def queries(self, given: object, labels: Labels) -> Queries | None:
+        """Without a file of their own, the queries are as the labels describe them, if they do."""
+        source = self.folder.optional(given, "queries")
+        is_labels = isinstance(source, File) and os.path.realpath(source.path) in labels.paths
+        if source is None or (is_labels and labels.described):
+            return labels.described
+
+        def read() -> Queries:
+            questions = question_set(source)
+            return read_queries(Inline(questions["queries"], source.label) if questions else source)
+
+        return self._once(("queries", _identity(source)), read, source)
+
+    def run(self, own: OwnRun, name: str, labels: Labels, options: ScoringOptions) -> Run:
+        """`name` is what messages call data that was passed in."""
+        source, chunks = self._source(own.given, name), own.chunks
+        source = replace(source, order_by=source.order_by or options.order_by)
+        if rows := self._rows(source, as_run=True):
+            data_set = source
+            key = ("run of", labels, _identity(source))
+            source = self._once(key, lambda: run_in(data_set, rows, labels), source)
+        elif isinstance(source, File) and os.path.realpath(source.path) in labels.paths:
             raise InputError(
-                f"{run.label}: is given as both the qrels and a run, which would score perfectly. "
-                "Name the file that holds the retriever's rankings."
+                f"{source.label}: holds labels alone. Name the file with the retriever's rankings "
+                "as the run: if it is given as both the qrels and a run, it would score perfectly."
             )
-        key = ("run", qrels, _identity(run), repr(chunks), unjudged_depth)
-        return self._once(key, lambda: rank_run(run, qrels, self._mapper(chunks), unjudged_depth))
+        return Run(
+            source,
+            self._mapper(chunks),
+            is_chunked=chunks is not None,
+            counts_chunks=chunks is not None and chunks.count == "chunks",
+            drops_self_hits=options.drop_self_hits,
+            judged_only=options.judged_only,
+        )
+
+    def scorer(self, truth: Truth, run: Run, top_depth: int = 0) -> Scorer:
+        """With `top_depth`, a run of ids also keeps its top documents."""
+        key = ("ranking", truth.labels, _identity(run.source), replace(run, source=_NO_SOURCE))
+        ranking = self._once((key, top_depth), lambda: truth.rank(run, top_depth), run.source)
+        return truth.scorer(run, ranking)
+
+    def _source(self, given: object, name: str) -> Source:
+        """The server wraps all data, so that none is taken for a path. It may have options too."""
+        if isinstance(given, Inline) and not (given.columns or given.order_by):
+            return inline(given.value, given.label)
+        return self.folder.source(given, name)
+
+    def _rows(self, source: Source, *, as_run: bool = False) -> LabelRows | None:
+        """A data set that serves as both labels and run is read once."""
+        key = ("rows", _identity(replace(source, order_by=None)))
+        known = self._loaded.get(key, (None,))[0]
+        if as_run:
+            return known if known and known.is_data_set else read_rows(source, as_run=True)
+        return self._once(key, lambda: read_rows(source), source)
 
     def _mapper(self, chunks: Chunks | None) -> ChunkMapper | None:
         if chunks and chunks.map:
             file = self.folder.file(chunks.map)
             return self._once(("map", _identity(file)), lambda: by_map(file))
-        return by_separator(chunks.separator) if chunks and chunks.separator else None
+        if chunks and (separator := chunks.separator):
+            return self._once(("separator", separator), lambda: by_separator(separator))
+        return None
 
-    def _once(self, key: object, load: Callable[[], T]) -> T:
+    def _once(self, key: object, load: Callable[[], T], data: object = None) -> T:
+        """`data` is kept alive, as its address is part of the key."""
         if key not in self._loaded:
-            self._loaded[key] = load()
-        loaded: T = self._loaded[key]
+            self._loaded[key] = load(), data
+        loaded: T = self._loaded[key][0]
         return loaded
 
 
+_NO_SOURCE = Inline(None, "")
+
+
 def _identity(source: Source) -> object:
-    return id(source.value) if isinstance(source, Inline) else repr(source)
+    if isinstance(source, Inline):
+        return id(source.value), repr(source.columns), source.order_by
+    return repr(source)

@@ -1,29 +1,21 @@
-"""Each metric, for every query at once. Definitions follow trec_eval where it has them."""
+"""Each metric on judged ids, for every query at once. Definitions follow trec_eval's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evalsmith.retrieval.metric_names import parse_metric
-from evalsmith.retrieval.options import ScoringOptions
+from evalsmith.errors import InputError
+from evalsmith.retrieval.detail_models import Hit
+from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, Metric
 from evalsmith.retrieval.qrels import Qrels
-from evalsmith.retrieval.ranking import Ranking
+from evalsmith.retrieval.ranking import Ranking, rank_run
+from evalsmith.retrieval.scoring import Column, Places, Scorer, Scores, Truth, places_within, ratio
+from evalsmith.retrieval.streaming import Run
 
-Scores = NDArray[np.float64]
-Column = NDArray[Any]
-
-
-def places_within(groups: Column) -> Column:
-    """1, 2, 3... along each run of equal values."""
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
-    return np.arange(1, len(groups) + 1) - np.repeat(starts, np.diff(starts, append=len(groups)))
-
-
-def _ratio(top: Column, bottom: Column) -> Scores:
-    return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0)
+Gain = Callable[[Scores], Scores]
 
 
 def _linear(grades: Scores) -> Scores:
@@ -34,60 +26,131 @@ def _exponential(grades: Scores) -> Scores:
     return np.exp2(grades) - 1
 
 
-class Truth:
-    """What the qrels say of each query, under one set of options."""
+class IdTruth(Truth):
+    headline = "ndcg@10"
 
-    def __init__(self, qrels: Qrels, options: ScoringOptions) -> None:
+    def __init__(self, qrels: Qrels, min_grade: int, *, keep_empty: bool) -> None:
+        super().__init__(qrels, qrels.queries, qrels.grades, keep_empty=keep_empty)
         self.qrels = qrels
-        self.size = len(qrels.query_ids)
         # At the default, a fractional grade above 0 is relevant too.
-        self.is_relevant = qrels.grades > 0
-        has_gain = np.flatnonzero(self.is_relevant)
-        if options.min_grade > 1:
-            self.is_relevant = qrels.grades >= options.min_grade
-        self.relevant = self.per_query(qrels.queries[self.is_relevant])
+        self.is_relevant = qrels.grades >= min_grade if min_grade > 1 else qrels.grades > 0
+        self.relevant = self.per_query(qrels.queries, self.is_relevant)
+        has_gain = np.flatnonzero(qrels.grades > 0)
         ideal = has_gain[np.lexsort((-qrels.grades[has_gain], qrels.queries[has_gain]))]
-        self.ideal_queries, self.ideal_grades = qrels.queries[ideal], qrels.grades[ideal]
-        self.ideal_ranks = places_within(self.ideal_queries)
-        counts = (self.per_query(self.ideal_queries) > 0) | (options.empty_queries == "zero")
-        self.scored, self.skipped = np.flatnonzero(counts), np.flatnonzero(~counts)
+        self._ideal_queries, self._ideal_grades = qrels.queries[ideal], qrels.grades[ideal]
+        self._ideal_ranks = places_within(self._ideal_queries)
+        self._ideal_dcgs: dict[tuple[Gain, float], Scores] = {}
 
-    def per_query(self, queries: Column, weights: Column | None = None) -> Scores:
-        return np.bincount(queries, weights, minlength=self.size).astype(np.float64, copy=False)
+    @cached_property
+    def has_misses(self) -> bool:
+        return bool((self.grades <= 0).any())
 
-    def dcg(self, queries: Column, ranks: Column, gains: Scores, k: float) -> Scores:
-        counted = np.flatnonzero((ranks <= k) & (gains > 0))
-        return self.per_query(queries[counted], gains[counted] / np.log2(ranks[counted] + 1.0))
+    def describe(self, target: int) -> dict[str, Any]:
+        return {"doc_id": self.qrels.docs[target], "grade": self.grades[target]}
+
+    def rank(self, run: Run, top_depth: int, only: Collection[int] | None = None) -> Ranking:
+        return rank_run(run, self.qrels, top_depth, with_texts=only is not None, only=only)
+
+    def scorer(self, run: Run, ranking: Ranking) -> "IdScorer":
+        return IdScorer(self, run, ranking)
+
+    def default_metrics(self, cutoffs: list[int]) -> list[str]:
+        return [*(f"{name}@{k}" for k in sorted(set(cutoffs)) for name in DEFAULT_FAMILIES), "mrr"]
+
+    def check_metric(self, metric: Metric) -> None:
+        if metric.needs == "evidence":
+            raise InputError(
+                f"{metric} needs labels that quote their evidence, but {self.labels.label} judges "
+                "documents by id. See docs/rag.md."
+            )
+
+    def dcg(self, queries: Column, ranks: Column, grades: Scores, gain: Gain) -> Scores:
+        return self.per_query(queries, np.maximum(gain(grades), 0) / np.log2(ranks + 1.0))
+
+    def ideal_dcg(self, gain: Gain, k: float) -> Scores:
+        if (gain, k) not in self._ideal_dcgs:
+            rows = np.flatnonzero(self._ideal_ranks <= k)
+            queries, grades = self._ideal_queries[rows], self._ideal_grades[rows]
+            self._ideal_dcgs[gain, k] = self.dcg(queries, self._ideal_ranks[rows], grades, gain)
+        return self._ideal_dcgs[gain, k]
 
 
-class Scorer:
-    """One run's metrics. Each method gives a score for every query in the qrels."""
+class IdScorer(Scorer):
+    """Each method gives a score for every query in the qrels."""
 
-    def __init__(self, truth: Truth, ranking: Ranking) -> None:
-        self.truth, self.ranking = truth, ranking
-        self.queries = truth.qrels.queries[ranking.judgements]
-        self.grades = truth.qrels.grades[ranking.judgements]
+    truth: IdTruth
+
+    def __init__(self, truth: IdTruth, run: Run, ranking: Ranking) -> None:
+        self.truth, self.run, self.ranking, self.lists = truth, run, ranking, ranking.lists
+        self.queries = truth.queries[ranking.judgements]
+        self.grades = truth.grades[ranking.judgements]
         self._is_relevant = truth.is_relevant[ranking.judgements]
-        self._relevant_queries = self.queries[self._is_relevant]
-        self._relevant_ranks = ranking.ranks[self._is_relevant]
+        relevant = np.flatnonzero(self._is_relevant)
+        self._relevant_queries = self.queries[relevant]
+        self._relevant_ranks = ranking.ranks[relevant]
+        self._relevant_depths = ranking.depths[relevant]
 
-    def scores(self, names: Iterable[str]) -> dict[str, Scores]:
-        """Each metric over the scored queries."""
-        metrics = {name: parse_metric(name) for name in names}
-        return {
-            name: _DEFINITIONS[metric.family](self, metric.cutoff or np.inf)[self.truth.scored]
-            for name, metric in metrics.items()
-        }
+    def score(self, metric: Metric) -> Scores:
+        return _DEFINITIONS[metric.family](self, metric.cutoff.number if metric.cutoff else np.inf)
+
+    def places(self, metric: Metric) -> Places:
+        ranks = np.zeros(len(self.truth.grades), dtype=np.int32)
+        ranks[self.ranking.judgements] = self.ranking.depths
+        k = metric.cutoff.number if metric.cutoff else np.inf
+        return Places(ranks, (ranks > 0) & (ranks <= k))
+
+    def top_hits(self) -> dict[int, list[Hit]]:
+        hits: dict[int, list[Hit]] = {}
+        for query, rank, doc, grade, text in self.ranking.top.sort("query", "rank").iter_rows():
+            hits.setdefault(query, []).append(Hit(rank=rank, doc_id=doc, grade=grade, text=text))
+        return hits
+
+    def cut_to(self, sizes: Column) -> "IdScorer":
+        kept = self.ranking.only(self.ranking.chunk_ranks <= sizes[self.queries])
+        return IdScorer(
+            self.truth, self.run, replace(kept, lengths=np.minimum(kept.lengths, sizes))
+        )
+
+    def with_ranks(self, ranks: Column) -> "IdScorer":
+        """The same run with its judged documents placed otherwise."""
+        order = np.lexsort((ranks, self.queries))
+        moved = replace(self.ranking, ranks=ranks, repeat_places=None)
+        return IdScorer(self.truth, self.run, moved.only(order))
+
+    def _reversed_ranks(self) -> Column:
+        reversed_ranks: Column = self.ranking.lengths[self.queries] + 1 - self.ranking.ranks
+        return reversed_ranks
+
+    def reversed(self) -> "IdScorer":
+        return self.with_ranks(self._reversed_ranks())
+
+    def both_ways(self, metric: Metric) -> tuple[Scores, Scores]:
+        """For nDCG, which needs no sorting of the judged documents."""
+        k = metric.cutoff.number if metric.cutoff else np.inf
+        return self.ndcg(k, ranks=self.ranking.ranks), self.ndcg(k, ranks=self._reversed_ranks())
+
+    def tie_orders(self, depth: float) -> tuple[Column, Column]:
+        """The ranks under the luckiest and the unluckiest order of the ties near the top."""
+        ranking = self.ranking
+        is_tied = (ranking.tie_firsts < ranking.tie_lasts) & (ranking.tie_firsts <= depth)
+        rows = np.flatnonzero(is_tied & (self.grades > 0))
+        ties = self.queries[rows].astype(np.int64) << 32 | ranking.tie_firsts[rows]
+        order = np.lexsort((-self.grades[rows], ties))
+        rows, behind = rows[order], places_within(ties[order]) - 1
+        luckiest, unluckiest = ranking.ranks.copy(), ranking.ranks.copy()
+        luckiest[rows] = ranking.tie_firsts[rows] + behind
+        unluckiest[rows] = ranking.tie_lasts[rows] - behind
+        return luckiest, unluckiest
 
     @cached_property
     def _found_so_far(self) -> Column:
         return places_within(self._relevant_queries)
 
     def _found(self, k: float | Column) -> Scores:
-        return self.truth.per_query(self._relevant_queries, self._relevant_ranks <= k)
+        return self.truth.per_query(self._relevant_queries[self._relevant_depths <= k])
 
     def recall(self, k: float | Column) -> Scores:
-        return _ratio(self._found(k), self.truth.relevant)
+        return ratio(self._found(k), self.truth.relevant)
 
     def precision(self, k: float) -> Scores:
         return self._found(k) / k
@@ -99,24 +162,22 @@ class Scorer:
         return np.minimum(self._found(k), 1)
 
     def mrr(self, k: float) -> Scores:
-        first = (self._found_so_far == 1) & (self._relevant_ranks <= k)
-        return self.truth.per_query(self._relevant_queries, first / self._relevant_ranks)
+        first = (self._found_so_far == 1) & (self._relevant_depths <= k)
+        return self.truth.per_query(self._relevant_queries[first], 1 / self._relevant_ranks[first])
 
     def average_precision(self, k: float) -> Scores:
-        precisions = (self._relevant_ranks <= k) * self._found_so_far / self._relevant_ranks
-        return _ratio(self.truth.per_query(self._relevant_queries, precisions), self.truth.relevant)
+        precisions = (self._relevant_depths <= k) * self._found_so_far / self._relevant_ranks
+        return ratio(self.truth.per_query(self._relevant_queries, precisions), self.truth.relevant)
 
     def r_precision(self, _k: float) -> Scores:
         return self.recall(self.truth.relevant[self._relevant_queries])
 
-    def ndcg(
-        self, k: float, gain: Callable[[Scores], Scores] = _linear, ranks: Column | None = None
-    ) -> Scores:
+    def ndcg(self, k: float, gain: Gain = _linear, ranks: Column | None = None) -> Scores:
         """`ranks` asks what the score would be with the judged documents placed otherwise."""
-        truth = self.truth
+        rows = np.flatnonzero((self.ranking.depths if ranks is None else ranks) <= k)
         ranks = self.ranking.ranks if ranks is None else ranks
-        ideal = truth.dcg(truth.ideal_queries, truth.ideal_ranks, gain(truth.ideal_grades), k)
-        return _ratio(truth.dcg(self.queries, ranks, gain(self.grades), k), ideal)
+        dcg = self.truth.dcg(self.queries[rows], ranks[rows], self.grades[rows], gain)
+        return ratio(dcg, self.truth.ideal_dcg(gain, k))
 
     def ndcg_exp(self, k: float) -> Scores:
         return self.ndcg(k, _exponential)
@@ -128,29 +189,29 @@ class Scorer:
         above = places_within(self.queries[graded])[self._is_relevant[graded]] - self._found_so_far
         irrelevant = truth.per_query(qrels.queries[qrels.grades >= 0]) - truth.relevant
         most = np.minimum(irrelevant, truth.relevant)[self._relevant_queries]
-        credit = 1 - _ratio(np.minimum(above, most), most)
-        return _ratio(truth.per_query(self._relevant_queries, credit), truth.relevant)
+        credit = 1 - ratio(np.minimum(above, most), most)
+        return ratio(truth.per_query(self._relevant_queries, credit), truth.relevant)
 
     def judged(self, k: float) -> Scores:
         """The share of the top k that has any grade. A short list is not held against the qrels."""
-        judged = self.truth.per_query(self.queries, self.ranking.ranks <= k)
-        return _ratio(judged, np.minimum(self.ranking.lengths, k))
+        judged = self.truth.per_query(self.queries, self.ranking.depths <= k)
+        if self.ranking.repeat_places is None:
+            return ratio(judged, np.minimum(self.ranking.lengths, k))
+        queries, ranks = self.ranking.repeat_places
+        chunks = np.minimum(self.ranking.lengths + self.truth.per_query(queries), k)
+        return ratio(judged, chunks - self.truth.per_query(queries, ranks <= k))
 
 
-_DEFINITIONS: dict[str, Callable[[Scorer, float], Scores]] = {
-    "recall": Scorer.recall,
-    "precision": Scorer.precision,
-    "f1": Scorer.f1,
-    "hit_rate": Scorer.hit_rate,
-    "mrr": Scorer.mrr,
-    "map": Scorer.average_precision,
-    "r_precision": Scorer.r_precision,
-    "ndcg": Scorer.ndcg,
-    "ndcg_exp": Scorer.ndcg_exp,
-    "bpref": Scorer.bpref,
-    "judged": Scorer.judged,
+_DEFINITIONS: dict[str, Callable[[IdScorer, float], Scores]] = {
+    "recall": IdScorer.recall,
+    "precision": IdScorer.precision,
+    "f1": IdScorer.f1,
+    "hit_rate": IdScorer.hit_rate,
+    "mrr": IdScorer.mrr,
+    "map": IdScorer.average_precision,
+    "r_precision": IdScorer.r_precision,
+    "ndcg": IdScorer.ndcg,
+    "ndcg_exp": IdScorer.ndcg_exp,
+    "bpref": IdScorer.bpref,
+    "judged": IdScorer.judged,
 }
-
-
-def means(scores: dict[str, Scores]) -> dict[str, float]:
-    return {name: float(column.mean()) for name, column in scores.items()}

@@ -1,41 +1,38 @@
 """Relevance judgements, as columns with an index."""
 
-import os
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from evalsmith import limits
 from evalsmith.errors import InputError
-from evalsmith.files.sources import File, Source
+from evalsmith.files.sources import Source
 from evalsmith.parallel import in_parallel
 from evalsmith.retrieval.id_index import IdIndex, first_appearances, keys_of
+from evalsmith.retrieval.labels import Labels, joint_label
 from evalsmith.retrieval.readers import read
-from evalsmith.retrieval.readers.rows import QRELS
+from evalsmith.retrieval.readers.roles import QRELS
 from evalsmith.text import quote
 
 
-class Qrels:
+class Qrels(Labels):
     """Judgement i gives `docs[i]` the grade `grades[i]` for `query_ids[queries[i]]`."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self.paths = {os.path.realpath(s.path) for s in sources if isinstance(s, File)}
-        self.label = " + ".join(source.label for source in sources)
+    def __init__(self, sources: Sequence[Source], judgements: Sequence[Source]) -> None:
+        """`judgements` are the sources themselves, or the part of each that holds qrels."""
         batches = [
             rows
-            for source in sources
-            for rows in in_parallel(lambda job: job(), read(source, QRELS))
+            for each in judgements
+            for rows in in_parallel(lambda job: job(), read(each, QRELS))
         ]
         if not any((rows.values > 0).any() for rows in batches):
             raise InputError(
-                f"{self.label}: no document is relevant, so there is nothing to find. "
+                f"{joint_label(sources)}: no document is relevant, so there is nothing to find. "
                 "Give at least one a grade above 0."
             )
         listed = pl.concat([rows.queries for rows in batches])
-        self.query_ids = listed.unique().sort()
-        self.query_index = IdIndex(self.query_ids)
+        super().__init__(sources, listed)
         counts = np.concatenate([rows.counts for rows in batches])
         self.queries = np.repeat(self.query_index.find_all(listed), counts)
         self.docs = pl.concat([rows.docs for rows in batches], rechunk=True)
@@ -46,9 +43,12 @@ class Qrels:
         self._merge_repeats()
         self.index = IdIndex(self.docs, self.queries)
 
-    @cached_property
-    def query_names(self) -> list[str]:
-        return self.query_ids.to_list()
+    def relevant(self) -> dict[str, set[str]]:
+        found: list[set[str]] = [set() for _ in self.query_names]
+        rows = np.flatnonzero(self.grades > 0)
+        for query, doc in zip(self.queries[rows].tolist(), self.docs[rows].to_list(), strict=True):
+            found[query].add(doc)
+        return dict(zip(self.query_names, found, strict=True))
 
     def _merge_repeats(self) -> None:
         first = first_appearances(self.docs, self.queries, keys_of(self.docs, self.queries))

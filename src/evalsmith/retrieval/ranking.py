@@ -1,199 +1,199 @@
-"""Stream a run through the ranking stage, so that memory does not grow with the file."""
+"""Rank a run against judged ids: drop repeats, and place the judged documents."""
 
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalsmith import progress
-from evalsmith.errors import InputError
-from evalsmith.files.sources import Source
-from evalsmith.parallel import in_parallel
-from evalsmith.retrieval.batch_ranking import Batch, Ranked, joined, rank_batch
-from evalsmith.retrieval.id_index import Positions
+from evalsmith.retrieval.batches import Batch, stretch_starts
+from evalsmith.retrieval.id_index import Positions, first_appearances, keys_of
 from evalsmith.retrieval.qrels import Qrels
-from evalsmith.retrieval.readers import read
-from evalsmith.retrieval.readers.rows import BATCH_ROWS, RUN, Job
-from evalsmith.text import quote, sample
+from evalsmith.retrieval.streaming import Lists, Run, stream
+from evalsmith.text import well_formed
 
-# Gives each chunk's document, or null where it has none.
-ChunkMapper = Callable[[pl.Series], pl.Series]
+Ranks = NDArray[np.int32]
 
-_PARTITIONS = 64
-_SAMPLE_DOCS = 2000
+_TOP = {"query": pl.Int32, "rank": pl.Int64, "doc": pl.String, "grade": pl.Float64}
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """What the metrics need of a run. Queries are positions in the qrels."""
+    """What the metrics need of a run. Ranks count from 1."""
 
-    answered: NDArray[np.bool_]
+    lists: Lists
+    # How many documents each query has, once repeats are removed.
     lengths: Positions
     # The judged documents that were retrieved: each query's together, best first.
     judgements: NDArray[np.int32]
-    ranks: NDArray[np.int32]
-    tie_firsts: NDArray[np.int32]
-    tie_lasts: NDArray[np.int32]
+    ranks: Ranks
+    # Their ranks if the repeats before them kept their places.
+    chunk_ranks: Ranks
+    tie_firsts: Ranks
+    tie_lasts: Ranks
     repeats: int
-    unmapped_chunks: int
-    sample_docs: list[str]
-    unjudged: list[pl.DataFrame]
+    # Where a cut-off counts chunks: the query and chunk rank of each repeat.
+    repeat_places: Positions | None
+    # The query, rank, doc, grade and perhaps text of the documents near the top, if asked for.
+    top: pl.DataFrame
+
+    @property
+    def depths(self) -> Ranks:
+        """The rank that a cut-off is compared with."""
+        return self.ranks if self.repeat_places is None else self.chunk_ranks
+
+    def only(self, rows: NDArray[Any]) -> "Ranking":
+        """These of the judged documents, as if the others had not been retrieved."""
+        columns = ("judgements", "ranks", "chunk_ranks", "tie_firsts", "tie_lasts")
+        kept: dict[str, Any] = {name: getattr(self, name)[rows] for name in columns}
+        return replace(self, **kept)
+
+
+class _Ranked(NamedTuple):
+    """All that is kept of a batch."""
+
+    queries: NDArray[np.int32]
+    lengths: Positions
+    # A column per judged document, with a row for each of the five arrays of a `Ranking`.
+    hits: NDArray[np.int32]
+    repeats: int
+    repeat_places: Positions
+    top: pl.DataFrame | None
 
 
 def rank_run(
-    source: Source, qrels: Qrels, to_documents: ChunkMapper | None = None, unjudged_depth: int = 0
+    run: Run,
+    qrels: Qrels,
+    top_depth: int = 0,
+    *,
+    with_texts: bool = False,
+    only: Collection[int] | None = None,
 ) -> Ranking:
-    try:
-        return _Pass(source, qrels, to_documents, unjudged_depth).grouped()
-    except _ScatteredError:
-        return _Pass(source, qrels, to_documents, unjudged_depth).scattered()
+    rank = partial(_rank_batch, qrels=qrels, run=run, top_depth=top_depth)
+    lists, parts = stream(run, qrels, rank, ("text",) * with_texts, only)
+    lengths = np.zeros_like(lists.sizes)
+    for part in parts:
+        lengths[part.queries] = part.lengths
+    hits = np.concatenate([np.empty((5, 0), np.int32), *(part.hits for part in parts)], axis=1)
+    judgements, ranks, chunk_ranks, tie_firsts, tie_lasts = hits
+    places = [np.empty((2, 0), np.int64), *(part.repeat_places for part in parts)]
+    tops = [pl.DataFrame(schema=_TOP | {"text": pl.String}), *(part.top for part in parts)]
+    return Ranking(
+        lists,
+        lengths,
+        judgements,
+        ranks,
+        chunk_ranks,
+        tie_firsts,
+        tie_lasts,
+        repeats=sum(part.repeats for part in parts),
+        repeat_places=np.concatenate(places, axis=1) if run.counts_chunks else None,
+        top=pl.concat([top for top in tops if top is not None], how="diagonal"),
+    )
 
 
-class _ScatteredError(Exception):
-    """A query came back after it had been ranked: the lines are not grouped by query."""
+def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_depth: int) -> _Ranked:
+    keys = keys_of(batch.docs, batch.queries)
+    if run.judged_only:
+        # As in trec_eval, a negative grade counts as unjudged.
+        rows, judgements = qrels.index.find(batch.docs, keys)
+        kept = np.sort(rows[qrels.grades[judgements] >= 0])
+        batch, keys, starts = batch.take(kept), keys[kept], _query_starts(batch.queries[kept])
+    repeats = np.empty(0, np.int64)
+    repeat_places = np.empty((2, 0), np.int64)
+    if (first := first_appearances(batch.docs, batch.queries, keys)) is not None:
+        is_first = first == np.arange(len(first))
+        kept, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
+        if run.counts_chunks:
+            list_starts = starts[np.searchsorted(starts, repeats, side="right") - 1]
+            repeat_places = np.stack([batch.queries[repeats], repeats - list_starts + 1])
+        batch, keys = batch.take(kept), keys[kept]
+        # From here on, a repeat is known by the row that follows it.
+        repeats = repeats - np.arange(len(repeats))
+        starts = _query_starts(batch.queries)
+    lists = _Lists(batch, starts, repeats)
+    rows, judgements = qrels.index.find(batch.docs, keys)
+    places = lists.places(rows)
+    in_order = np.argsort(places[0])
+    hits = np.stack([judgements, *lists.ranks(rows, *places)], dtype=np.int32, casting="unsafe")
+    top = None
+    if top_depth:
+        grades = np.full(len(keys), np.nan)
+        grades[rows] = qrels.grades[judgements]
+        top = _top(batch, lists, grades, top_depth, counts_chunks=run.counts_chunks)
+    queries = batch.queries[starts]
+    hits = hits.take(in_order, axis=1)
+    return _Ranked(queries, lists.lengths, hits, len(repeats), repeat_places, top)
 
 
-@dataclass(frozen=True)
-class _Read:
-    """One job's rows of judged queries, and what else it saw."""
-
-    batch: Batch
-    listed: Positions
-    whole: bool
-    first_queries: list[str]
-    unmapped_chunks: int
+def _query_starts(queries: NDArray[np.int32]) -> Positions:
+    return stretch_starts(queries[1:] == queries[:-1])[: len(queries)]
 
 
-class _Pass:
-    """One reading of the run. Methods that take a job run on worker threads and change nothing."""
+def _top(
+    batch: Batch, lists: "_Lists", grades: NDArray[np.float64], depth: int, *, counts_chunks: bool
+) -> pl.DataFrame:
+    rows = lists.rows_near_top(depth)
+    ranks = lists.ranks(rows, *lists.places(rows))[1 if counts_chunks else 0]
+    rows, ranks = rows[ranks <= depth], ranks[ranks <= depth]
+    # A copy of the ids, or these few would keep their whole block's text in memory.
+    columns = [batch.queries[rows], ranks, batch.docs[rows] + "", grades[rows]]
+    top = pl.DataFrame(dict(zip(_TOP, columns, strict=True)), schema=_TOP, nan_to_null=True)
+    if batch.texts is None:
+        return top
+    texts = [text and well_formed(text) for text in batch.texts[rows]]
+    return top.with_columns(text=pl.Series(texts, dtype=pl.String))
 
-    def __init__(
-        self, source: Source, qrels: Qrels, to_documents: ChunkMapper | None, unjudged_depth: int
-    ) -> None:
-        self.source, self.qrels = source, qrels
-        self.to_documents, self.unjudged_depth = to_documents, unjudged_depth
-        self.answered = np.zeros(len(qrels.query_ids), dtype=bool)
-        self.lengths = np.zeros(len(qrels.query_ids), dtype=np.int64)
-        self.parts: list[Ranked] = []
-        self.first_queries: list[str] = []
-        self.sample_docs: list[str] = []
-        self.unmapped_chunks = 0
 
-    def grouped(self) -> Ranking:
-        """Rank each block as it comes. Its first and last query may run on, and so must wait."""
-        waiting: list[Batch] = []
-        flush_at = BATCH_ROWS
-        with closing(in_parallel(self._rank_inside, read(self.source, RUN))) as blocks:
-            for seen, ranked, edges in blocks:
-                self._note(seen)
-                self._keep(ranked)
-                if len(edges.queries):
-                    waiting.append(edges)
-                if sum(len(batch.queries) for batch in waiting) > flush_at:
-                    rows = joined(waiting)
-                    still_open = rows.queries == rows.queries[-1]
-                    self._keep(self._rank(rows.take(np.flatnonzero(~still_open))))
-                    waiting = [rows.take(np.flatnonzero(still_open))]
-                    flush_at = BATCH_ROWS + 2 * len(waiting[0].queries)
-        if waiting:
-            self._keep(self._rank(joined(waiting)))
-        return self._finish()
+class _Lists:
+    """Ranks within a batch that is best first. Only ties that matter are ever sorted by id."""
 
-    def scattered(self) -> Ranking:
-        """Deal the rows into partitions by query, then rank each partition."""
-        partitions: list[list[Batch]] = [[] for _ in range(_PARTITIONS)]
-        for seen, parts in in_parallel(self._deal, read(self.source, RUN)):
-            self._note(seen)
-            for partition, part in zip(partitions, parts, strict=True):
-                partition.append(part)
-        each = (partitions.pop() for _ in range(_PARTITIONS))
-        for done, ranked in enumerate(
-            in_parallel(lambda parts: self._rank(joined(parts)), each), 1
-        ):
-            self._keep(ranked)
-            progress.report(f"Ranking {self.source.label}", done, _PARTITIONS)
-        return self._finish()
+    def __init__(self, batch: Batch, starts: Positions, repeats: Positions) -> None:
+        self._batch, self._starts, self._repeats = batch, starts, repeats
+        self.lengths = np.diff(starts, append=len(batch.queries))
+        tied = batch.scores[1:] == batch.scores[:-1]
+        tied[starts[1:] - 1] = False
+        # Each stretch of equal scores, from its first row to just past its last.
+        edges = np.flatnonzero(np.diff(tied, prepend=False, append=False))
+        self._tie_starts, self._tie_ends = edges[::2], edges[1::2] + 1
 
-    def _read(self, job: Job) -> _Read:
-        rows = job()
-        listed = self.qrels.query_index.find_all(rows.queries)
-        batch = Batch(
-            np.repeat(listed.astype(np.int32), rows.counts), rows.docs.rechunk(), rows.values
-        )
-        if (listed < 0).any():
-            batch, listed = batch.take(np.flatnonzero(batch.queries >= 0)), listed[listed >= 0]
-        unmapped = 0
-        if self.to_documents:
-            docs = self.to_documents(batch.docs)
-            unmapped = docs.null_count()
-            batch = batch._replace(docs=docs.fill_null(batch.docs))
-        return _Read(batch, listed, rows.whole, rows.queries.head(3).to_list(), unmapped)
+    def rows_near_top(self, depth: int) -> Positions:
+        lowest = self._batch.scores[self._starts + np.minimum(self.lengths, depth) - 1]
+        return np.flatnonzero(self._batch.scores >= np.repeat(lowest, self.lengths))
 
-    def _rank(self, batch: Batch) -> Ranked | None:
-        return rank_batch(batch, self.qrels, self.unjudged_depth) if len(batch.queries) else None
+    def places(self, rows: Positions) -> tuple[Positions, Positions, Positions]:
+        """Where each row stands in trec_eval's order, and the first and last row of its tie."""
+        place, first, last = rows.copy(), rows.copy(), rows.copy()
+        ties = np.searchsorted(self._tie_ends, rows, side="right")
+        tied = np.flatnonzero(np.append(self._tie_starts, len(self._batch.queries))[ties] <= rows)
+        if len(tied):
+            ties = ties[tied]
+            first[tied], last[tied] = self._tie_starts[ties], self._tie_ends[ties] - 1
+            place[tied] = self._break_ties(np.unique(ties))[rows[tied]]
+        return place, first, last
 
-    def _rank_inside(self, job: Job) -> tuple[_Read, Ranked | None, Batch]:
-        seen = self._read(job)
-        queries = seen.batch.queries
-        if seen.whole or not len(queries):
-            return seen, self._rank(seen.batch), seen.batch.part(0, 0)
-        at_edge = (queries == queries[0]) | (queries == queries[-1])
-        start, end = int(at_edge.argmin()), len(at_edge) - int(at_edge[::-1].argmin())
-        inside = seen.batch.part(start, end)
-        if at_edge[start:end].any():
-            inside = seen.batch.take(np.flatnonzero(~at_edge))
-        edges = seen.batch.take(np.flatnonzero(at_edge))
-        # A copy, or these few ids would keep their whole block's text in memory.
-        return seen, self._rank(inside), edges._replace(docs=edges.docs + "")
+    def ranks(
+        self, rows: Positions, place: Positions, first: Positions, last: Positions
+    ) -> tuple[Positions, Positions, Positions, Positions]:
+        """Each row's rank, its rank among chunks, and the first and last rank of its tie."""
+        start = self._starts[np.searchsorted(self._starts, rows, side="right") - 1]
+        before, rank = start - 1, place - start + 1
+        chunk_rank = rank
+        if len(self._repeats):
+            passed = partial(np.searchsorted, self._repeats, side="right")
+            chunk_rank = rank + passed(first) - passed(start)
+        return rank, chunk_rank, first - before, last - before
 
-    def _deal(self, job: Job) -> tuple[_Read, list[Batch]]:
-        seen = self._read(job)
-        partition = (seen.batch.queries & (_PARTITIONS - 1)).astype(np.uint8)
-        dealt = seen.batch.take(np.argsort(partition, kind="stable"))
-        ends = np.cumsum(np.bincount(partition, minlength=_PARTITIONS)).tolist()
-        return seen, [dealt.part(start, end) for start, end in pairwise([0, *ends])]
-
-    def _note(self, seen: _Read) -> None:
-        if seen.whole:
-            ordered = np.sort(seen.listed)
-            again = ordered[self.answered[ordered] | (np.diff(ordered, prepend=-1) == 0)]
-            if len(again):
-                query = quote(self.qrels.query_ids[int(again[0])])
-                raise InputError(f"{self.source.label}: query {query} has two lists. Keep one.")
-        self.answered[seen.listed] = True
-        self.first_queries = self.first_queries or seen.first_queries
-        self.sample_docs = self.sample_docs or seen.batch.docs.head(_SAMPLE_DOCS).to_list()
-        self.unmapped_chunks += seen.unmapped_chunks
-
-    def _keep(self, ranked: Ranked | None) -> None:
-        if ranked:
-            if self.lengths[ranked.queries].any():
-                raise _ScatteredError
-            self.lengths[ranked.queries] = ranked.lengths
-            self.parts.append(ranked)
-
-    def _finish(self) -> Ranking:
-        if self.first_queries and not self.answered.any():
-            raise InputError(
-                f"{self.source.label}: shares no query with {self.qrels.label}. The run has ids "
-                f"like {sample(dict.fromkeys(self.first_queries))}; the qrels have "
-                f"{sample(self.qrels.query_names)}. Check that the two belong together."
-            )
-        hits = np.concatenate([np.empty((0, 4), np.int32), *(part.hits for part in self.parts)])
-        judgements, ranks, tie_firsts, tie_lasts = np.ascontiguousarray(hits.T)
-        return Ranking(
-            self.answered,
-            self.lengths,
-            judgements,
-            ranks,
-            tie_firsts,
-            tie_lasts,
-            repeats=sum(part.repeats for part in self.parts),
-            unmapped_chunks=self.unmapped_chunks,
-            sample_docs=self.sample_docs,
-            unjudged=[part.unjudged for part in self.parts if part.unjudged is not None],
-        )
+    def _break_ties(self, ties: Positions) -> Positions:
+        """The row at which each member of `ties` stands once ids are in descending byte order."""
+        sizes = self._tie_ends[ties] - self._tie_starts[ties]
+        tie_of = np.repeat(self._tie_starts[ties], sizes)
+        members = tie_of + np.arange(len(tie_of)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        by_id = self._batch.docs.gather(members).arg_sort(descending=True).to_numpy()
+        order = by_id[np.argsort(tie_of[by_id], kind="stable")]
+        places = np.empty(len(self._batch.queries), dtype=np.int64)
+        places[members[order]] = members
+        return places

@@ -37,6 +37,7 @@ from evalsmith.text import count
 
 TAG_HOLDER = "scored query in `retrieval.queries`"
 
+_CHARACTERS = "With evidence labels: the mean characters retrieved, by cut-off."
 # A bootstrap interval from fewer queries is too narrow to call a shortfall clear.
 _ENOUGH_QUERIES = 30
 
@@ -50,7 +51,8 @@ class Slice(Result):
 
 
 class MovedDocument(Result):
-    doc_id: str
+    doc_id: str = Field(description="With evidence labels, the start of the quote.")
+    is_quote: bool | None = optional()
     grade: float
     before: int | None = Field(description="Its rank in the baseline; null if not retrieved.")
     after: int | None = Field(description="Its rank in the run; null if not retrieved.")
@@ -62,7 +64,8 @@ class QueryChange(Result):
     baseline: Score
     candidate: Score
     delta: Difference
-    moved: list[MovedDocument] = Field(description="The relevant documents that moved most.")
+    moved: list[MovedDocument] = Field(description="Moves across the cut-off come first.")
+    more_moved: int | None = optional("How many more moved.")
 
 
 class MetricChange(Change):
@@ -89,7 +92,10 @@ class RetrievalResult(Section):
     queries: int = Field(description="How many queries were scored.")
     skipped_queries: list[str] = Field(description="Queries with no relevant document.")
     missing_from_run: list[str] = Field(description="Judged queries that the run lacks; score 0.")
+    failed_queries: list[str] | None = optional("Those whose retrieval gave an error; score 0.")
     metrics: dict[str, Score]
+    characters: dict[str, float] | None = optional(_CHARACTERS)
+    baseline_characters: dict[str, float] | None = optional("The same for the baseline.")
     intervals: dict[str, Interval] | None = optional("The interval of each metric's mean.")
     bootstrap: Bootstrap | None = optional("The settings behind `intervals`.")
     per_query: QueryTable
@@ -172,6 +178,8 @@ class RetrievalResult(Section):
             "per_query": table,
             "skipped_queries": cut.rows("skippedQueries", self.skipped_queries),
             "missing_from_run": cut.rows("missingFromRun", self.missing_from_run),
+            "failed_queries": self.failed_queries
+            and cut.rows("failedQueries", self.failed_queries),
             "metrics": cut.scores("metrics", self.metrics, share=32),
             "intervals": self.intervals and cut.scores("intervals", self.intervals),
             "slices": self.slices
@@ -220,6 +228,7 @@ class ConfigResult(Result):
     name: str
     rank: int
     metrics: dict[str, Score]
+    characters: dict[str, float] | None = optional(_CHARACTERS)
     interval: Interval
     per_query: SkipJsonSchema[QueryTable | None] = hidden()
 

@@ -1,24 +1,22 @@
 """The files beside qrels and runs: query texts with tags, and chunk maps."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from evalsmith.errors import InputError
-from evalsmith.files.documents import FORMAT_BY_SUFFIX, load
-from evalsmith.files.reading import read_text
-from evalsmith.files.sources import File, Source
-from evalsmith.files.tables import Vocabulary, assign_roles, find_header, rows_below
+from evalsmith.files.sources import Source, refuse_order
 from evalsmith.retrieval.id_index import IdIndex
-from evalsmith.retrieval.ranking import ChunkMapper
-from evalsmith.retrieval.readers.rows import DOC_NAMES, missing_column
-from evalsmith.text import canonical, quote
+from evalsmith.retrieval.labels import Queries
+from evalsmith.retrieval.readers.roles import DOC_NAMES
+from evalsmith.retrieval.readers.side_records import records_by_role
+from evalsmith.retrieval.streaming import ChunkMapper
+from evalsmith.text import canonical, quote, well_formed
 
-_QUERIES = {
+QUERY_ROLES = {
     "id": ("id", "queryid", "qid", "questionid", "topicid"),
     "text": ("text", "query", "question", "querytext"),
     "tags": ("tags", "tag"),
@@ -26,29 +24,36 @@ _QUERIES = {
 _CHUNK_MAP = {"chunk": ("chunk", "chunkid", "id"), "doc": (*DOC_NAMES, "parentid", "parent")}
 
 
-@dataclass(frozen=True)
-class Queries:
-    label: str
-    texts: dict[str, str]
-    tags: dict[str, list[str]]
-
-
 def read_queries(source: Source) -> Queries:
-    queries = Queries(source.label, {}, {})
-    for place, row in _records(source, _QUERIES, ("id",)):
-        query, text, tags = _id(row.get("id"), place), row.get("text"), row.get("tags") or []
+    refuse_order(source)
+    queries = Queries(source.label)
+    for place, row in records_by_role(source, QUERY_ROLES, ("id",)):
+        query = id_text(row.get("id"), place)
         if query in queries.tags:
             raise InputError(f"{place}: query {quote(query)} is given twice. Keep one.")
-        if not isinstance(text, str | None):
-            raise InputError(f"{place}: the query's text should be text, not {quote(text)}.")
-        if isinstance(tags, str):
-            tags = [tag.strip(" '\"") for tag in re.split("[,;|]", tags.strip("[] "))]
-        if not isinstance(tags, list):
-            raise InputError(f"{place}: tags should be a list, not {quote(tags)}.")
-        if text:
-            queries.texts[query] = canonical(text.strip())
-        queries.tags[query] = list(dict.fromkeys(_id(tag, place) for tag in tags if tag != ""))
+        describe_query(queries, query, row, place)
     return queries
+
+
+def describe_query(queries: Queries, query: str, row: Mapping[str, Any], place: object) -> None:
+    """Add a row's text and tags. A query may have several rows, if they agree on its text."""
+    text, tags = (None if _is_nan(row.get(role)) else row.get(role) for role in ("text", "tags"))
+    if not isinstance(text, str | None):
+        raise InputError(f"{place}: the query's text should be text, not {quote(text)}.")
+    if isinstance(tags, str):
+        tags = [tag.strip(" '\"") for tag in re.split("[,;|]", tags.strip("[] "))]
+    if not isinstance(tags, list | tuple | np.ndarray | None):
+        raise InputError(f"{place}: tags should be a list, not {quote(tags)}.")
+    if text:
+        text = canonical(well_formed(text.strip()))
+        if queries.texts.setdefault(query, text) != text:
+            raise InputError(f"{place}: query {quote(query)} is given twice, with two texts.")
+    added = [id_text(tag, place) for tag in (() if tags is None else tags) if tag != ""]
+    queries.tags[query] = list(dict.fromkeys([*queries.tags.get(query, ()), *added]))
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and value != value
 
 
 def by_separator(separator: str) -> ChunkMapper:
@@ -60,9 +65,10 @@ def by_separator(separator: str) -> ChunkMapper:
 
 
 def by_map(source: Source) -> ChunkMapper:
+    refuse_order(source)
     documents: dict[str, str] = {}
-    for place, row in _records(source, _CHUNK_MAP, ("chunk", "doc")):
-        chunk, doc = _id(row.get("chunk"), place), _id(row.get("doc"), place)
+    for place, row in records_by_role(source, _CHUNK_MAP, ("chunk", "doc")):
+        chunk, doc = id_text(row.get("chunk"), place), id_text(row.get("doc"), place)
         if documents.setdefault(chunk, doc) != doc:
             raise InputError(f"{place}: chunk {quote(chunk)} is mapped to two documents.")
     if not documents:
@@ -74,62 +80,7 @@ def by_map(source: Source) -> ChunkMapper:
     return lambda ids: targets.gather(np.mod(index.find_all(ids), len(targets)))
 
 
-def _id(value: object, place: str) -> str:
+def id_text(value: object, place: object) -> str:
     if type(value) is int or (isinstance(value, str) and value):
-        return canonical(str(value))
+        return canonical(well_formed(str(value)))
     raise InputError(f"{place}: an id or tag should be text, not {quote(value)}.")
-
-
-def _records(
-    source: Source, vocabulary: Vocabulary, required: tuple[str, ...]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each record's place and its values by role, from a table, a list or an object keyed by id."""
-    columns = None
-    if isinstance(source, File):
-        is_document = source.suffix == ".json" or source.suffix in FORMAT_BY_SUFFIX
-        if source.format in ("csv", "tsv") or not (source.format or is_document):
-            yield from _table_records(source, vocabulary, required)
-            return
-        source, columns = replace(source, columns=None), source.columns
-    document = load(source)
-    key, second = list(vocabulary)[:2]
-    if isinstance(document.value, Mapping):
-        records: Any = [
-            {**value, key: name} if isinstance(value, dict) else {key: name, second: value}
-            for name, value in document.value.items()
-        ]
-    elif isinstance(document.value, list):
-        records = document.value
-    else:
-        raise InputError(f"{source.label}: should be a list of objects, or one keyed by id.")
-    layouts: dict[tuple[str, ...], dict[str, int]] = {}
-    for at, record in enumerate(records):
-        place = document.place((at,)) if document.is_lines else f"{source.label}: item {at + 1}"
-        if not isinstance(record, dict):
-            raise InputError(f"{place}: should be an object, not {quote(record)}.")
-        if (names := tuple(record)) not in layouts:
-            layouts[names] = assign_roles(names, vocabulary, columns, place)
-            for role in set(required) - layouts[names].keys():
-                raise missing_column(place, role, names, None)
-        yield place, {role: record[names[column]] for role, column in layouts[names].items()}
-
-
-def _table_records(
-    file: File, vocabulary: Vocabulary, required: tuple[str, ...]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    text = read_text(file)
-    header = find_header(text, vocabulary, file, lambda r: len(r) > 1 and set(required) <= set(r))
-    if header:
-        for line, row in rows_below(text, header, file.label):
-            yield f"{file.label}:{line}", {role: cell.strip() for role, cell in row.items()}
-        return
-    # Without a header, tabs separate the roles in order, unquoted, as in MS MARCO's queries.
-    for line, cells in enumerate(text.replace("\r", "").split("\n"), 1):
-        if cells.strip():
-            if not 1 <= cells.count("\t") < len(vocabulary):
-                raise InputError(
-                    f"{file.label}:{line}: expected a header that names the columns "
-                    f"{', '.join(vocabulary)}, or those columns in order between tabs."
-                )
-            values = map(str.strip, cells.split("\t"))
-            yield f"{file.label}:{line}", dict(zip(vocabulary, values, strict=False))

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from evalsmith.errors import InputError
+from evalsmith.retrieval.labels import Labels
 from evalsmith.retrieval.qrels import Qrels
-from evalsmith.retrieval.ranking import Ranking
+from evalsmith.retrieval.ranking import rank_run
+from evalsmith.retrieval.streaming import Run
 
 
 class UnjudgedDocument(NamedTuple):
@@ -15,21 +18,31 @@ class UnjudgedDocument(NamedTuple):
     text: str
     best_rank: int
     runs: list[str]
+    passage: str
 
 
 def list_unjudged(
-    rankings: Mapping[str, tuple[Qrels, Ranking]], texts: Mapping[str, str]
+    runs: Mapping[str, tuple[Labels, Run]], texts: Mapping[str, str], depth: int
 ) -> list[UnjudgedDocument]:
     """Each pair once, by query and then by its best rank in any run."""
-    tables = [
-        table.with_columns(query=qrels.query_ids.gather(table["query"]), run=pl.lit(name))
-        for name, (qrels, ranking) in rankings.items()
-        for table in ranking.unjudged
-    ]
-    if not tables:
-        return []
-    pairs = pl.concat(tables).group_by("query", "doc").agg(pl.col("rank").min(), pl.col("run"))
+    tables = []
+    for name, (qrels, run) in runs.items():
+        if not isinstance(qrels, Qrels):
+            raise InputError(
+                f"{qrels.label}: quotes evidence, so no document is judged or unjudged. "
+                "`evalsmith explain ID` shows a query's passages."
+            )
+        top = rank_run(run, qrels, depth, with_texts=True).top.filter(pl.col("grade").is_null())
+        tables.append(
+            top.with_columns(query=qrels.query_ids.gather(top["query"]), run=pl.lit(name))
+        )
+    pairs = (
+        pl.concat(tables)
+        .group_by("query", "doc")
+        .agg(pl.col("rank").min(), pl.col("run"), pl.col("text").drop_nulls().first())
+        .sort("query", "rank", "doc")
+    )
     return [
-        UnjudgedDocument(query, doc, texts.get(query, ""), rank, runs)
-        for query, doc, rank, runs in pairs.sort("query", "rank", "doc").iter_rows()
+        UnjudgedDocument(query, doc, texts.get(query, ""), rank, names, passage or "")
+        for query, doc, rank, names, passage in pairs.iter_rows()
     ]

@@ -1,66 +1,183 @@
-"""Signs that a run's numbers do not mean what the user thinks."""
+"""Signs that a run's numbers do not mean what the user thinks.
+
+A warning is `blocking` if a regression could pass a gate behind it. Most signs only lower a run's
+scores, which is harmless to a gate; in a baseline the same signs hide a drop.
+"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal
 
 import numpy as np
 
 from evalsmith.base import ResultWarning
-from evalsmith.retrieval.metrics import Column, Scorer, Scores, Truth, places_within
+from evalsmith.errors import InputError
+from evalsmith.retrieval.labels import Queries
+from evalsmith.retrieval.metric_names import Cutoff, Metric, parse_metric
+from evalsmith.retrieval.metrics import IdScorer, IdTruth
+from evalsmith.retrieval.scoring import Column, Scorer, Scores, Truth
 from evalsmith.text import count, quote, sample
 
-_DEPTH = 10
-_USUAL_SEPARATORS = ("#", "::", "__", "_chunk_", "-chunk-", "_", ":", "-", "/", ".", "|", "@", "~")
+# What a run is to the gates. A config of a comparison, or a baseline without a drop limit, is idle.
+Role = Literal["run", "baseline", "idle"]
+
+DEPTH = 10
+CHUNK_SEPARATORS = ("#", "::", "__", "_chunk_", "-chunk-")
+_RARER_SEPARATORS = ("_", ":", "-", "/", ".", "|", "@", "~")
 _WIDE_JUDGED_GAP = 0.15
+_NDCG = Metric("ndcg", Cutoff(DEPTH))
+# In shorter lists, a relevant hit is often last by chance.
+LONG_LIST = 5
 
 
-def run_warnings(name: str, scorer: Scorer, *, chunked: bool) -> list[ResultWarning]:
-    """`name` says which run is meant. Chunks repeat their documents by design."""
-    codes = [code for code in _CHECKS if not (chunked and code == "repeats_removed")]
-    found = {code: _CHECKS[code](scorer) for code in codes}
+def warning(code: str, message: str, *, blocking: bool = False) -> ResultWarning:
+    return ResultWarning(code=code, message=message, blocking=blocking or None)
+
+
+def queries_text(number: int, kind: str = "") -> str:
+    return count(number, f"{kind} query".strip(), f"{kind} queries".strip())
+
+
+def run_warnings(name: str, scorer: Scorer, role: Role) -> list[ResultWarning]:
+    """`name` says which run is meant."""
+    checks: dict[str, Callable[[Any], str | None]] = dict(_CHECKS)
+    if isinstance(scorer, IdScorer):
+        checks |= _ID_CHECKS
+    blocking = {"nothing_judged", "unmapped_chunks"} if role == "baseline" else set()
+    sizes = scorer.lists.sizes
+    if role != "idle" and sizes.sum() >= LONG_LIST * np.count_nonzero(sizes):
+        blocking.add("reversed_list")
+    if role != "idle" and scorer.lists.has_ranks:
+        # The order that was served is in the file, and the tied scores hide it.
+        blocking.add("ties")
+    found = {code: check(scorer) for code, check in checks.items()}
     return [
-        ResultWarning(code=code, message=f"{name}: {text}") for code, text in found.items() if text
+        warning(code, f"{name}: {found[code]}", blocking=code in blocking)
+        for code in _ORDER
+        if found.get(code)
     ]
 
 
-def qrels_warnings(truth: Truth) -> list[ResultWarning]:
-    if truth.relevant.any():
+def label_warnings(truth: Truth, *, judged_only: bool, has_limits: bool) -> list[ResultWarning]:
+    warnings = []
+    if has_limits and len(truth.skipped) > len(truth.scored):
+        message = (
+            f"{truth.labels.label}: {len(truth.skipped):,} of {queries_text(truth.size)} have "
+            "nothing relevant, so a drop on most queries would not show. Label them, remove them, "
+            "or set `emptyQueries: zero`."
+        )
+        warnings.append(warning("mostly_skipped", message, blocking=True))
+    if not isinstance(truth, IdTruth):
+        return warnings
+    if not truth.relevant.any():
+        highest = f"{truth.grades.max():g}"
+        message = (
+            f"No grade reaches minGrade (the highest is {highest}), so only nDCG can be above 0."
+        )
+        warnings.append(warning("nothing_relevant", message))
+    if judged_only and truth.is_relevant[truth.grades >= 0].all():
+        message = (
+            f"judgedOnly removes every miss, as {truth.labels.label} judges only relevant "
+            "documents. Record misses with grade 0, or remove the option."
+        )
+        warnings.append(warning("no_judged_misses", message, blocking=True))
+    return warnings
+
+
+def query_warnings(
+    queries: Queries | None, ids: list[str], *, has_tag_gates: bool
+) -> list[ResultWarning]:
+    absent = [query for query in ids if query not in queries.tags] if queries else []
+    if not (queries and absent):
         return []
-    highest = f"{truth.qrels.grades.max():g}"
-    message = f"No grade reaches minGrade (the highest is {highest}), so only nDCG can be above 0."
-    return [ResultWarning(code="nothing_relevant", message=message)]
+    if len(absent) == len(ids):
+        raise InputError(
+            f"{queries.label}: shares no query with the qrels. It has "
+            f"{sample(queries.tags) or 'none'}; the qrels have {sample(ids)}."
+        )
+    lacking = queries_text(len(absent), "scored")
+    message = f"{queries.label}: lacks {lacking} ({sample(absent)}), so no slice includes them."
+    return [warning("missing_query_texts", message, blocking=has_tag_gates)]
+
+
+def short_lists(name: str, scorer: Scorer, metrics: Iterable[str]) -> list[ResultWarning]:
+    """A size that the saved passages do not fill is not the size that was asked for."""
+    cutoffs = (parse_metric(metric).cutoff for metric in metrics)
+    size = max((cutoff.number for cutoff in cutoffs if cutoff and cutoff.is_size), default=0)
+    saved = scorer.retrieved(None) if size else None
+    if saved is None:
+        return []
+    saved = saved[scorer.truth.scored][scorer.lists.sizes[scorer.truth.scored] > 0]
+    if not (short := saved[saved < size]).size:
+        return []
+    message = (
+        f"{name}: the passages of {len(short):,} of {queries_text(len(saved))} are too short to "
+        f"fill {size:,} characters (they have {short.mean():,.0f} on average). Save more hits, or "
+        "ask for a smaller size."
+    )
+    return [warning("short_lists", message)]
+
+
+def _judged_share(scorer: Scorer) -> float | None:
+    """None where the labels hold no misses: being unjudged is then just being wrong."""
+    if not isinstance(scorer, IdScorer) or not scorer.truth.has_misses:
+        return None
+    has_list = scorer.ranking.lengths > 0
+    return float(scorer.judged(DEPTH)[has_list].mean()) if has_list.any() else None
+
+
+def is_less_judged(one: Scorer, other: Scorer) -> bool:
+    return (_judged_share(other) or 0) - (_judged_share(one) or 0) >= _WIDE_JUDGED_GAP
 
 
 def uneven_judging(scorers: Mapping[str, Scorer]) -> list[ResultWarning]:
-    """Where the qrels list only relevant documents, being unjudged is just being wrong."""
-    shares = {
-        name: float(scorer.judged(_DEPTH)[scorer.ranking.lengths > 0].mean())
-        for name, scorer in scorers.items()
-        if scorer.ranking.lengths.any() and (scorer.truth.qrels.grades <= 0).any()
-    }
+    shares = {n: share for n, s in scorers.items() if (share := _judged_share(s)) is not None}
     if not shares or max(shares.values()) - min(shares.values()) < _WIDE_JUDGED_GAP:
         return []
     least, most = min(shares, key=shares.__getitem__), max(shares, key=shares.__getitem__)
     message = (
-        f"judged@{_DEPTH} is {shares[least]:.2f} for {quote(least)} but {shares[most]:.2f} for "
+        f"judged@{DEPTH} is {shares[least]:.2f} for {quote(least)} but {shares[most]:.2f} for "
         f"{quote(most)}. Unjudged documents count as not relevant, so {quote(least)} may be "
         "underrated. `evalsmith unjudged` lists what to grade."
     )
-    return [ResultWarning(code="uneven_judging", message=message)]
+    return [warning("uneven_judging", message)]
+
+
+def _of_scored(scorer: Scorer, queries: Column) -> str:
+    judged = queries_text(len(scorer.truth.scored), "judged")
+    return f"{len(queries):,} of {judged} ({sample(scorer.truth.ids(queries))})"
 
 
 def _missing_queries(scorer: Scorer) -> str | None:
     scored = scorer.truth.scored
-    missing = scored[~scorer.ranking.answered[scored]]
-    if not len(missing):
+    missing = scored[~scorer.lists.answered[scored]]
+    return f"has no list for {_of_scored(scorer, missing)}." if len(missing) else None
+
+
+def _failed_queries(scorer: Scorer) -> str | None:
+    if not len(failed := scorer.failed()):
         return None
-    names = scorer.truth.qrels.query_ids.gather(missing).to_list()
-    judged = count(len(scored), "judged query", "judged queries")
-    return f"has no list for {len(names):,} of {judged} ({sample(names)})."
+    return (
+        f"retrieval failed for {_of_scored(scorer, failed)}. They score 0 in a run, and are left "
+        f"out of a baseline. The first error: {quote(scorer.lists.failures[failed[0]], 200)}."
+    )
 
 
-def _nothing_judged(scorer: Scorer) -> str | None:
-    retrieved, judged = scorer.ranking.sample_docs, scorer.truth.qrels.docs
+def _no_evidence(scorer: Scorer) -> str | None:
+    texts, docs = scorer.lists.sample_texts, scorer.lists.sample_docs
+    if not texts or scorer.score(Metric("mrr", None)).any():
+        return None
+    message = f"no passage holds any evidence. Its passages are like {sample(texts)}"
+    if "doc" in scorer.truth.labels.needs:
+        return (
+            f"{message}, from documents like {sample(docs[:3])}. A quote counts only in its own "
+            "document: name the hits' with `columns: {doc: metadata.source}`, or set `chunks`."
+        )
+    return f"{message}. Each hit must be a passage's text, not its id."
+
+
+def _nothing_judged(scorer: IdScorer) -> str | None:
+    retrieved, judged = scorer.lists.sample_docs, scorer.truth.qrels.docs
     if len(scorer.queries) or not retrieved:
         return None
     message = (
@@ -70,7 +187,7 @@ def _nothing_judged(scorer: Scorer) -> str | None:
     known = set(judged.to_list())
     helped = {
         separator: sum(doc.rpartition(separator)[0] in known for doc in retrieved)
-        for separator in _USUAL_SEPARATORS
+        for separator in (*CHUNK_SEPARATORS, *_RARER_SEPARATORS)
     }
     best = max(helped, key=helped.__getitem__)
     if helped[best]:
@@ -78,71 +195,85 @@ def _nothing_judged(scorer: Scorer) -> str | None:
             f"{message} These look like chunks of judged documents: set "
             f'`chunks: {{separator: "{best}"}}` (--chunk-separator).'
         )
-    return f"{message} Both must use the same ids."
+    return (
+        f"{message} Both must use the same ids. If a hit keeps its document's id elsewhere, name "
+        "the place, as in `columns: {doc: metadata.source}`."
+    )
 
 
-def _ndcg(scorer: Scorer, ranks: Column | None = None) -> Scores:
-    return scorer.ndcg(_DEPTH, ranks=ranks)[scorer.truth.scored]
+def gains_by_reversing(scorer: Scorer) -> tuple[Metric, Scores, Scores] | None:
+    """A metric with its scores as they are and reversed, if reversing consistently raises it."""
+    metric = _NDCG if isinstance(scorer, IdScorer) else Metric("mrr", None)
+    forward, backward = (s[scorer.truth.scored] for s in scorer.both_ways(metric))
+    gains = backward - forward
+    # A poor run does better reversed half the time; only a consistent gain is a sign.
+    if len(gains) < 3 or gains.mean() <= 3 * gains.std() / math.sqrt(len(gains)):
+        return None
+    return metric, forward, backward
 
 
 def _reversed(scorer: Scorer) -> str | None:
-    ranking = scorer.ranking
-    forward = _ndcg(scorer)
-    backward = _ndcg(scorer, ranking.lengths[scorer.queries] + 1 - ranking.ranks)
-    gains = backward - forward
-    far_better = gains.mean() > max(0.05, forward.mean() / 2)
-    # A poor run does better reversed half the time; only a consistent gain is a sign.
-    if not far_better or len(gains) < 3 or gains.mean() < 3 * gains.std() / math.sqrt(len(gains)):
+    if (found := gains_by_reversing(scorer)) is None:
+        return None
+    metric, forward, backward = found[0], found[1].mean(), found[2].mean()
+    if backward - forward <= max(0.05, forward / 2):
         return None
     return (
-        f"scores far better reversed (ndcg@{_DEPTH} {backward.mean():.3f}, against "
-        f"{forward.mean():.3f}). Lists go best first, and a higher score ranks first: "
-        "is it stored worst first, or scored by distance?"
+        f"scores far better reversed ({metric} {backward:.3f}, against {forward:.3f}). Lists go "
+        "best first, and a higher score ranks first: is it stored worst first, or scored by "
+        "distance? For distances, set `orderBy: distance`."
     )
 
 
-def _ties(scorer: Scorer) -> str | None:
+def tie_range(scorer: IdScorer) -> tuple[float, float] | None:
+    """The lowest and highest nDCG that the order of ties could give, if they are far apart."""
     ranking = scorer.ranking
-    rows = np.flatnonzero(
-        (ranking.tie_firsts < ranking.tie_lasts)
-        & (ranking.tie_firsts <= _DEPTH)
-        & (scorer.grades > 0)
-    )
-    if not len(rows):
+    if not ((ranking.tie_firsts < ranking.tie_lasts) & (ranking.tie_firsts <= DEPTH)).any():
         return None
-    ties = scorer.queries[rows] * (_DEPTH + 1) + ranking.tie_firsts[rows]
-    order = np.lexsort((-scorer.grades[rows], ties))
-    rows, behind = rows[order], places_within(ties[order]) - 1
-    luckiest, unluckiest = ranking.ranks.copy(), ranking.ranks.copy()
-    luckiest[rows] = ranking.tie_firsts[rows] + behind
-    unluckiest[rows] = ranking.tie_lasts[rows] - behind
-    high, low = _ndcg(scorer, luckiest).mean(), _ndcg(scorer, unluckiest).mean()
-    if high - low < max(0.02, 0.15 * high):
+    orders = scorer.tie_orders(DEPTH)
+    high, low = (scorer.ndcg(DEPTH, ranks=ranks)[scorer.truth.scored].mean() for ranks in orders)
+    return (low, high) if high - low >= max(0.02, 0.15 * high) else None
+
+
+def _ties(scorer: IdScorer) -> str | None:
+    if not (found := tie_range(scorer)):
         return None
+    low, high = found
+    advice = "Save more digits."
+    if scorer.lists.has_ranks:
+        advice = "Set `orderBy: position` to follow the ranks, or `orderBy: score` to accept that."
     return (
-        f"tied scores decide much of the result: ndcg@{_DEPTH} could be anything from {low:.3f} to "
-        f"{high:.3f}. Ties go by descending document id, as in trec_eval. Save more digits."
+        f"tied scores decide much of the result: ndcg@{DEPTH} could be anything from {low:.3f} to "
+        f"{high:.3f}. Ties go by descending document id, as in trec_eval. {advice}"
     )
 
 
-def _repeats(scorer: Scorer) -> str | None:
-    if not scorer.ranking.repeats:
+def _repeats(scorer: IdScorer) -> str | None:
+    """Chunks repeat their documents by design."""
+    if not scorer.ranking.repeats or scorer.run.is_chunked:
         return None
     return f"{count(scorer.ranking.repeats, 'repeat')} removed; a document keeps its best place."
 
 
 def _unmapped(scorer: Scorer) -> str | None:
-    if not scorer.ranking.unmapped_chunks:
+    if not scorer.lists.unmapped_chunks:
         return None
-    chunks = count(scorer.ranking.unmapped_chunks, "retrieved chunk")
-    return f"the chunk map lacks {chunks}, each taken as a document of its own."
+    chunks = count(scorer.lists.unmapped_chunks, "retrieved chunk")
+    return (
+        f"the chunk map lacks {chunks}, each taken as a document of its own. A baseline or a "
+        "config can have its own map, as in `baseline: {path: main.json, chunks: {map: ...}}`."
+    )
 
 
-_CHECKS: dict[str, Callable[[Scorer], str | None]] = {
-    "nothing_judged": _nothing_judged,
+_CHECKS = {
+    "nothing_judged": _no_evidence,
     "reversed_list": _reversed,
-    "ties": _ties,
     "missing_queries": _missing_queries,
-    "repeats_removed": _repeats,
+    "failed_queries": _failed_queries,
     "unmapped_chunks": _unmapped,
 }
+_ID_CHECKS = {"nothing_judged": _nothing_judged, "ties": _ties, "repeats_removed": _repeats}
+_ORDER = (
+    *("nothing_judged", "reversed_list", "ties", "missing_queries", "failed_queries"),
+    *("repeats_removed", "unmapped_chunks"),
+)

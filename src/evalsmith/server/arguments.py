@@ -14,7 +14,7 @@ from evalsmith.checks.answers import AnyCheck
 from evalsmith.files.sources import FileReference
 from evalsmith.prompts.options import GoldenCase, JudgeOptions, PromptOptions
 from evalsmith.prompts.results import RegressionResult
-from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
+from evalsmith.retrieval.options import BaselineReference, CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
 from evalsmith.server.shortening import DEFAULT_LIMIT
 from evalsmith.server.twins import Twins, data, path_to, shaped
@@ -27,7 +27,10 @@ Path = FileReference | None
 _AS_RETURNED = WithJsonSchema({"type": "object"})
 _OBJECTS = WithJsonSchema({"type": "array", "items": {"type": "object"}})
 
-_RUN = "Rankings: {queryId: [docId, ...]} best first, or {queryId: {docId: score}}."
+_RUN = (
+    "Hits: {queryId: [docId or passage or hit, ...]} best first, or {queryId: {docId: score}}. "
+    "May be wrapped as {data, columns, orderBy}."
+)
 _TABLES = "TREC, JSON, JSON Lines, CSV, TSV or Parquet; may be gzipped."
 _DOCUMENTS = "JSON, JSON Lines or YAML."
 _TRACES = "JSON Lines of {id, trace}, or a folder of files named by id."
@@ -46,8 +49,8 @@ class Arguments(Twins):
 
 class _Judged(Arguments):
     qrels: Bulk = data(
-        "Relevance judgements: {queryId: {docId: grade}}, where a grade above 0 is relevant, or "
-        "{queryId: [relevant docId, ...]}."
+        "Labels: {queryId: {docId: grade}}, where a grade above 0 is relevant; {queryId: [docId]}; "
+        "or [{id, text, evidence: [quote]}], which is matched on the passages' text."
     )
     qrels_path: Path = path_to("qrels", _TABLES)
     queries: Bulk = data("Optional [{id, text, tags}]: shows each query's text, and scores by tag.")
@@ -60,7 +63,7 @@ class RetrievalArguments(RetrievalOptions, _Judged):
     run: Bulk = data(_RUN)
     run_path: Path = path_to("run", _TABLES)
     baseline: Bulk = data("Optional: an earlier run, such as main's, to measure the change from.")
-    baseline_path: Path = path_to("baseline", _TABLES)
+    baseline_path: BaselineReference | None = path_to("baseline", _TABLES)
 
 
 class ConfigArguments(Config, Twins):
@@ -78,6 +81,15 @@ class CompareArguments(CompareOptions, _Judged):
         max_length=limits.CONFIGS,
         description="The contenders, each a name with `run` or `runPath`.",
     )
+
+
+class LabelArguments(Arguments):
+    needed = ("labels", "corpus")
+
+    labels: Bulk = data("[{id, text, evidence: [quote or {quote, doc}]}]")
+    labels_path: Path = path_to("labels", _DOCUMENTS)
+    corpus: Bulk = data("The documents: [{id, text}] or {id: text}.")
+    corpus_path: Path = path_to("corpus", "Or a folder of text files.")
 
 
 class TraceArguments(Rules, Arguments):

@@ -68,6 +68,27 @@ others, are {outputs}.
 4. End with "ship" or "do not ship", following the report's `passed`, and the reason."""
 
 
+def _write_evidence_labels(documents: str) -> str:
+    corpus = PREFIX + documents if documents in EXAMPLES else quote(documents, 1000)
+    return f"""Write a set of questions that tests retrieval over my documents, and verify it.
+
+The documents, unless I have given others, are {corpus}.
+
+1. Read documents from all parts of the collection. Write about fifty questions, fewer for a \
+small one, as its users would ask them: in their own words. Make some need two passages.
+2. For each, copy the shortest sentences that answer it, exactly as they stand. Never reword, \
+shorten or join them. Leave out headings and text that many documents share.
+3. Save labels.jsonl, one question a line: \
+{{"id": "q1", "text": "How late can I return it?", "tags": ["returns"], "evidence": ["Returns \
+are accepted for 30 days."]}}. Tag each by its topic.
+4. Call check_labels on the labels and the documents. Replace each missing quote with the true \
+text (see `nearest`), lengthen each common one, and call it again until it passes.
+5. Tell me that a model wrote these labels, and show me ten to review.
+6. Have me save each question's retrieved passages as run.json, {{"q1": [{{"text": "..."}}]}}. \
+Call evaluate_retrieval on the two files, and write evalsmith.yaml with `retrieval: {{qrels: \
+labels.jsonl, run: run.json}}` and a gate a little under its evidence_recall@5."""
+
+
 PROMPTS = {
     "compare_rag_configs": Prompt(
         "Compare RAG configs",
@@ -95,6 +116,15 @@ PROMPTS = {
         str,
         ("candidate", "candidate-regressed"),
         _review_prompt_change,
+    ),
+    "write_evidence_labels": Prompt(
+        "Write evidence labels",
+        "Write questions and quotes from your documents, verify them and set up a gate.",
+        "documents",
+        "A folder or a JSON Lines file of documents, or the example rag-corpus.",
+        str,
+        ("rag-corpus",),
+        _write_evidence_labels,
     ),
 }
 

@@ -18,6 +18,7 @@ from evalsmith.errors import InputError
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report import render
+from evalsmith.retrieval.label_results import LabelCheck
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
 from evalsmith.server import arguments
@@ -37,11 +38,14 @@ class Tool(NamedTuple):
     may_use_judge: bool = False
 
 
+def _as_text(content: Json) -> str:
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+
+
 def _reply(result: Section, limit: int) -> types.CallToolResult:
     def with_text(content: Json) -> types.CallToolResult:
-        text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
         return types.CallToolResult(
-            content=[types.TextContent(text=text)], structured_content=content
+            content=[types.TextContent(text=_as_text(content))], structured_content=content
         )
 
     return fit(result, limit, with_text)
@@ -64,6 +68,15 @@ def _compare(given: arguments.CompareArguments, settings: ServerSettings) -> typ
     ]
     compare = partial(api.compare_configs, configs=configs)
     return _calling(compare, CompareOptions)(given, settings)
+
+
+def _check_labels(
+    given: arguments.LabelArguments, settings: ServerSettings
+) -> types.CallToolResult:
+    content = api.check_labels(**given.sources(), root=settings.root).model_dump(mode="json")
+    lists = {key: rows for key, rows in content.items() if isinstance(rows, list)}
+    content |= {key: rows[: given.limit] for key, rows in lists.items()}
+    return fit_data(content, given.limit, _as_text)
 
 
 def _detect(given: arguments.RegressionArguments, settings: ServerSettings) -> types.CallToolResult:
@@ -173,6 +186,15 @@ TOOLS = {
         "same name. Without a suite file, use the tool for the question at hand, such as "
         "evaluate_retrieval, and then generate_report.",
         may_use_judge=True,
+    ),
+    "check_labels": Tool(
+        "Check evidence labels",
+        arguments.LabelArguments,
+        LabelCheck,
+        _check_labels,
+        "Verify labels that quote their evidence: list the quotes that are not in the documents, "
+        "with the nearest text, and those too common to mean anything. Use it before "
+        "evaluate_retrieval.",
     ),
     "explain": Tool(
         "Explain a query or a case",

@@ -55,12 +55,11 @@ def _retrieval(run: Run) -> Section | None:
         return None
     from evalsmith.retrieval.evaluation import evaluate
 
-    gated = [split_tag(name).metric for name in run.minimums if section_of(name) == "retrieval"]
-    drops = run.max_drop("retrieval", section.max_drop)
-    options = section.model_copy(update={"metrics": section.metrics + gated, "max_drop": drops})
+    gates = [name for name in run.minimums if section_of(name) == "retrieval"]
+    options = section.model_copy(update={"max_drop": run.max_drop("retrieval", section.max_drop)})
     files = section.qrels, section.run, section.baseline, section.queries
     compare = run.suite.compare
-    return evaluate(run.loader, *files, options, compare.bootstrap if compare else None)
+    return evaluate(run.loader, *files, options, compare.bootstrap if compare else None, gates)
 
 
 def _comparison(run: Run) -> Section | None:

@@ -1,8 +1,13 @@
 """The holes in a suite's judgements."""
 
+from dataclasses import replace
+
 from evalsmith.errors import InputError
-from evalsmith.files.sources import Folder
+from evalsmith.files.sources import DataFile, Folder
+from evalsmith.retrieval.labels import Labels
 from evalsmith.retrieval.loader import Loader
+from evalsmith.retrieval.options import Chunks, CompareSection, OwnRun, RetrievalSection
+from evalsmith.retrieval.streaming import Run
 from evalsmith.retrieval.unjudged import UnjudgedDocument, list_unjudged
 from evalsmith.suite.file import Suite
 
@@ -10,22 +15,22 @@ from evalsmith.suite.file import Suite
 def find_unjudged(suite: Suite, folder: Folder, depth: int) -> list[UnjudgedDocument]:
     """The unjudged documents in the top `depth` of every run that the suite names."""
     section, contest = suite.retrieval, suite.compare
-    runs = []
+    named: list[tuple[str, RetrievalSection | CompareSection, DataFile, Chunks | None]] = []
     if contest:
-        runs += [
-            (c.name, contest.qrels, c.run, c.chunks_or(contest.chunks)) for c in contest.configs
-        ]
+        named += [(c.name, contest, c.run, c.chunks_or(contest.chunks)) for c in contest.configs]
     if section:
-        listed = [run[1:] for run in runs]
-        for file in filter(None, (section.run, section.baseline)):
-            if (section.qrels, file, section.chunks) not in listed:
-                runs.append((file.path, section.qrels, file, section.chunks))
-    if not runs:
+        named.append((section.run.path, section, section.run, section.chunks))
+        if before := section.baseline:
+            named.append((before.path, section, before, before.chunks_or(section.chunks)))
+    if not named:
         raise InputError("the suite has no `retrieval` or `compare` section, and so no runs.")
     loader = Loader(folder)
-    rankings = {}
-    for name, judgements, file, chunks in runs:
-        qrels = loader.qrels(judgements)
-        rankings[name] = qrels, loader.ranking(qrels, folder.file(file), chunks, depth)
-    queries = loader.queries((section and section.queries) or (contest and contest.queries))
-    return list_unjudged(rankings, queries.texts if queries else {})
+    runs: dict[str, tuple[Labels, Run]] = {}
+    for name, options, file, chunks in named:
+        labels = loader.labels(options.qrels, "ids")
+        run = replace(loader.run(OwnRun(file, chunks), name, labels, options), judged_only=False)
+        if (labels, run) not in runs.values():
+            runs[name] = labels, run
+    given = (section and section.queries) or (contest and contest.queries)
+    queries = loader.queries(given, labels)
+    return list_unjudged(runs, queries.texts if queries else {}, depth)

@@ -57,7 +57,7 @@ def scores(result: RetrievalResult, gates: list[Gate]) -> Data:
         "deltas": [change.delta.model_dump(mode="json") for change in changes],
         "losses": [_losses(change) for change in changes if change.worst_queries],
         "slices": _folded(slices, len(result.metrics) - len(key)),
-        "unscored": blocks(retrieval.unscored(result, MOST_IDS)),
+        "unscored": blocks([*retrieval.characters(result), *retrieval.unscored(result, MOST_IDS)]),
         "perQuery": _per_query(
             result.per_query, retrieval.key_metrics(result.per_query.scores, gated)
         ),
@@ -84,7 +84,7 @@ def _losses(change: MetricChange) -> Data:
                 "baseline": round_score(query.baseline),
                 "candidate": round_score(query.candidate),
                 "delta": round_difference(query.delta),
-                "moved": [printable(retrieval.movement(document)) for document in query.moved],
+                "moved": list(map(printable, retrieval.movements(query))),
             }
             for query in change.worst_queries
         ],

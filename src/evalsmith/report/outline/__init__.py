@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from evalsmith.base.section import Finding, Gate
-from evalsmith.report.outline import cases, retrieval, trace
+from evalsmith.report.outline import cases, query, retrieval, trace
 from evalsmith.report.outline.blocks import (
     Block,
     Column,
@@ -33,8 +33,10 @@ class View(NamedTuple):
 
 # By each section's key in the JSON report.
 VIEWS = {
-    "retrieval": View("Retrieval", "retrieval", retrieval.scores, "retrieval.scores"),
-    "comparison": View("Comparison", "comparison", retrieval.comparison, "retrieval.comparison"),
+    "retrieval": View("Retrieval", "retrieval", retrieval.scores, "retrieval.scores", query.query),
+    "comparison": View(
+        "Comparison", "comparison", retrieval.comparison, "retrieval.comparison", query.query
+    ),
     "toolCalls": View("Tool calls", "tool_calls", trace.trace, "trace.single_trace"),
     "agentCases": View("Agent cases", "agent_cases", cases.cases, "cases.cases"),
     "regression": View("Prompts", "prompt_regression", cases.cases, "cases.cases"),

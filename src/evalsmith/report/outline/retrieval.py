@@ -16,39 +16,50 @@ from evalsmith.report.outline.blocks import (
     p_value,
     span,
 )
-from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES
+from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, EVIDENCE_FAMILIES
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import (
     ComparisonResult,
     MetricChange,
     MovedDocument,
+    QueryChange,
     RetrievalResult,
 )
 from evalsmith.text import count
 
 _WORST_QUERIES = 5
 _TIE_WEIGHT = 1e-9
+_MOVES = 4
+_USUAL = (("ndcg", "10"), ("recall", "10"), ("evidence_recall", "5"), ("evidence_recall", "4000c"))
 
 
-def by_cutoff(metrics: Iterable[str]) -> dict[str, dict[int, str]]:
-    """Metric names by family and then by k. Whole-list metrics are not among them."""
-    families: dict[str, dict[int, str]] = {}
+def by_cutoff(metrics: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Metric names by family and then by cut-off. Whole-list metrics are not among them."""
+    families: dict[str, dict[str, str]] = {}
     for metric in metrics:
         family, _, cutoff = metric.partition("@")
-        if cutoff.isdecimal():
-            families.setdefault(family, {})[int(cutoff)] = metric
-    return {family: dict(sorted(names.items())) for family, names in families.items()}
+        if cutoff.removesuffix("c").isdecimal():
+            families.setdefault(family, {})[cutoff] = metric
+    return {
+        family: {cutoff: names[cutoff] for cutoff in sorted(names, key=_counts_then_sizes)}
+        for family, names in families.items()
+    }
+
+
+def _counts_then_sizes(cutoff: str) -> tuple[bool, int]:
+    return cutoff.endswith("c"), int(cutoff.removesuffix("c"))
 
 
 def key_metrics(metrics: Collection[str], first: Iterable[str]) -> list[str]:
     """For tables with no room for all: `first`, a few usual ones, and any that were asked for."""
     families = by_cutoff(metrics)
     usual = [
-        names.get(10) or names[max(names)]
-        for family in ("ndcg", "recall")
+        names.get(cutoff) or [*names.values()][-1]
+        for family, cutoff in _USUAL
         if (names := families.get(family))
     ]
-    extra = [m for m in metrics if "@" not in m or m.partition("@")[0] not in DEFAULT_FAMILIES]
+    defaults = (*DEFAULT_FAMILIES, *EVIDENCE_FAMILIES)
+    extra = [m for m in metrics if "@" not in m or m.partition("@")[0] not in defaults]
     chosen = [metric for metric in dict.fromkeys([*first, *usual, *extra]) if metric in metrics]
     return chosen or list(metrics)
 
@@ -61,7 +72,7 @@ def scores(result: RetrievalResult, gated: list[str], most: int) -> list[Block]:
         Text(f"{count(result.queries, 'query', 'queries')} scored."),
         change_table(result, changes[: max(most // 2, len(set(gated)))]),
         *(_lost_most(change, most // 2) for change in fallen),
-        *_metric_tables(result.metrics),
+        *_metric_tables(result),
         _interval_table(result, gated),
         slice_table(result, key_metrics(result.metrics, gated), most),
         _weakest(result, gated, min(most, _WORST_QUERIES)),
@@ -110,11 +121,20 @@ def change_table(result: RetrievalResult, changes: list[MetricChange]) -> Table:
 
 
 def movement(document: MovedDocument) -> str:
+    absent = "not found whole" if document.is_quote else "not retrieved"
     before, after = (
-        "not retrieved" if rank is None else f"rank {rank:,}"
-        for rank in (document.before, document.after)
+        absent if rank is None else f"rank {rank:,}" for rank in (document.before, document.after)
     )
+    if document.is_quote:
+        return f'"{name(document.doc_id)}": {before} -> {after}'
     return f"{name(document.doc_id)} (grade {document.grade:g}): {before} -> {after}"
+
+
+def movements(query: QueryChange, most: int | None = None) -> list[str]:
+    """A query's moves, and a count of all that are left out."""
+    shown = query.moved[:most]
+    rest = len(query.moved) - len(shown) + (query.more_moved or 0)
+    return [*map(movement, shown), *([f"... and {rest:,} more moved"] if rest else [])]
 
 
 def _lost_most(change: MetricChange, most: int) -> Table:
@@ -126,7 +146,7 @@ def _lost_most(change: MetricChange, most: int) -> Table:
                 score_text(q.candidate),
                 difference_text(q.delta),
             ],
-            details([*filter(None, [q.text]), *map(movement, q.moved)]),
+            [*details([q.text] if q.text else []), *movements(q, _MOVES)],
         )
         for q in change.worst_queries[:most]
     ]
@@ -139,18 +159,44 @@ def tally(change: MetricChange) -> str:
     return f"{change.losses:,} fell, {change.wins:,} rose, {change.ties:,} level"
 
 
-def _metric_tables(metrics: dict[str, float]) -> list[Table]:
+def _characters_text(characters: dict[str, float] | None, cutoff: str) -> str:
+    return f"{characters[cutoff]:,.0f}" if characters and cutoff in characters else "-"
+
+
+def characters(result: RetrievalResult) -> list[Text]:
+    """The characters retrieved at each cut-off, for a report that has no grid of metrics."""
+    sides = {
+        "Characters retrieved": result.characters,
+        "By the baseline": result.baseline_characters,
+    }
+    return [
+        Text(f"{title}: {', '.join(f'{size:,.0f} at @{k}' for k, size in known.items())}.")
+        for title, known in sides.items()
+        if known
+    ]
+
+
+def _metric_tables(result: RetrievalResult) -> list[Table]:
     """Families with several cut-offs make a grid; the other metrics make a list."""
+    metrics = result.metrics
     grid = {family: names for family, names in by_cutoff(metrics).items() if len(names) > 1}
-    cutoffs = sorted({k for names in grid.values() for k in names})
+    cutoffs = sorted({k for names in grid.values() for k in names}, key=_counts_then_sizes)
+    sizes = {"characters": result.characters, "baseline's": result.baseline_characters}
+    sizes = {title: known for title, known in sizes.items() if known}
     rows = [
-        Row([str(k), *(score_text(metrics.get(names.get(k, ""))) for names in grid.values())])
+        Row(
+            [
+                k,
+                *(_characters_text(known, k) for known in sizes.values()),
+                *(score_text(metrics.get(names.get(k, ""))) for names in grid.values()),
+            ]
+        )
         for k in cutoffs
     ]
     in_grid = {metric for names in grid.values() for metric in names.values()}
     others = [Row([m, score_text(value)]) for m, value in metrics.items() if m not in in_grid]
     return [
-        Table("", [Column("k"), *(Column(f"{family}@k") for family in grid)], rows),
+        Table("", [*map(Column, ("k", *sizes, *(f"{family}@k" for family in grid)))], rows),
         Table("", [Column("metric", "name"), Column("score")], others),
     ]
 
@@ -200,6 +246,9 @@ def unscored(result: RetrievalResult, most: int) -> list[Text]:
     missing, skipped = result.left_out("missingFromRun"), result.left_out("skippedQueries")
     return [
         *id_list("Missing from the run, scored 0", result.missing_from_run, missing, most),
+        *id_list(
+            "Failed, scored 0", result.failed_queries or [], result.left_out("failedQueries"), most
+        ),
         *id_list("Skipped, with nothing relevant", result.skipped_queries, skipped, most),
     ]
 
@@ -207,6 +256,8 @@ def unscored(result: RetrievalResult, most: int) -> list[Text]:
 def comparison(result: ComparisonResult, gated: list[str], most: int) -> list[Block]:
     others = key_metrics(result.configs[0].metrics, [result.metric])
     others = [metric for metric in others if metric != result.metric]
+    cutoff = result.metric.partition("@")[2]
+    has_sizes = cutoff in (result.configs[0].characters or ())
     ranking = [
         Row(
             [
@@ -214,12 +265,14 @@ def comparison(result: ComparisonResult, gated: list[str], most: int) -> list[Bl
                 name(config.name),
                 score_text(config.interval.mean),
                 span(config.interval),
+                *[_characters_text(config.characters, cutoff)] * has_sizes,
             ]
         )
         for config in result.configs[: max(most, 2)]
     ]
     level = f"{result.bootstrap.level} interval"
     columns = [Column("rank"), Column("config", "name"), Column(result.metric), Column(level)]
+    columns += [Column("characters")] * has_sizes
     return [
         Text(result.summary, "pass" if result.conclusive else "warn"),
         Table("", columns, ranking, len(result.configs) + result.left_out("configs"), keys=2),
@@ -230,14 +283,22 @@ def comparison(result: ComparisonResult, gated: list[str], most: int) -> list[Bl
 
 
 def config_table(result: ComparisonResult, metrics: list[str], most: int) -> Table:
+    """With evidence labels, the characters retrieved follow the metrics, for each top k."""
+    cutoffs = dict.fromkeys(metric.partition("@")[2] for metric in metrics)
+    sized = [k for k in cutoffs if k.isdecimal() and k in (result.configs[0].characters or ())]
     rows = [
-        Row([name(config.name), *(score_text(config.metrics.get(metric)) for metric in metrics)])
+        Row(
+            [
+                name(config.name),
+                *(score_text(config.metrics.get(metric)) for metric in metrics),
+                *(_characters_text(config.characters, k) for k in sized),
+            ]
+        )
         for config in result.configs[:most]
     ]
+    titles = [*metrics, *(f"characters@{k}" for k in sized)]
     total = len(result.configs) + result.left_out("configs")
-    return Table(
-        "Metrics by config", [Column("config", "name"), *map(Column, metrics)], rows, total
-    )
+    return Table("Metrics by config", [Column("config", "name"), *map(Column, titles)], rows, total)
 
 
 def pair_table(result: ComparisonResult, most: int) -> Table:

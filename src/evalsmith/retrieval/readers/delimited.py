@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,24 +21,15 @@ from evalsmith.retrieval.readers.layout import (
     detect_layout,
 )
 from evalsmith.retrieval.readers.line_by_line import read_line_by_line
-from evalsmith.retrieval.readers.rows import (
-    POLARS_REFUSALS,
-    QRELS,
-    Job,
-    Kind,
-    Rows,
-    composed,
-    implied_values,
-    row_per_document,
-    signed,
-)
+from evalsmith.retrieval.readers.roles import QRELS, Reading
+from evalsmith.retrieval.readers.rows import POLARS_REFUSALS, Job, Rows, composed, row_per_hit
 
 _SPACE, _NEWLINE = ord(" "), ord("\n")
 _TO_SPACES_AND_NEWLINES = bytes.maketrans(b"\t\r", b" \n")
 
 
-def delimited_jobs(file: File, kind: Kind, head: str) -> Iterator[Job]:
-    layout = detect_layout(head, file, kind)
+def delimited_jobs(file: File, reading: Reading, head: str) -> Iterator[Job]:
+    layout = detect_layout(head, file, reading)
     for block in line_blocks(file, layout.skip_lines, quoted=layout.quoted):
         yield partial(_block_rows, block, layout)
 
@@ -58,11 +50,11 @@ def _block_rows(block: Block, layout: Layout) -> Rows:
     rows = rows or read_line_by_line(block, layout)
     if not is_ascii:
         rows = replace(rows, queries=composed(rows.queries), docs=composed(rows.docs))
-    if layout.kind is QRELS and layout.quoted and b"'" in block.data:
+    if layout.reading.kind is QRELS and layout.quoted and b"'" in block.data:
         # `evalsmith unjudged` guards ids that a spreadsheet would take for formulas.
         queries, docs = (c.str.replace_all(GUARD, "$1$2") for c in (rows.queries, rows.docs))
         rows = replace(rows, queries=queries, docs=docs)
-    return rows
+    return replace(rows, is_trec=layout.is_trec)
 
 
 def _without_marks(data: bytes) -> bytes:
@@ -80,33 +72,39 @@ def _read_tidy(data: bytes, separator: str, layout: Layout, start: int) -> Rows 
             return None
     if table is None:
         return None
-    queries, docs = table[:, layout.query], table[:, layout.doc]
+    columns: dict[str, Any] = {role: table[:, at] for role, at in layout.columns.items()}
+    words = [role for role in columns if role not in layout.order]
     if layout.quoted:
         if any(byte in data for byte in PADDING.replace(separator, "").encode()) or b'"' in data:
-            queries, docs = queries.str.strip_chars(PADDING), docs.str.strip_chars(PADDING)
-            if (queries == "").any() or (docs == "").any():
+            columns |= {role: columns[role].str.strip_chars(PADDING) for role in words}
+            if any((columns[role] == "").any() for role in words):
                 return None
         may_be_cut = not data.endswith(b"\n") and table[-1, -1] is None
-        if may_be_cut or queries.has_nulls() or docs.has_nulls():
+        if may_be_cut or any(columns[role].has_nulls() for role in words):
             return None
     elif any(column.has_nulls() for column in table):
         return None
-    if layout.value is None:
-        values = implied_values(layout.kind, len(table), start)
-    else:
-        values = signed(layout.role, table[:, layout.value].to_numpy())
-    if not np.isfinite(values).all() or (layout.whole_values and (values % 1).any()):
+    by, against = layout.order
+    if by:
+        values = columns[by] = columns[by].to_numpy()
+        if not np.isfinite(values).all() or (layout.whole_values and (values % 1).any()):
+            return None
+    elif layout.names and (columns["query"] == layout.names[layout.columns["query"]]).any():
+        # Files that were joined end to end repeat their header.
         return None
-    rows = row_per_document(queries, docs, values)
+    if against:
+        columns[against] = columns[against].to_numpy()
+    if "text" in columns:
+        columns["text"] = columns["text"].to_numpy()
+    rows = row_per_hit(layout.reading, layout.order, columns, start)
     may_have_comments = layout.has_comments and b"#" in data
     return None if may_have_comments and rows.queries.str.starts_with("#").any() else rows
 
 
 def _table(data: bytes, separator: str, layout: Layout, *, extra: bool) -> pl.DataFrame | None:
     # Every column is read: an empty or a missing one shows that the others may have shifted.
-    schema = {
-        f"c{at}": pl.Float64 if at == layout.value else pl.String for at in range(layout.width)
-    }
+    numbers = [layout.columns[role] for role in layout.order if role]
+    schema = {f"c{at}": pl.Float64 if at in numbers else pl.String for at in range(layout.width)}
     try:
         table = pl.read_csv(
             data,

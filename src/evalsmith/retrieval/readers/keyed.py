@@ -3,33 +3,33 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, repeat
 from typing import Any
 
 import numpy as np
 
-from evalsmith.errors import InputError
-from evalsmith.files.tables import assign_roles
+from evalsmith.retrieval.readers.hits import Failure, read_hits
+from evalsmith.retrieval.readers.roles import Order, Reading
 from evalsmith.retrieval.readers.rows import (
     BATCH_ROWS,
-    QRELS,
     Job,
-    Kind,
+    Numbers,
     Rows,
-    check_no_late_grade,
     id_column,
     implied_values,
+    no_ids,
+    numbers_among,
+    text_column,
     value_column,
-    value_role,
 )
-from evalsmith.text import quote, sample
+from evalsmith.text import quote
 
 Entry = tuple[Any, Any]
 
 
-def keyed_jobs(data: Mapping[Any, Any], kind: Kind, label: str) -> Iterator[Job]:
+def keyed_jobs(data: Mapping[Any, Any], reading: Reading) -> Iterator[Job]:
     for batch in batched(data.items(), BATCH_ROWS):
-        yield partial(entry_rows, batch, kind, label)
+        yield partial(entry_rows, batch, reading)
 
 
 def batched(entries: Iterable[Entry], size: int) -> Iterator[list[Entry]]:
@@ -46,78 +46,78 @@ def batched(entries: Iterable[Entry], size: int) -> Iterator[list[Entry]]:
         yield batch
 
 
-def entry_rows(entries: Sequence[Entry], kind: Kind, label: str, role: str | None = None) -> Rows:
-    """Rows from (query, its documents) pairs. `role` is what any values beside the ids are."""
-    docs: list[Any] = []
-    given: list[Any] = []
-    counts, valued, signs = [], [], []
-    for query, listed in entries:
-        ids, values, own_role = _unpack(listed, kind, partial(_place, label, query))
-        docs += ids
-        counts.append(len(ids))
-        valued.append(values is not None)
-        if values is not None:
-            given += values
-            signs.append(-1.0 if (own_role or role) == "rank" else 1.0)
-    ends = list(accumulate(counts))
-    has_value = np.repeat(np.array(valued, dtype=bool), counts)
-
-    def where(row: int) -> str:
-        return _place(label, entries[bisect_right(ends, row)][0])
-
-    def where_value(position: int) -> str:
-        row = int(np.flatnonzero(has_value)[position])
-        return f"{where(row)}, document {quote(docs[row])}"
-
-    sizes = np.array(counts, dtype=np.int64)
-    column = implied_values(kind, len(docs))
-    numbers = value_column(given, role or kind.value_roles[0], where_value)
-    column[has_value] = numbers * np.repeat(signs, sizes[np.array(valued, dtype=bool)])
-    queries = id_column([query for query, _ in entries], lambda _: label)
-    return Rows(queries, sizes, id_column(docs, where), column, whole=True)
-
-
-def _place(label: str, query: object) -> str:
+def query_place(label: str, query: object) -> str:
     return f"{label}: query {quote(query)}"
 
 
-def _unpack(listed: Any, kind: Kind, place: Callable[[], str]) -> tuple[Any, Any, str | None]:
-    """One query's ids, the values beside them if any, and their role if the data names it."""
-    if isinstance(listed, np.ndarray):
-        listed = listed.tolist()
-    if isinstance(listed, list | tuple) or (kind is QRELS and isinstance(listed, set | frozenset)):
-        first = next(iter(listed), None)
-        if isinstance(first, dict):
-            return _unpack_objects(listed, first, kind, place)
-        if isinstance(first, list | tuple):
-            if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in listed):
-                raise InputError(f"{place()}: each item should be an id, or each [id, number].")
-            return [pair[0] for pair in listed], [pair[1] for pair in listed], None
-        return listed, None, None
-    if isinstance(listed, Mapping):
-        return listed.keys(), listed.values(), None
-    raise InputError(
-        f"{place()}: should be a list of document ids or an object of "
-        f"{{document: {kind.value_roles[0]}}}, not {quote(listed)}."
-    )
+class _Numbers:
+    """The numbers of those lists that have any, each list's with its sign."""
+
+    def __init__(self) -> None:
+        self.given: list[Any] = []
+        self.signs: list[float] = []
+        self.role = ""
+
+    def add(self, columns: Mapping[str, Any], role: str | None, reading: Reading) -> None:
+        self.signs.append(reading.sign(role) if role else 0)
+        if role:
+            self.given.extend(columns[role])
+            self.role = role
+
+    def fill(self, column: Numbers, counts: Any, convert: Callable[[Any], Numbers]) -> Numbers:
+        """Write the numbers over their rows of `column`. `convert` is given those rows."""
+        if self.given:
+            signs = np.repeat(self.signs, counts)
+            rows = np.flatnonzero(signs)
+            column[rows] = convert(rows) * signs[rows]
+        return column
 
 
-def _unpack_objects(
-    hits: Any, first: dict[str, Any], kind: Kind, place: Callable[[], str]
-) -> tuple[Any, Any, str | None]:
-    names = list(first)
-    vocabulary = {role: usual for role, usual in kind.vocabulary.items() if role != "query"}
-    roles = assign_roles(names, vocabulary, None, place())
-    role = value_role(roles, kind, None)
-    if "doc" not in roles or (role is None and kind is QRELS and len(names) > 1):
-        lacking = "grade" if "doc" in roles else "doc"
-        raise InputError(
-            f"{place()}: none of the keys ({sample(names, 8)}) is known as the {lacking}. "
-            f"Rename one to {quote(lacking)}."
+def entry_rows(entries: Sequence[Entry], reading: Reading) -> Rows:
+    """Rows from (query, what was returned for it) pairs."""
+    given: dict[str, list[Any]] = {role: [] for role in reading.wanted}
+    by, against = _Numbers(), _Numbers()
+    counts, failures = [], {}
+    orders: dict[object, Order] = {}
+    for at, (query, result) in enumerate(entries):
+        hits = read_hits(result, reading, partial(query_place, reading.label, query))
+        if isinstance(hits, Failure):
+            failures[at], size, order, columns = hits.error, 0, Order(None), {}
+        else:
+            columns, shape = hits.columns, (*hits.columns, hits.listing)
+            size = len(columns[reading.needs[0]])
+            order = orders.get(shape) or orders.setdefault(shape, reading.order(*hits))
+        for role, values in given.items():
+            values.extend(columns[role] if role in columns else repeat(None, size))
+        by.add(columns, order.by, reading)
+        against.add(columns, order.against, reading)
+        counts.append(size)
+    ends, total = list(accumulate(counts)), sum(counts)
+
+    def where(row: int) -> str:
+        return query_place(reading.label, entries[bisect_right(ends, row)][0])
+
+    def checked(rows: Any) -> Numbers:
+        names = given[reading.needs[0]]
+        return value_column(
+            by.given, by.role, lambda at: f"{where(rows[at])}, document {quote(names[rows[at]])}"
         )
-    if not all(isinstance(hit, dict) for hit in hits):
-        raise InputError(f"{place()}: each item should be an id, or each an object.")
-    if role is None and kind is QRELS:
-        check_no_late_grade(hits, names, lambda _: place())
-    ids = [hit.get(names[roles["doc"]]) for hit in hits]
-    return ids, [hit.get(names[roles[role]]) for hit in hits] if role else None, role
+
+    docs, texts, second_order = no_ids(total), None, None
+    if "doc" in given:
+        docs = id_column(given["doc"], where, needed="doc" in reading.needs)
+    if "text" in given:
+        texts = text_column(given["text"], where, needed="text" in reading.needs)
+    if against.given:
+        unknown = np.full(total, np.nan)
+        second_order = against.fill(unknown, counts, lambda _: numbers_among(against.given))
+    return Rows(
+        id_column([query for query, _ in entries], lambda _: reading.label),
+        np.array(counts, dtype=np.int64),
+        docs,
+        by.fill(implied_values(reading.kind, total), counts, checked),
+        whole=True,
+        second_order=second_order,
+        texts=texts,
+        failures=failures,
+    )

@@ -7,7 +7,7 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -26,51 +26,77 @@ from evalsmith.retrieval.readers.layout import (
     Layout,
     split_fields,
 )
-from evalsmith.retrieval.readers.records import Fields
-from evalsmith.retrieval.readers.rows import RUN, Rows, implied_values, row_per_document, signed
+from evalsmith.retrieval.readers.records import record_rows
+from evalsmith.retrieval.readers.roles import RUN
+from evalsmith.retrieval.readers.rows import Rows, Where, row_per_hit, text_column
 from evalsmith.text import count, quote
 
+_LITERAL = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 def read_line_by_line(block: Block, layout: Layout) -> Rows:
     lines: list[int] = []
-    queries, docs, values = [], [], []
-    needed = max(layout.query, layout.doc, layout.value or 0) + 1 if layout.quoted else layout.width
+    rows: list[list[str]] = []
+    reading, (by, against) = layout.reading, layout.order
+    ids = {role: layout.columns.get(role) for role in ("query", *reading.needs) if role != "text"}
+    if layout.has_lists:
+        ids.pop("doc", None)
+    used = [at for role, at in layout.columns.items() if role != against]
+    needed = max(used) + 1 if layout.quoted else layout.width
     # A row may leave out its unused last cells, unless a run breaks off there.
-    breaks_off = layout.kind is RUN and not block.data.endswith((b"\n", b"\r"))
+    breaks_off = reading.kind is RUN and not block.data.endswith((b"\n", b"\r"))
     broken_line = len(block.data.splitlines()) if breaks_off else None
     for line, cells in _split(block, layout):
         if not any(cells) or (layout.has_comments and cells[0].startswith("#")):
             continue
+        if cells == layout.names:
+            continue
         is_short = len(cells) < (layout.width if line == broken_line else needed)
         if is_short or (any(cells[layout.width :]) and not _are_extra_columns(cells, layout)):
             raise InputError(f"{block.place(line)}: {_wrong_width(len(cells), layout)}")
-        if not cells[layout.query] or not cells[layout.doc]:
-            role = "document" if cells[layout.query] else "query"
-            raise InputError(f"{block.place(line)}: has no {role} id. Fill it in or drop the row.")
+        for role, at in ids.items():
+            if at is not None and not cells[at]:
+                what = "document" if role == "doc" else role
+                raise InputError(
+                    f"{block.place(line)}: has no {what} id. Fill it in or drop the row."
+                )
         lines.append(line)
-        queries.append(cells[layout.query])
-        docs.append(cells[layout.doc])
-        if layout.value is not None:
-            values.append(cells[layout.value])
+        rows.append(cells + [""] * (layout.width - len(cells)))
 
     def where(row: int) -> str:
         return block.place(lines[row])
 
     if layout.has_lists:
-        lists = [
-            [_list_in(c, where, row) for row, c in enumerate(cells)] for cells in (docs, values)
-        ]
-        fields = Fields(layout.kind, block.file.label, [], layout.role, has_lists=True)
-        return fields.from_lists([queries, *lists[: 2 if layout.role else 1]], 0, where)
-    if layout.role:
-        numbers = signed(layout.role, np.array(_numbers(values, layout, where), dtype=np.float64))
-    else:
-        numbers = implied_values(layout.kind, len(docs), block.offset)
-    return row_per_document(
-        pl.Series(queries, dtype=pl.String), pl.Series(docs, dtype=pl.String), numbers
-    )
+        records = [_record(cells, layout, where, row) for row, cells in enumerate(rows)]
+        return record_rows(records, reading, where)
+    columns: dict[str, Any] = {}
+    for role, at in layout.columns.items():
+        cells = [row[at] for row in rows]
+        if role == by:
+            columns[role] = np.array(_numbers(cells, layout, where), dtype=np.float64)
+        elif role == against:
+            columns[role] = np.array(list(map(_number, cells)), dtype=np.float64)
+        elif role == "text":
+            columns[role] = text_column(cells, where)
+        else:
+            columns[role] = pl.Series(cells, dtype=pl.String)
+    return row_per_hit(reading, layout.order, columns, block.offset)
+
+
+def _record(cells: list[str], layout: Layout, where: Where, row: int) -> dict[str, Any]:
+    """A row whose cells hold lists. Those that are read must be lists, and others may be."""
+    record: dict[str, Any] = {}
+    for at, (name, cell) in enumerate(zip(layout.names or (), cells, strict=False)):
+        is_id = at == layout.columns["query"]
+        record[name] = cell if is_id or not cell.startswith("[") else list_in(cell)
+        if not isinstance(record[name], list):
+            record[name] = cell or None
+            if cell and not is_id and at in layout.columns.values():
+                raise InputError(
+                    f'{where(row)}: should hold a list, as in ["a", "b"], not {quote(cell)}.'
+                )
+    return record
 
 
 def _split(block: Block, layout: Layout) -> Iterator[tuple[int, list[str]]]:
@@ -107,17 +133,21 @@ def _wrong_width(found: int, layout: Layout) -> str:
     return f"{problem} {NO_SPACES}"
 
 
-def _numbers(texts: list[str], layout: Layout, where: Callable[[int], str]) -> list[float]:
+def _number(text: str) -> float:
+    return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else math.nan
+
+
+def _numbers(texts: list[str], layout: Layout, where: Where) -> list[float]:
     """A comma is a decimal mark wherever it cannot be a thousands separator."""
     numbers = []
     for row, text in enumerate(texts):
-        number = float(text.replace(",", ".")) if NUMBER.fullmatch(text) else math.nan
+        number = _number(text)
         if not text:
-            raise InputError(f"{where(row)}: has no {layout.role}. Fill it in or drop the row.")
+            raise InputError(f"{where(row)}: has no {layout.order.by}. Fill it in or drop the row.")
         if not math.isfinite(number):
             raise InputError(
-                f"{where(row)}: the {layout.role} should be a finite number, written as in 1234.5, "
-                f"not {quote(text)}."
+                f"{where(row)}: the {layout.order.by} should be a finite number, written as in "
+                f"1234.5, not {quote(text)}."
             )
         if layout.whole_values and not number.is_integer():
             raise InputError(
@@ -135,20 +165,22 @@ def _numbers(texts: list[str], layout: Layout, where: Callable[[int], str]) -> l
     return numbers
 
 
-def _list_in(cell: str, where: Callable[[int], str], row: int) -> list[Any]:
-    """As JSON, or as pandas writes a Python list."""
+def list_in(cell: str) -> list[Any] | None:
+    """The list in a cell, written as JSON or as pandas writes a Python list."""
     for parse in (json.loads, _python_literal):
         try:
             if isinstance(value := parse(cell), list):
                 return value
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-    raise InputError(f'{where(row)}: should hold a list, as in ["a", "b"], not {quote(cell)}.')
+    return None
 
 
 def _python_literal(cell: str) -> Any:
-    # NumPy prints ['a' 'b'], which Python would join into one id.
-    if re.search(r"""['"]\s+['"]""", cell):
-        raise ValueError(cell)
     with warnings.catch_warnings(action="ignore"):
-        return ast.literal_eval(cell)
+        value = ast.literal_eval(cell)
+    # NumPy prints ['a' 'b'], which Python would join into one id.
+    is_one_text = isinstance(value, list) and list(map(type, value)) == [str]
+    if is_one_text and len(_LITERAL.findall(cell)) > 1:
+        raise ValueError(cell)
+    return value

@@ -1,7 +1,6 @@
-"""Records with named fields: JSON Lines and lists of objects."""
+"""Records with named fields: lists of objects, and the rows of frames and JSON Lines."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,121 +9,173 @@ import numpy as np
 import polars as pl
 
 from evalsmith.errors import InputError
-from evalsmith.files.blocks import Block, line_blocks
-from evalsmith.files.documents import json_lines
-from evalsmith.files.sources import File
-from evalsmith.files.tables import assign_roles, check_chosen
+from evalsmith.files.tables import check_chosen
+from evalsmith.retrieval.readers.hits import (
+    Failure,
+    failure_in,
+    from_lists,
+    is_container,
+    lists_in,
+)
 from evalsmith.retrieval.readers.keyed import entry_rows
+from evalsmith.retrieval.readers.nested import Path, dotted, locate, members, pluck
+from evalsmith.retrieval.readers.roles import QRELS, RUN, Order, Reading
 from evalsmith.retrieval.readers.rows import (
     BATCH_ROWS,
-    POLARS_REFUSALS,
-    QRELS,
     Job,
-    Kind,
     Rows,
-    check_has_roles,
+    Where,
     check_no_late_grade,
-    check_nothing_is_a_value,
+    checked_columns,
     composed,
-    id_column,
-    implied_values,
-    row_per_document,
-    signed,
-    value_column,
-    value_role,
+    row_per_hit,
 )
-from evalsmith.text import quote
+from evalsmith.text import fold, quote
+
+ERROR = "error"
 
 
 @dataclass(frozen=True)
 class Fields:
-    """Which named column is which, and whether a row holds a list of documents."""
+    """Where a record keeps each role, and whether it holds one hit or all of a query's."""
 
-    kind: Kind
-    label: str
-    names: list[str]
-    role: str | None
+    reading: Reading
+    paths: dict[str, Path]
+    order: Order
     has_lists: bool
 
     @classmethod
-    def of(cls, row: dict[str, Any], kind: Kind, label: str, columns: object) -> "Fields":
-        if isinstance(columns, list):
+    def of(cls, row: Mapping[Any, Any], reading: Reading) -> "Fields":
+        """Worked out from the first row that did not fail."""
+        label = reading.label
+        if isinstance(reading.columns, list):
             raise InputError(f"{label}: its columns have names. Write `columns: {{role: NAME}}`.")
-        names = list(row)
-        roles = assign_roles(names, kind.vocabulary, columns, label)
-        check_chosen(names, roles, columns, label)
-        check_has_roles(roles, names, kind, label)
-        role = value_role(roles, kind, columns)
-        has_lists = isinstance(row[names[roles["doc"]]], list | tuple | dict | np.ndarray)
-        used = [names[roles[each]] for each in ("query", "doc", role) if each]
-        if role is None:
-            others = {name: row[name] for name in names if name not in used}
-            check_nothing_is_a_value(others, names, kind, label, has_lists=has_lists)
-        return cls(kind, label, used, role, has_lists)
+        lists = lists_in(row, reading, label)
+        has_lists = bool(lists) or (reading.kind is RUN and failure_in(row) is not None)
+        paths = _single_values(row, reading, only_query=has_lists) | lists
+        names = list(map(str, row))
+        # A role that is named may be inside each hit, unless the hits are bare ids.
+        if not has_lists or (lists and _holds_bare_values(row, lists)):
+            check_chosen(names, paths, reading.named, label)
+        reading.check_has_roles([*paths, *reading.needs * has_lists], names, label)
+        order = reading.order(paths, "listed" if has_lists else "unordered")
+        is_scored = order.by in ("score", "distance") and not has_lists
+        if is_scored and _is_null(pluck([row], paths[order.by or ""])[0]):
+            # Scores that are null throughout leave the rank, or the order of the rows.
+            order = Order(order.against, order.by)
+        if order == Order(None) and not paths.keys() & set(reading.kind.value_roles):
+            used = {path[0] for path in paths.values()}
+            others = {name: value for name, value in row.items() if name not in used}
+            reading.check_nothing_is_a_value(others, names, label, has_lists=has_lists)
+        unused = set(reading.kind.value_roles).difference(order)
+        return cls(reading, {r: p for r, p in paths.items() if r not in unused}, order, has_lists)
+
+    @property
+    def names(self) -> list[Any]:
+        """The columns that are read."""
+        return list(dict.fromkeys(path[0] for path in self.paths.values()))
 
     @property
     def implies_grades(self) -> bool:
-        return self.kind is QRELS and self.role is None
+        return self.reading.kind is QRELS and self.reading.reads("grade") and not self.order.by
 
-    def from_lists(self, columns: list[list[Any]], start: int, where: Callable[[int], str]) -> Rows:
-        """`start` orders this batch among the file's; `where` gives a row's place."""
-        queries, docs, *rest = columns
-        if self.has_lists:
-            lists = [_paired(*pair) for pair in zip(docs, rest[0], strict=True)] if rest else docs
-            # Not `None in lists`, which a NumPy array cannot answer.
-            for at in (at for at, listed in enumerate(lists) if listed is None):
-                problem = f"should have a list of documents{', and a value for each' * len(rest)}"
-                raise InputError(f"{where(at)}: {problem}.")
-            return entry_rows(
-                list(zip(queries, lists, strict=True)), self.kind, self.label, self.role
-            )
-        if self.role:
-            values = signed(self.role, value_column(rest[0], self.role, where))
-        else:
-            values = implied_values(self.kind, len(docs), start)
-        return row_per_document(id_column(queries, where), id_column(docs, where), values)
-
-    def from_records(self, records: Sequence[Any], start: int, where: Callable[[int], str]) -> Rows:
-        try:
-            columns = [[record[name] for record in records] for name in self.names]
-        except (KeyError, TypeError, IndexError):
-            whole = (isinstance(r, dict) and r.keys() >= set(self.names) for r in records)
-            at = list(whole).index(False)
-            keys = ", ".join(map(quote, self.names))
-            raise InputError(f"{where(at)}: should be an object with {keys}.") from None
+    def from_records(self, records: Sequence[Any], start: int, where: Where) -> Rows:
+        """`start` orders this batch among the source's."""
+        if not set(map(type, records)) <= {dict}:
+            records = [members(record) or {} for record in records]
+        failures = [failure_in(record) for record in records] if self.may_fail else []
+        # Only a column that decides the score must be in every record.
+        optional = (*self.reading.extras, self.order.against)
+        required = {path[0] for role, path in self.paths.items() if role not in optional}
+        for at in (at for at, record in enumerate(records) if not record.keys() >= required):
+            if not (failures and failures[at] and self.paths["query"][0] in records[at]):
+                keys = ", ".join(quote(name) for name in self.names if name in required)
+                raise InputError(f"{where(at)}: should be an object with {keys}.")
         if self.implies_grades:
             check_no_late_grade(records, self.names, where)
-        return self.from_lists(columns, start, where)
+        return self.from_columns(lambda name: pluck(records, (name,)), start, where, failures)
+
+    @property
+    def may_fail(self) -> bool:
+        return self.has_lists and self.reading.kind is RUN
+
+    def from_columns(
+        self,
+        column: Callable[[Any], Sequence[Any]],
+        start: int,
+        where: Where,
+        failures: Sequence[Failure | None] = (),
+    ) -> Rows:
+        """`column` gives the Python values under a name."""
+        given = {role: pluck(column(path[0]), path[1:]) for role, path in self.paths.items()}
+        if not self.has_lists:
+            columns = checked_columns(self.reading, self.order, given, where)
+            return row_per_hit(self.reading, self.order, columns, start)
+        entries = []
+        for at, query in enumerate(given.pop("query")):
+            lists = {role: values[at] for role, values in given.items()}
+            failure = failures[at] if failures else None
+            entries.append((query, failure or from_lists(lists, self.reading, partial(where, at))))
+        return entry_rows(entries, self.reading)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether polars could read it: no path goes inside a value, and no passage is wanted."""
+        return self.reading.wanted == ("doc",) and all(len(p) == 1 for p in self.paths.values())
 
     def from_table(self, table: pl.DataFrame, start: int) -> Rows | None:
-        """Columns that are clean as they stand; None leaves them to `from_lists`."""
-        queries, docs, *rest = (table[name] for name in self.names)
+        """Columns that are clean as they stand; None leaves them to `from_columns`."""
+        if not self.is_flat:
+            return None
+        columns: dict[str, Any] = {role: table[path[0]] for role, path in self.paths.items()}
+        if "hits" in columns:
+            columns.setdefault("doc", columns.pop("hits"))
         counts = None
         if self.has_lists:
-            lists = [docs, *rest]
-            if any(not isinstance(c.dtype, pl.List) or c.has_nulls() for c in lists):
+            lists = {role: column for role, column in columns.items() if role != "query"}
+            if any(not isinstance(c.dtype, pl.List) or c.has_nulls() for c in lists.values()):
                 return None
-            counts = docs.list.len().to_numpy().astype(np.int64)
-            if not counts.all() or (rest and (rest[0].list.len().to_numpy() != counts).any()):
+            counts, *rest = (c.list.len().to_numpy().astype(np.int64) for c in lists.values())
+            if not counts.all() or any((other != counts).any() for other in rest):
                 return None
-            docs, *rest = (column.explode() for column in lists)
-        if not all(_holds_ids(c) for c in (queries, docs)) or not all(map(_holds_numbers, rest)):
-            return None
-        queries, docs = composed(queries.cast(pl.String)), composed(docs.cast(pl.String))
-        if rest:
-            values = signed(self.role, rest[0].cast(pl.Float64).to_numpy())
-        else:
-            values = implied_values(self.kind, len(docs), start)
-        if counts is None:
-            return row_per_document(queries, docs, values)
-        return Rows(queries, counts, docs, values, whole=True)
+            columns |= {role: column.explode() for role, column in lists.items()}
+        for role, column in columns.items():
+            if role in ("query", "doc") and _holds_ids(column):
+                columns[role] = composed(column.cast(pl.String))
+            elif role in self.order and _holds_numbers(column):
+                columns[role] = column.cast(pl.Float64).to_numpy()
+            else:
+                return None
+        return row_per_hit(self.reading, self.order, columns, start, counts)
 
 
-def _paired(docs: Any, values: Any) -> list[tuple[Any, Any]] | None:
-    try:
-        return None if isinstance(docs, str) else list(zip(docs, values, strict=True))
-    except (TypeError, ValueError):
-        return None
+def _single_values(
+    row: Mapping[Any, Any], reading: Reading, *, only_query: bool
+) -> dict[str, Path]:
+    paths: dict[str, Path] = {str(key): (key,) for key in row if not is_container(row[key])}
+    vocabulary, named = reading.kind.vocabulary, dict(reading.named)
+    if only_query:
+        vocabulary = {"query": vocabulary["query"]}
+        named = {role: name for role, name in named.items() if role == "query"}
+        if not named and any(fold(name) == "id" for name in paths):
+            # Beside its id, a row may hold the question itself.
+            paths = {n: p for n, p in paths.items() if fold(n) not in ("query", "question")}
+    for role, name in named.items():
+        if path := locate(row, name):
+            named[role] = dotted(path)
+            paths[dotted(path)] = path
+    names = list(paths)
+    roles = reading.roles_of(names, vocabulary, named, reading.label)
+    return {role: paths[names[at]] for role, at in roles.items()}
+
+
+def _holds_bare_values(row: Mapping[Any, Any], lists: Mapping[str, Path]) -> bool:
+    values = (pluck([row], path)[0] for path in lists.values())
+    return all(isinstance(v, list) and v and not is_container(v[0]) for v in values)
+
+
+def _is_null(value: object) -> bool:
+    return value is None or value != value
 
 
 def _holds_ids(column: pl.Series) -> bool:
@@ -138,61 +189,37 @@ def _holds_numbers(column: pl.Series) -> bool:
     return column.cast(pl.Float64).is_finite().all()
 
 
-def row_place(label: str, start: int) -> Callable[[int], str]:
+def row_place(label: str, start: int) -> Where:
     return lambda at: f"{label}: row {start + at + 1}"
 
 
-def _first_record(record: Any, place: str) -> dict[str, Any]:
-    if not isinstance(record, dict):
+def first_row(records: Sequence[Any], reading: Reading, where: Where) -> Mapping[Any, Any]:
+    """The record to take the fields from: a failed query's has no hits."""
+    first = members(records[0])
+    if first is None:
         raise InputError(
-            f"{place}: should be an object with a query and a doc, not {quote(record)}."
+            f"{where(0)}: should be an object with a query and a doc, not {quote(records[0])}."
         )
-    return record
+    rows = (members(record) for record in records if reading.kind is RUN)
+    return next((row for row in rows if row and not failure_in(row)), first)
 
 
-def record_jobs(records: Sequence[Any], kind: Kind, label: str, columns: object) -> Iterator[Job]:
+def record_jobs(records: Sequence[Any], reading: Reading) -> Iterator[Job]:
     if not records:
         return
-    fields = Fields.of(_first_record(records[0], f"{label}: row 1"), kind, label, columns)
-    for start in range(0, len(records), BATCH_ROWS):
-        batch = records[start : start + BATCH_ROWS]
-        yield partial(fields.from_records, batch, start, row_place(label, start))
+    fields = Fields.of(first_row(records, reading, row_place(reading.label, 0)), reading)
+    size = batch_size(fields)
+    for start in range(0, len(records), size):
+        batch = records[start : start + size]
+        yield partial(fields.from_records, batch, start, row_place(reading.label, start))
 
 
-def json_lines_jobs(file: File, kind: Kind) -> Iterator[Job]:
-    fields, schema = None, {}
-    for block in line_blocks(file):
-        if fields is None:
-            found = next(json_lines(block.text(), file.label, block.line_number(1)), None)
-            if found is None:
-                continue
-            first = _first_record(found[1], f"{file.label}:{found[0]}")
-            fields = Fields.of(first, kind, file.label, file.columns)
-            kinds = zip(fields.names, (False, False, True), strict=False)
-            schema = {name: _column_type(first[name], is_value) for name, is_value in kinds}
-        yield partial(_json_block_rows, block, fields, schema)
+def record_rows(records: Sequence[Any], reading: Reading, where: Where) -> Rows:
+    """Rows from records that each hold a query's whole list, and so stand by themselves."""
+    if not records:
+        return entry_rows([], reading)
+    return Fields.of(first_row(records, reading, where), reading).from_records(records, 0, where)
 
 
-def _column_type(sample: object, is_value: bool) -> pl.DataType | None:
-    if isinstance(sample, list):
-        item = _column_type(sample[0], is_value) if sample else None
-        return None if item is None else pl.List(item)
-    return pl.Float64() if is_value else {str: pl.String(), int: pl.Int64()}.get(type(sample))
-
-
-def _json_block_rows(block: Block, fields: Fields, schema: dict[str, Any]) -> Rows:
-    """Polars reads lines shaped like the first. Python reads the rest, or names a fault."""
-    if None not in schema.values():
-        with suppress(*POLARS_REFUSALS):
-            table = pl.read_ndjson(block.data, schema=schema)
-            # Each key has a colon, and a third key could be a grade that the first line lacks.
-            hides_grade = fields.implies_grades and block.data.count(b":") > 2 * len(table)
-            if not hides_grade and (rows := fields.from_table(table, block.offset)):
-                return rows
-    text = block.text()
-    try:
-        numbered = list(json_lines(text, fields.label))
-    except InputError:
-        numbered = list(json_lines(text, fields.label, block.line_number(1)))
-    records = [record for _, record in numbered]
-    return fields.from_records(records, block.offset, lambda at: block.place(numbered[at][0]))
+def batch_size(fields: Fields) -> int:
+    return BATCH_ROWS // 100 if fields.has_lists else BATCH_ROWS

@@ -1,152 +1,78 @@
 """The one shape that every qrels and run format becomes."""
 
 import math
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from evalsmith.errors import InputError
-from evalsmith.files.tables import Vocabulary
-from evalsmith.text import fold, quote, sample
+from evalsmith.retrieval.readers.roles import QRELS, Kind, Order, Reading
+from evalsmith.text import fold, quote, well_formed
 
 BATCH_ROWS = 150_000
 # Polars takes bytes that start with "x^" for zlib, and then raises OSError.
 POLARS_REFUSALS = (pl.exceptions.PolarsError, OSError)
-_GRADE_LIST = re.compile(r"\[(-?[0-9](\.[0-9]*)?([, ]+|(?=\])))+\]")
 
-QUERY_NAMES = ("queryid", "qid", "questionid", "topicid", "query", "topic", "question", "id")
-DOC_NAMES = (
-    "docid",
-    "docno",
-    "corpusid",
-    "documentid",
-    "did",
-    "pid",
-    "passageid",
-    "doc",
-    "document",
-)
-_DOC_LISTS = ("docids", "docnos", "corpusids", "documentids", "docs", "documents")
-
-
-@dataclass(frozen=True)
-class Kind:
-    """What is being read: the roles its columns can have, and those that give a row's value."""
-
-    name: str
-    vocabulary: Vocabulary
-    value_roles: tuple[str, ...]
-
-
-RUN = Kind(
-    "run",
-    {
-        "query": QUERY_NAMES,
-        "doc": (
-            *DOC_NAMES,
-            *_DOC_LISTS,
-            *("chunkid", "chunkids", "id", "ranking", "results", "hits"),
-            *("retrieved", "retrievedids", "retrieveddocs", "retrieveddocids"),
-        ),
-        "score": ("score", "scores", "similarity", "sim", "relevancescore"),
-        "rank": ("rank", "ranks", "position"),
-    },
-    ("score", "rank"),
-)
-QRELS = Kind(
-    "qrels",
-    {
-        "query": QUERY_NAMES,
-        "doc": (*DOC_NAMES, *_DOC_LISTS, "relevantids", "relevantdocs", "relevantdocids", "id"),
-        "grade": (
-            *("relevance", "label", "grade", "score", "rel", "judgement", "judgment", "rating"),
-            *("relevances", "labels", "grades", "scores"),
-        ),
-    },
-    ("grade",),
-)
+Numbers = NDArray[np.float64]
+Texts = NDArray[np.object_]
+# Gives the place of a row, for a message.
+Where = Callable[[int], str]
 
 
 @dataclass(frozen=True)
 class Rows:
-    """`queries[i]` owns the next `counts[i]` documents. In a run, a higher value ranks first.
-
-    `whole` says that each entry is a query's entire list, not a stretch of lines.
-    """
+    """`queries[i]` owns the next `counts[i]` rows. In a run, a higher value ranks first."""
 
     queries: pl.Series
     counts: NDArray[np.int64]
     docs: pl.Series
-    values: NDArray[np.float64]
+    values: Numbers
+    # Each entry is a query's entire list, not a stretch of lines.
     whole: bool = False
+    # Another order that the run gives, higher first, which `values` must not contradict.
+    second_order: Numbers | None = None
+    # In TREC text, only a second order that is contradicted throughout is an error.
+    is_trec: bool = False
+    texts: Texts | None = None
+    # The error of each query whose retrieval failed, by its position in `queries`.
+    failures: Mapping[int, str] = field(default_factory=dict)
 
 
 # Reading yields these rather than rows, so that worker threads do the parsing.
 Job = Callable[[], Rows]
 
 
-def row_per_document(queries: pl.Series, docs: pl.Series, values: NDArray[np.float64]) -> Rows:
-    queries = queries.rechunk()
-    changes = np.flatnonzero((queries[1:] != queries[:-1]).to_numpy()) + 1
-    starts = np.concatenate([[0], changes]) if len(queries) else changes
-    return Rows(queries[starts], np.diff(starts, append=len(queries)), docs, values)
+def row_per_hit(
+    reading: Reading, order: Order, columns: Mapping[str, Any], start: int, counts: Any = None
+) -> Rows:
+    """Rows from checked columns by role. `start` orders them among the rest of the source.
+
+    With `counts`, the query column has one entry for each whole list.
+    """
+    size = len(columns[reading.needs[0]])
+    docs = columns["doc"] if "doc" in columns else no_ids(size)
+    by, against = (None if role is None else columns[role] * reading.sign(role) for role in order)
+    values = implied_values(reading.kind, size, start) if by is None else by
+    queries, whole = columns["query"].rechunk(), counts is not None
+    if not whole:
+        changes = np.flatnonzero((queries[1:] != queries[:-1]).to_numpy()) + 1
+        starts = np.concatenate([[0], changes]) if size else changes
+        queries, counts = queries[starts], np.diff(starts, append=size)
+    return Rows(queries, counts, docs, values, whole, against, texts=columns.get("text"))
 
 
-def value_role(roles: Collection[str], kind: Kind, columns: object) -> str | None:
-    """The user's own choice first; then the score, as trec_eval has it; then the rank."""
-    chosen = [role for role in kind.value_roles if isinstance(columns, dict) and role in columns]
-    return next(iter(chosen or [role for role in kind.value_roles if role in roles]), None)
-
-
-def signed(role: str | None, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    return -values if role == "rank" else values
-
-
-def implied_values(kind: Kind, count: int, start: int = 0) -> NDArray[np.float64]:
+def implied_values(kind: Kind, count: int, start: int = 0) -> Numbers:
     """A listed document is relevant in qrels, and ranks where it stands in a run."""
     return np.ones(count) if kind is QRELS else -np.arange(start, start + count, dtype=np.float64)
 
 
-def missing_column(label: str, role: str, names: Collection[str], kind: Kind | None) -> InputError:
-    flag = f" (--{kind.name}-columns {role}=NAME)" if kind else ""
-    return InputError(
-        f"{label}: none of the columns ({sample(names, 8)}) is known as the {role}. Rename one, or "
-        f"name it with `columns: {{{role}: NAME}}`{flag}."
-    )
-
-
-def check_has_roles(roles: Collection[str], names: Sequence[str], kind: Kind, label: str) -> None:
-    for role in ("query", "doc"):
-        if role not in roles:
-            raise missing_column(label, role, names, kind)
-
-
-def names_a_list(column: str) -> bool:
-    return fold(column).endswith(("ids", "docs", "documents"))
-
-
-def check_nothing_is_a_value(
-    others: Mapping[str, Any], names: Sequence[str], kind: Kind, label: str, *, has_lists: bool
-) -> None:
-    """No column is known as the score or grade. Refuse if a first row's `others` could hold it."""
-    suspects = list(others)
-    if has_lists:
-        # A run's list is in order anyway, but a judged miss must not pass for relevant.
-        graded = [name for name in others if _GRADE_LIST.fullmatch(str(others[name]))]
-        suspects = [name for name in graded if kind is QRELS and not names_a_list(name)]
-    if suspects:
-        raise missing_column(label, kind.value_roles[0], names, kind)
-
-
-def check_no_late_grade(
-    records: Sequence[Any], known: Collection[str], where: Callable[[int], str]
-) -> None:
+def check_no_late_grade(records: Sequence[Any], known: Collection[str], where: Where) -> None:
     """The first record has no grade, so all would be relevant, even one that is graded 0."""
     for key in {key for record in records for key in record}.difference(known):
         if fold(key) in QRELS.vocabulary["grade"]:
@@ -161,25 +87,44 @@ def composed(ids: pl.Series) -> pl.Series:
     return ids.str.normalize("NFC")
 
 
-def id_column(ids: Sequence[Any], where: Callable[[int], str]) -> pl.Series:
-    """Python values as ids. `where` gives the place of a position, for a message."""
+def no_ids(count: int) -> pl.Series:
+    return pl.Series(dtype=pl.String).clear(count)
+
+
+def id_column(ids: Sequence[Any], where: Where, *, needed: bool = True) -> pl.Series:
+    """Python values as ids. Where they are not `needed`, what is no id becomes null."""
     types = set(map(type, ids))
     if not types <= {str}:
-        odd = {t for t in types if issubclass(t, bool) or not issubclass(t, str | Integral)}
-        if odd:
+        odd = {t for t in types if issubclass(t, bool) or not issubclass(t, str | Integral | UUID)}
+        if odd and needed:
             at = next(at for at, value in enumerate(ids) if type(value) in odd)
             problem = f"an id should be text or a whole number, not {quote(ids[at])}"
             raise InputError(f"{where(at)}: {problem}.")
-        ids = list(map(str, ids))
+        ids = [None if type(value) in odd else str(value) for value in ids]
     try:
         return composed(pl.Series(ids, dtype=pl.String))
     except UnicodeEncodeError as error:
+        if not needed:
+            return id_column([each and well_formed(each) for each in ids], where, needed=False)
         raise InputError(f"{where(ids.index(error.object))}: an id is not valid Unicode.") from None
 
 
-def value_column(values: Sequence[Any], role: str, where: Callable[[int], str]) -> NDArray[Any]:
+def text_column(texts: Sequence[Any], where: Where, *, needed: bool = True) -> Texts:
+    """Passages stay Python's own strings: they are matched one by one, and copying is slow."""
+    if not all(issubclass(t, str) for t in set(map(type, texts))):
+        if needed:
+            at = next(at for at, text in enumerate(texts) if not isinstance(text, str))
+            raise InputError(
+                f"{where(at)}: a passage should be text, not {quote(texts[at])}. Evidence labels "
+                "are matched on each passage's text."
+            )
+        texts = [text if isinstance(text, str) else None for text in texts]
+    return np.fromiter(texts, dtype=object, count=len(texts))
+
+
+def value_column(values: Sequence[Any], role: str, where: Where) -> Numbers:
     """Python values as finite doubles."""
-    odd = {t for t in set(map(type, values)) if issubclass(t, bool) or not issubclass(t, Real)}
+    odd = {t for t in set(map(type, values)) if not is_number_type(t)}
     try:
         if not odd and np.isfinite(column := np.array(values, dtype=np.float64)).all():
             return column
@@ -187,6 +132,32 @@ def value_column(values: Sequence[Any], role: str, where: Callable[[int], str]) 
         pass
     at = next(at for at, v in enumerate(values) if type(v) in odd or not _is_finite(v))
     raise InputError(f"{where(at)}: the {role} should be a finite number, not {quote(values[at])}.")
+
+
+def numbers_among(values: Sequence[Any]) -> Numbers:
+    """For a column that only checks the order: what is no finite number becomes NaN."""
+    if not set(map(type, values)) <= {float, type(None)}:
+        values = [v if is_number_type(type(v)) and _is_finite(v) else None for v in values]
+    return np.array(values, dtype=np.float64)
+
+
+def checked_columns(
+    reading: Reading, order: Order, given: Mapping[str, Sequence[Any]], where: Where
+) -> dict[str, Any]:
+    """Python values by role, as the columns that `row_per_hit` takes."""
+    columns: dict[str, Any] = {"query": id_column(given["query"], where)}
+    for role, convert in (("doc", id_column), ("text", text_column)):
+        if role in given:
+            columns[role] = convert(given[role], where, needed=role in reading.needs)
+    if order.by:
+        columns[order.by] = value_column(given[order.by], order.by, where)
+    if order.against:
+        columns[order.against] = numbers_among(given[order.against])
+    return columns
+
+
+def is_number_type(kind: type) -> bool:
+    return kind is float or (issubclass(kind, Real) and not issubclass(kind, bool))
 
 
 def _is_finite(number: float) -> bool:

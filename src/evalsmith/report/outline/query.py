@@ -1,0 +1,102 @@
+"""What `explain` says of one query."""
+
+from evalsmith.base.results import score_text
+from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, name
+from evalsmith.retrieval.detail_models import Expected, Hit, Outcome, QueryDetail, RunDetail
+from evalsmith.text import clip
+
+_PASSAGE_LENGTH = 200
+_AROUND_EVIDENCE = 60
+_EVIDENCE_LENGTH = 600
+
+
+def query(detail: QueryDetail) -> list[Block]:
+    asked = [Text(clip(detail.text, 1000))] if detail.text else []
+    tags = [Text(f"Tags: {', '.join(map(name, detail.tags))}")] if detail.tags else []
+    hits = [block for run in detail.runs for block in _hits(run)]
+    return [*asked, *tags, _scores(detail), _expected(detail), *hits]
+
+
+def _scores(detail: QueryDetail) -> Table:
+    rows = [
+        Row([metric, *(score_text(run.metrics[metric]) for run in detail.runs)])
+        for metric in detail.runs[0].metrics
+    ]
+    return Table("", [Column("metric", "name"), *(Column(name(r.name)) for r in detail.runs)], rows)
+
+
+def _expected(detail: QueryDetail) -> Block:
+    if not detail.expected:
+        return Text("Nothing is labelled relevant for this query.")
+    rows = [
+        Row(
+            [_title(expected, at), *(_outcome(run.outcomes[at]) for run in detail.runs)],
+            [f'"{_one_line(expected.quote, _EVIDENCE_LENGTH)}"'] if expected.quote else [],
+        )
+        for at, expected in enumerate(detail.expected)
+    ]
+    columns = [Column("", "name"), *(Column(name(run.name), "word") for run in detail.runs)]
+    title = f"Should be in the top {detail.depth}"
+    return Table(title, columns, rows, len(rows) + detail.more_expected)
+
+
+def _title(expected: Expected, at: int) -> str:
+    if expected.quote is None:
+        return f"{name(expected.doc_id or '')} (grade {expected.grade:g})"
+    return f"quote {at + 1}" + (f" in {name(expected.doc_id)}" if expected.doc_id else "")
+
+
+def _outcome(outcome: Outcome) -> Text:
+    if not outcome.missed:
+        return Text(f"rank {outcome.rank}", "pass")
+    partly = f", {outcome.share:.0%} found" if outcome.share else ""
+    return Text(f"missed{partly}" + (f" (rank {outcome.rank:,})" if outcome.rank else ""), "fail")
+
+
+def _hits(run: RunDetail) -> list[Block]:
+    if run.error is not None:
+        return [Text(f"{name(run.name)}: retrieval failed: {run.error}", "fail")]
+    if not run.hits:
+        return [Text(f"{name(run.name)}: has no hits for this query.", "warn")]
+    rows = [
+        Row(
+            [str(hit.rank), name(hit.doc_id or "-"), _relevance(hit)],
+            [_excerpt(hit)] if hit.text else [],
+        )
+        for hit in run.hits
+    ]
+    marks = "; evidence is between >> and <<" * any(hit.evidence for hit in run.hits)
+    title = f"Top {len(rows)} of {run.retrieved:,} hits of {name(run.name)}{marks}"
+    return [
+        Table(title, [Column("rank"), Column("document", "name"), Column("", "word")], rows, keys=2)
+    ]
+
+
+def _relevance(hit: Hit) -> Text:
+    if hit.evidence is not None:
+        size = f"{len(hit.text or ''):,} characters"
+        return Text(f"evidence, in {size}", "pass") if hit.evidence else Text(size)
+    if hit.grade is None:
+        return Text("unjudged")
+    return Text(f"grade {hit.grade:g}", "pass" if hit.grade > 0 else None)
+
+
+def _excerpt(hit: Hit) -> str:
+    """The evidence with a little text around it or, if there is none, the passage's start."""
+    text = hit.text or ""
+    if not hit.evidence:
+        return _one_line(text, _PASSAGE_LENGTH)
+    parts, reached = [], 0
+    for start, end in hit.evidence:
+        between = text[reached:start]
+        if len(between) > 2 * _AROUND_EVIDENCE:
+            between = (
+                f"{between[:_AROUND_EVIDENCE] * bool(reached)}...{between[-_AROUND_EVIDENCE:]}"
+            )
+        parts += [between, f">>{_one_line(text[start:end], _EVIDENCE_LENGTH)}<<"]
+        reached = end
+    return " ".join("".join([*parts, clip(text[reached:], _AROUND_EVIDENCE)]).split())
+
+
+def _one_line(text: str, width: int) -> str:
+    return clip(" ".join(text[: 2 * width].split()), width)

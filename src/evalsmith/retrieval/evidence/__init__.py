@@ -1,0 +1,1 @@
+"""Relevance as quoted evidence: labels that are matched on the text of the passages."""

@@ -1,0 +1,167 @@
+"""Are the quotes still in the documents, and rare enough there to mean something?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+from rapidfuzz import fuzz
+
+from evalsmith.errors import InputError
+from evalsmith.retrieval.evidence.corpus import Corpus, read_corpus
+from evalsmith.retrieval.evidence.labels import Evidence
+from evalsmith.retrieval.evidence.matching import Passages, Piece, Quote, is_another_number
+from evalsmith.retrieval.evidence.plain_text import span_in
+from evalsmith.retrieval.label_results import LabelCheck, Nearest, QuoteProblem
+from evalsmith.retrieval.loader import Loader
+from evalsmith.text import clip, count
+
+# A quote in more places than this says little about which passage was retrieved.
+MOST_PLACES = 3
+_OPENING = 24
+_PROBE, _PROBES = 12, 16
+_PLACES_PER_PROBE = 200
+_MOST_NEAREST = 500
+_NEAR_ENOUGH = 60
+
+# A document's number, and a position in its squashed text.
+Place = tuple[int, int]
+
+
+def check_labels(loader: Loader, labels: object, corpus: object) -> LabelCheck:
+    evidence = loader.labels(labels, "evidence")
+    if not isinstance(evidence, Evidence):
+        raise InputError(
+            f"{evidence.label}: judges documents by id, so it has no quotes to check. "
+            'Each row should have "evidence": ["the text that answers the question"].'
+        )
+    documents = read_corpus(loader.folder.source(corpus, "corpus"))
+    texts, quotes = Passages(documents.texts), evidence.all_quotes
+    openings = _search(texts.plain, {quote.plain[:_OPENING] for quote in quotes})
+    places = [
+        list(_places_of(quote, openings[quote.plain[:_OPENING]], documents, texts))
+        for quote in quotes
+    ]
+    missing = [at for at, found in enumerate(places) if not found]
+    sought = missing[:_MOST_NEAREST]
+    nearest = dict(
+        zip(sought, _nearest([quotes[at] for at in sought], documents, texts), strict=True)
+    )
+    common = [at for at, found in enumerate(places) if len(found) > MOST_PLACES]
+    problems = [
+        QuoteProblem(
+            query_id=evidence.query_names[evidence.queries[at]],
+            problem="common" if places[at] else "missing",
+            quote=clip(quotes[at].text, 1000),
+            doc=quotes[at].doc,
+            places=len(places[at]),
+            nearest=nearest.get(at),
+        )
+        for at in (*missing, *common)
+    ]
+    return LabelCheck(
+        passed=not problems,
+        summary=_summary(len(quotes), len(documents.ids), len(missing), len(common)),
+        queries=len(evidence.query_names),
+        quotes=len(quotes),
+        documents=len(documents.ids),
+        missing=len(missing),
+        common=len(common),
+        problems=problems,
+        unread_files=documents.unread,
+    )
+
+
+def _summary(quotes: int, documents: int, missing: int, common: int) -> str:
+    checked = f"{count(quotes, 'quote')} checked against {count(documents, 'document')}"
+    faults = [f"{n:,} {fault}" for n, fault in ((missing, "missing"), (common, "too common")) if n]
+    return f"{checked}: {' and '.join(faults) or 'all found'}"
+
+
+def _search(
+    texts: Sequence[str], patterns: Collection[str], most: int | None = None
+) -> dict[str, list[Place]]:
+    """Where each pattern is, from one pass over all the texts."""
+    column, sought = pl.col("text").str, pl.lit(list(patterns), dtype=pl.List(pl.String))
+    found = (
+        pl.DataFrame({"text": texts}, schema={"text": pl.String})
+        .with_row_index("document")
+        .select(
+            "document",
+            pattern=column.extract_many(sought, overlapping=True),
+            byte=column.find_many(sought, overlapping=True),
+        )
+        .explode("pattern", "byte")
+        .drop_nulls()
+    )
+    if most is not None:
+        found = found.filter(pl.int_range(pl.len()).over("pattern") < most)
+    places = defaultdict(list)
+    by_document = found.group_by("document", maintain_order=True).agg("pattern", "byte")
+    for document, matched, positions in by_document.iter_rows():
+        if not texts[document].isascii():
+            data = np.frombuffer(texts[document].encode(), dtype=np.uint8)
+            positions = np.flatnonzero(data & 0xC0 != 0x80).searchsorted(positions).tolist()
+        for pattern, position in zip(matched, positions, strict=True):
+            places[pattern].append((document, position))
+    return places
+
+
+def _places_of(
+    quote: Quote, openings: Sequence[Place], corpus: Corpus, texts: Passages
+) -> Iterator[Place]:
+    for document, at in openings:
+        if (
+            texts.plain[document].startswith(quote.plain, at)
+            and (quote.doc is None or corpus.is_called(document, quote.doc))
+            and not is_another_number(Piece(document, at, 0, len(quote.plain)), quote, texts)
+        ):
+            yield document, at
+
+
+def _probes(quote: Quote) -> list[tuple[int, str]]:
+    """Short stretches from all over a quote. An edit spoils only some of them."""
+    size = min(_PROBE, max(len(quote.plain) // 4, 2))
+    last = max(len(quote.plain) - size, 0)
+    starts = {last * step // (_PROBES - 1) for step in range(_PROBES)}
+    return [(start, quote.plain[start : start + size]) for start in sorted(starts)]
+
+
+def _nearest(quotes: Sequence[Quote], corpus: Corpus, texts: Passages) -> Iterator[Nearest | None]:
+    probes = list(map(_probes, quotes))
+    patterns = {probe for each in probes for _, probe in each}
+    places = _search(texts.plain, patterns, _PLACES_PER_PROBE) if patterns else {}
+    for quote, own in zip(quotes, probes, strict=True):
+        # Each probe that is found votes for where the quote would start.
+        step = max(len(quote.plain) // 2, 1)
+        votes = Counter(
+            (document, (at - start) // step)
+            for start, probe in own
+            for document, at in places.get(probe, ())
+        )
+        near = []
+        for (document, part), _ in votes.most_common(5):
+            start = max(part - 1, 0) * step
+            window = texts.plain[document][start : start + 5 * step + 1]
+            if found := _aligned(quote.plain, window):
+                near.append((found[0], document, start + found[1], start + found[2]))
+        yield _as_nearest(*max(near), corpus) if near else None
+
+
+def _aligned(plain: str, window: str) -> tuple[float, int, int] | None:
+    """How alike the closest stretch of `window` is, and where. A long quote goes by its start."""
+    found = fuzz.partial_ratio_alignment(plain[:1000], window, score_cutoff=_NEAR_ENOUGH)
+    return (found.score, found.dest_start, found.dest_end) if found else None
+
+
+def _as_nearest(score: float, document: int, start: int, end: int, corpus: Corpus) -> Nearest:
+    text = corpus.texts[document]
+    start, end = span_in(text, start, end)
+    # The range may start or end inside a word.
+    before, after = text[max(start - 20, 0) : start], text[end : end + 20]
+    start -= len(before) - len(before.rstrip(_WORD_CHARACTERS))
+    end += len(after) - len(after.lstrip(_WORD_CHARACTERS))
+    return Nearest(doc=corpus.ids[document], text=text[start:end], similarity=score / 100)
+
+
+_WORD_CHARACTERS = "".join(filter(str.isalnum, map(chr, range(0x530))))

@@ -1,0 +1,42 @@
+"""The result of checking quoted evidence against the documents."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evalsmith.base import Result, Score, optional
+from evalsmith.base.results import Verdict
+from evalsmith.text import printable, quote
+
+
+class Nearest(Result):
+    doc: str
+    text: str
+    similarity: Score
+
+
+class QuoteProblem(Result):
+    query_id: str
+    problem: Literal["missing", "common"]
+    quote: str
+    doc: str | None = optional("The document that the label names.")
+    places: int = Field(description="How often it is in the documents.")
+    nearest: Nearest | None = optional("The text that is most like a missing quote.")
+
+
+class LabelCheck(Verdict):
+    passed: bool
+    summary: str
+    queries: int
+    quotes: int
+    documents: int
+    missing: int = Field(description="How many quotes are not in the documents.")
+    common: int = Field(description="How many are in too many places to mean anything.")
+    problems: list[QuoteProblem]
+    unread_files: list[str] = Field(description="Files of the folder that are not text.")
+
+    def assert_passed(self) -> None:
+        __tracebackhide__ = True
+        if not self.passed:
+            rows = (f"{p.query_id}: {p.problem}: {quote(p.quote, 120)}" for p in self.problems[:20])
+            raise AssertionError("\n".join([self.summary, *map(printable, rows)]))
