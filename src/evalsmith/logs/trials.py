@@ -19,7 +19,7 @@ def read_trials(source: Source, ids: Collection[str]) -> Iterator[tuple[str, Tra
     """Each trial's case id and trace. The trace of an id that is not in `ids` is None, unread."""
     source, name = split_format(source)
     task = f"Checking {source.label}"
-    if isinstance(source, File) and source.path.is_dir():
+    if isinstance(source, File) and source.is_folder():
         files = list(_files_by_id(source))
         for done, (case_id, file) in enumerate(files):
             progress.report(task, done, len(files))
@@ -59,9 +59,9 @@ def _files_by_id(folder: File) -> Iterator[tuple[str, File]]:
     found = False
     for entry in folder.children():
         name = canonical(entry.path.name)
-        if entry.path.is_dir():
+        if entry.is_folder():
             for file in entry.children():
-                if file.path.is_dir():
+                if file.is_folder():
                     raise InputError(f"{file.label}: is a folder. Put each trial in one file.")
                 if file.suffix in _SUFFIXES:
                     found = True
