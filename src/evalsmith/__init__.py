@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         evaluate_retrieval,
         explain,
         generate_report,
+        read_trace,
         run_suite,
     )
     from evalsmith.files.sources import DataFile
@@ -54,6 +55,7 @@ __all__ = [
     "evaluate_retrieval",
     "explain",
     "generate_report",
+    "read_trace",
     "run_suite",
 ]
 

@@ -38,6 +38,14 @@ def clip(text: str, width: int = 80) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def abridge(text: str, width: int) -> str:
+    """A long text without its middle, for when both ends matter."""
+    if len(text) <= width:
+        return text
+    head = (width - 3) // 2
+    return f"{text[:head]}...{text[head + 3 - width :]}"
+
+
 def quote(value: object, width: int = 60) -> str:
     """A user's value as short JSON, for a message."""
     if isinstance(value, str):

@@ -62,7 +62,7 @@ def test_a_case_without_a_trace_fails_as_often_as_any_was_tried():
     assert result.failures_by_tool == {"refund": 1}
     assert [(t.tag, t.cases, t.pass_rate) for t in result.tags] == [("x", 1, 1), ("y", 2, 0.2)]
     assert codes(result) == ["missing_traces", "unknown_traces", "uneven_trials"]
-    assert result.per_case[1].first_failure.calls == ["escalate"]
+    assert [t.calls[0].tool for t in result.details(["b"])["b"].trials] == ["refund", "escalate"]
     assert result.per_case[2].failures == ["no trace has this id"]
 
 

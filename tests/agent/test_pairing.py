@@ -1,6 +1,7 @@
 """Every order, held to brute force."""
 
-from itertools import combinations, groupby, permutations, product
+import random
+from itertools import accumulate, combinations, groupby, permutations, product
 
 import pytest
 from hypothesis import given, settings
@@ -120,3 +121,73 @@ def test_a_reshuffle_through_2000_steps_needs_no_recursion():
     expected = [{"tool": "t", "args": {"n": {"type": "one_of", "values": v}}} for v in choices]
     result = evalsmith.check_tool_calls(trace, expected, order="lax")
     assert [step.matched_index for step in result.steps] == [*range(1, SIZE), 0]
+
+
+@st.composite
+def loose_problems(draw):
+    """Steps that name up to three tools and may be optional, and calls in turns."""
+    tools = st.lists(st.sampled_from("abc"), min_size=1, max_size=3, unique=True)
+    steps = draw(st.lists(st.tuples(tools, st.booleans()), max_size=5))
+    calls = draw(st.lists(st.tuples(st.sampled_from("abcd"), st.booleans()), max_size=5))
+    return steps, [tool for tool, _ in calls], list(accumulate(int(new) for _, new in calls))
+
+
+@pytest.mark.parametrize("parallel", ["in_order", "any_order"])
+@pytest.mark.parametrize("order", ["strict", "lax", "in_order"])
+@settings(max_examples=8 * settings().max_examples)
+@given(loose_problems(), st.sampled_from(["allow", "forbid"]))
+def test_optional_steps_and_alternatives(order, parallel, problem, extra_calls):
+    steps, tools, groups = problem
+    ways = [{n: at for at, n in enumerate(way)} for way in arrangements(groups, parallel)]
+    required = {at for at, (_, optional) in enumerate(steps) if not optional}
+
+    def allowed(pairs):
+        # Under strict order, an optional step has a place only if it has a call.
+        place = {step: at for at, step in enumerate(sorted(required | pairs.keys()))}
+        return any(
+            is_allowed(order, {place[s]: n for s, n in sorted(pairs.items())}, way) for way in ways
+        )
+
+    def worth(pairs):
+        return len(required & pairs.keys()), len(pairs)
+
+    fits = [[tool in names for tool in tools] for names, _ in steps]
+    best = max(map(worth, filter(allowed, pairings(fits, len(tools)))))
+    result = evalsmith.check_tool_calls(
+        [{"tool": tool, "group": group} for tool, group in zip(tools, groups, strict=True)],
+        [{"tool": names, "optional": optional} for names, optional in steps],
+        order=order,
+        parallel=parallel,
+        extra_calls=extra_calls,
+        max_calls=9,
+    )
+    found = {
+        at: s.matched_index for at, s in enumerate(result.steps) if s.matched_index is not None
+    }
+    passes = best[0] == len(required) and (extra_calls == "allow" or best[1] == len(tools))
+    assert all(fits[step][n] for step, n in found.items()) and allowed(found)
+    assert len(set(found.values())) == len(found)
+    assert result.passed == passes == (not result.faults)
+    # In a failing parallel turn, a required step keeps its call even if that costs a later one.
+    assert worth(found) == best or (order, parallel, best[0] < len(required)) == (
+        "strict",
+        "any_order",
+        True,
+    )
+
+
+@pytest.mark.parametrize("size", [2, 400])
+def test_a_long_trace_in_parallel_turns_has_an_exact_verdict(size):
+    rng = random.Random(size)
+    tools = [f"t{rng.randrange(40)}" for _ in range(1200)]
+    expected = [{"tool": tool} for tool in tools]
+
+    def run(turns):
+        trace = [{"tool": tool, "group": at} for at, turn in enumerate(turns) for tool in turn]
+        return evalsmith.check_tool_calls(trace, expected, "in_order", parallel="any_order")
+
+    turns = [rng.sample(tools[at : at + size], size) for at in range(0, len(tools), size)]
+    assert run([["t1", "t2"] * 50, *turns]).passed
+    lost_one = run([turns[0][1:], *turns[1:]])
+    assert (lost_one.score, lost_one.warnings) == (1199 / 1200, [])
+    assert not run(turns[::-1]).passed

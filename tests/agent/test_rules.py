@@ -138,7 +138,7 @@ def test_a_failed_step_names_the_nearest_call_and_the_path():
     [step] = result.steps
     assert (step.nearest_index, step.path, step.matched_index) == (2, "flights[1].date", None)
     assert step.reasons == ['call 3: flights[1].date should be "05-21", not "05-22"']
-    assert step.expected_args == book("al", "05-21")
+    assert step.expected_args == expected[0]["args"]
     assert result.call_args[2] == book("al", "05-22")
 
 

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from logs.trace_samples import FORMATS, RECORDINGS, read, recording
 
 import evalsmith
-from evalsmith.agent.expected import as_expected
+from evalsmith.agent.pinning import as_expected
 from evalsmith.files.sources import Inline
 from evalsmith.logs.answers import batch_answers, read_answers
+from evalsmith.logs.trace import Trace
 
 NAMES = sorted(str(path.relative_to(RECORDINGS)) for path in RECORDINGS.glob("*/*"))
 
@@ -62,7 +63,9 @@ def test_a_damaged_trace_gives_a_result_or_our_own_error(name, data):
     except evalsmith.InputError as error:
         assert len(str(error)) < 600
     else:
-        result = evalsmith.check_tool_calls(Inline(log, "trace"), as_expected(trace.calls))
+        result = evalsmith.check_tool_calls(
+            Inline(log, "trace"), as_expected([Trace(trace.calls)], "")
+        )
         assert result.passed == (not trace.error and not trace.warnings)
         evalsmith.check_tool_calls(
             Inline(log, "trace"), [], failed_calls="ignore", error_pattern="^Error"

@@ -7,9 +7,10 @@ import pytest
 from support import DATA, needs_data
 
 import evalsmith
-from evalsmith.agent.expected import as_expected
+from evalsmith.agent.pinning import as_expected
 from evalsmith.files.sources import Folder, Inline
 from evalsmith.logs.reading import load_trace
+from evalsmith.logs.trace import Trace
 
 pytestmark = needs_data
 
@@ -54,7 +55,7 @@ def actions(run):
 def test_every_recording_gives_its_listed_calls_and_passes_its_own_expected_file():
     for name, tools in read("expected.json").items():
         trace = load_trace(Folder().file(TRACES / name))
-        result = evalsmith.check_tool_calls(TRACES / name, as_expected(trace.calls))
+        result = evalsmith.check_tool_calls(TRACES / name, as_expected([Trace(trace.calls)], ""))
         has_reply = not name.endswith(FIRST_REQUESTS)
         assert (result.calls, result.passed, result.warnings) == (tools, has_reply, []), name
 

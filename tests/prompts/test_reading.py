@@ -150,8 +150,8 @@ def test_repeats_are_samples(rows):
 
 
 def test_an_object_is_checked_as_its_json():
-    output = detect(NOT_RUDE, None, {"a": {"é": ["rude", None]}}).per_case[0].candidate
-    assert (output.passed, output.text) == (False, '{"é":["rude",null]}')
+    [output] = detect(NOT_RUDE, None, {"a": {"é": ["rude", None]}}).details(["a"])["a"].trials
+    assert (output.passed, output.answer) == (False, '{"é":["rude",null]}')
 
 
 @pytest.mark.parametrize(

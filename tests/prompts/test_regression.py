@@ -38,7 +38,8 @@ def test_result():
     assert (result.baseline_pass_rate, result.candidate_pass_rate) == (0.5, 0.5)
     assert (codes(result), result.flaky) == (["unknown_outputs"], [])
     lost = result.per_case[1]
-    assert (lost.input, lost.baseline.text, lost.candidate.text) == ("q", "ok", "no")
+    shown = result.details(["lost"])["lost"]
+    assert (shown.input, shown.baseline[0].answer, shown.trials[0].answer) == ("q", "ok", "no")
     assert lost.model_dump() == {
         "id": "lost",
         "status": "regressed",
@@ -94,7 +95,7 @@ def test_samples():
     assert passing() == passing(min_pass_rate=0.71) == ["all", "lenient"]
     assert passing(min_pass_rate=0.7) == ["all", "most", "lenient"]
     most = detect(golden, None, candidate).per_case[1].candidate
-    assert (most.samples, most.passes, most.text) == (10, 7, "no")
+    assert (most.samples, most.passes) == (10, 7)
     assert most.failures == ['3 of 10 samples: should be "ok", but is "no"']
 
 
@@ -181,7 +182,7 @@ def test_misspelt_case_key(key, value):
 def test_metadata_is_welcome():
     golden = cases("a", check="manual", checked=True, chunks=[], passRate=1, owner={"team": "x"})
     golden[0]["input"] = [{"role": "user"}]
-    assert detect(golden, None, {"a": "ok"}).per_case[0].input == '[{"role":"user"}]'
+    assert detect(golden, None, {"a": "ok"}).details(["a"])["a"].input == [{"role": "user"}]
 
 
 def test_text_stays_short_for_any_input():

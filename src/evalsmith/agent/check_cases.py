@@ -1,25 +1,29 @@
 """Check a set of agent cases, each over its trials."""
 
 from collections import Counter, defaultdict
-from itertools import islice
+from collections.abc import Collection
+from itertools import islice, zip_longest
+from typing import Any
 
-from evalsmith.agent.check_trace import failure_of
+from evalsmith.agent.check_trace import detail_of, failure_of
 from evalsmith.agent.expected import AgentCase
-from evalsmith.agent.results import AgentCasesResult, AgentRow, AgentTag, ToolCallResult
+from evalsmith.agent.results import AgentCasesResult, AgentRow, AgentTag, AgentTrial, Fault
 from evalsmith.agent.rules import AgentOptions, Rules
-from evalsmith.agent.tool_names import check_tool_names
-from evalsmith.agent.trials import Attempt, prepare
-from evalsmith.agent.warnings import trace_warnings, warning_codes
+from evalsmith.agent.trials import Trial, prepare
+from evalsmith.agent.warnings import rule_warnings, trace_warnings, warning_codes
 from evalsmith.base import ResultWarning
+from evalsmith.base.json_values import json_equal
+from evalsmith.base.section import Reread
 from evalsmith.cases.case import collector_paused, read_cases
 from evalsmith.cases.outcome import Outcome, Tally
 from evalsmith.cases.summary import pass_hat_k, summarise, trial_pass_rate
+from evalsmith.cases.trial import CaseDetail
 from evalsmith.cases.warnings import Side, about
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
 from evalsmith.logs.trace import Trace
 from evalsmith.logs.trials import read_trials
-from evalsmith.text import clip, count, sample
+from evalsmith.text import clip, count, quote, sample
 
 # Trials whose regexes are searched together, and which are then let go.
 _BATCH = 250
@@ -61,7 +65,8 @@ def check_cases(
             for tag, group in by_tag.items()
         ]
         or None,
-        per_case=[_row(o, now.first_failures.get(o.id)) for o in summary.outcomes],
+        per_case=[_row(o, now.failing_tools.get(o.id)) for o in summary.outcomes],
+        reread=Reread(_details, cases, [traces, *filter(None, [baseline])], options),
     )
     result.summary = _summary(result)
     return result
@@ -79,7 +84,7 @@ class _Traces(Side):
         self.by_kind: Counter[str] = Counter()
         self.ids_by_warning: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self.called: set[str] = set()
-        self.first_failures: dict[str, ToolCallResult] = {}
+        self.failing_tools: defaultdict[str, dict[str, None]] = defaultdict(dict)
         trials = read_trials(source, cases)
         while batch := list(islice(trials, _BATCH)):
             self.strangers |= {case_id: None for case_id, trace in batch if trace is None}
@@ -91,60 +96,113 @@ class _Traces(Side):
                 self.by_kind["no_trace"] += 1
 
     def _count(self, batch: list[tuple[str, Trace]]) -> None:
-        attempts = [
-            Attempt(trace, self.cases[i].expected, self.rules[i], f'{self.label}: case "{clip(i)}"')
-            for i, trace in batch
-        ]
-        for (case_id, trace), trial in zip(batch, prepare(attempts), strict=True):
+        for (case_id, trace), trial in zip(
+            batch, _trials(batch, self.cases, self.rules, self.label), strict=True
+        ):
             self.called.update([call.tool for call in trace.calls])
+            self.usage.add(trace)
             for code in warning_codes(trial):
                 self.ids_by_warning[code][case_id] = None
-            failure = failure_of(trial)
-            self.tallies[case_id].add(
-                [] if failure is None else self._reasons(case_id, failure),
-                error=bool(trace.error or trace.warnings),
-                blank=not (trace.calls or trace.answer),
-            )
+            if (failure := failure_of(trial)) is None:
+                self.tallies[case_id].add([])
+            else:
+                self._fail(case_id, trace, failure.listed_faults())
 
-    def _reasons(self, case_id: str, result: ToolCallResult) -> list[str]:
-        """A trial with a forbidden call is the one to show, and that reason comes first."""
+    def _fail(self, case_id: str, trace: Trace, faults: list[Fault]) -> None:
         tally = self.tallies[case_id]
-        grave = [v.message for v in result.violations if v.kind == "forbidden_tool"]
-        if case_id not in self.first_failures or (grave and not tally.forbidden):
-            self.first_failures[case_id] = result
-        if grave:
+        if grave := [fault.message for fault in faults if fault.kind == "forbidden_tool"]:
             tally.forbidden, tally.reasons = True, dict.fromkeys(grave, 0) | tally.reasons
-        faults = list(result.faults())
-        self.by_kind.update(kind for kind, _, _ in faults)
-        self.by_tool.update(tool for _, tool, _ in faults if tool)
-        return [reason for _, _, reason in faults]
+        self.by_kind.update(fault.kind for fault in faults)
+        self.by_tool.update(fault.tool for fault in faults if fault.tool)
+        self.failing_tools[case_id] |= {fault.tool: None for fault in faults if fault.tool}
+        lacks_data = all(fault.kind == "not_recorded" for fault in faults)
+        tally.add(
+            [fault.message for fault in faults],
+            error=bool(trace.error or trace.warnings or lacks_data),
+            blank=not (trace.calls or trace.answer),
+        )
+
+
+def _trials(
+    batch: list[tuple[str, Trace]], cases: dict[str, AgentCase], rules: dict[str, Rules], label: str
+) -> list[Trial]:
+    return prepare(
+        [
+            Trial(trace, cases[i].expected, rules[i], f'{label}: case "{clip(i)}"')
+            for i, trace in batch
+        ]
+    )
+
+
+def _details(
+    result: AgentCasesResult,
+    ids: Collection[str],
+    cases: Source,
+    sides: list[Source],
+    options: AgentOptions,
+) -> dict[str, CaseDetail]:
+    wanted = set(ids).intersection(row.id for row in result.per_case)
+    if not wanted:
+        return {}
+    listed = {i: case for i, case in read_cases(cases, AgentCase).items() if i in wanted}
+    rules = {case.id: case.rules_over(options) for case in listed.values()}
+    found: list[dict[str, list[Any]]] = []
+    for source in sides:
+        batch = [(i, trace) for i, trace in read_trials(source, listed) if trace is not None]
+        found.append({})
+        for (case_id, _), trial in zip(
+            batch, _trials(batch, listed, rules, source.label), strict=True
+        ):
+            found[-1].setdefault(case_id, []).append(detail_of(trial))
+    now, before = found[0], found[1] if len(found) > 1 else None
+    for case_id, trials in now.items() if before else ():
+        good = next((old for old in (before or {}).get(case_id, ()) if old.passed), None)
+        for trial_detail in trials if good else ():
+            trial_detail.parts_at = _parting(trial_detail, good)
+    return result.case_details({i: (case, rules[i]) for i, case in listed.items()}, now, before)
+
+
+def _parting(trial: AgentTrial, other: Any) -> int | None:
+    for at, (ours, theirs) in enumerate(zip_longest(trial.calls, other.calls)):
+        if not (
+            ours and theirs and ours.tool == theirs.tool and json_equal(ours.args, theirs.args)
+        ):
+            return at
+    return None
 
 
 def _warnings(now: _Traces, label: str) -> list[ResultWarning]:
-    rule_sets = {id(rules): rules for rules in now.rules.values()}.values()
+    checked = [(now.rules[case.id], case.expected) for case in now.cases.values()]
+    warnings = rule_warnings(checked, now.called)
+    unchecked = now.ids_by_warning.get("nothing_checked", ())
+    if any(rules.only_tools or rules.ignore_tools for rules, _ in checked):
+        expected = {tool for _, steps in checked for step in steps or () for tool in step.tools}
+        rule_sets = {id(rules): rules for rules, _ in checked}.values()
+        if expected and not any(
+            rules.limits_calls
+            or any(map(rules.keeps, expected | now.called if rules.forbids_extras else expected))
+            for rules in rule_sets
+        ):
+            raise InputError(
+                f"{label}: `onlyTools` and `ignoreTools` leave nothing to check in any case. The "
+                f"expected tools are {sample(sorted(expected), 5)}."
+            )
+    for case_id in (i for i in unchecked if now.cases[i].expected is None):
+        raise InputError(
+            f'{label}: case {quote(case_id)}: the key "expected" is missing. Give it, or `checks`.'
+        )
     unseen = [
         i for i, tally in now.tallies.items() if not tally.trials and now.rules[i].forbidden_tools
     ]
     lack = "no trace, so a call to a forbidden tool cannot be ruled out"
-    warnings = trace_warnings(now.ids_by_warning, rule_sets)
-    warnings += about("unchecked_ban", unseen, lack, blocking=True)
-    if not any(r.only_tools or r.ignore_tools or r.forbidden_tools for r in rule_sets):
-        return warnings
-    expected = {step.tool for case in now.cases.values() for step in case.expected}
-    warnings[:0] = check_tool_names(rule_sets, now.called, expected)
-    if expected and not any(
-        rules.limits_calls
-        or any(map(rules.checks, expected | now.called if rules.forbids_extras else expected))
-        for rules in rule_sets
-    ):
-        raise InputError(
-            f"{label}: `onlyTools` and `ignoreTools` leave nothing to check in any case. The "
-            f"expected tools are {sample(sorted(expected), 5)}."
-        )
-    return warnings
+    return [
+        *warnings,
+        *trace_warnings(now.ids_by_warning),
+        *about("unchecked_ban", unseen, lack, blocking=True),
+    ]
 
 
-def _row(outcome: Outcome, first_failure: ToolCallResult | None) -> AgentRow:
+def _row(outcome: Outcome, failing_tools: Collection[str] | None) -> AgentRow:
     now, before, reasons = outcome.now, outcome.baseline, list(outcome.now.reasons)
     if len(reasons) > _MOST_REASONS:
         reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS:,} more"]
@@ -161,7 +219,7 @@ def _row(outcome: Outcome, first_failure: ToolCallResult | None) -> AgentRow:
         baseline_trials=before and before.trials,
         baseline_passes=before and before.passes,
         baseline_passed=before and before.passed,
-        first_failure=first_failure,
+        failing_tools=list(failing_tools) if failing_tools else None,
     )
 
 

@@ -1,137 +1,223 @@
 """Check one trace against its expected calls."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Collection
 
 from evalsmith.agent.expected import ExpectedCall
 from evalsmith.agent.matchers import as_written
 from evalsmith.agent.mismatch import Mismatches
-from evalsmith.agent.pairing import Pairs, pair
-from evalsmith.agent.results import Step, ToolCallResult, UnexpectedCall, Violation
-from evalsmith.agent.rules import Rules, is_listed
-from evalsmith.agent.tool_names import check_tool_names
-from evalsmith.agent.trials import Attempt, Trial, prepare
-from evalsmith.agent.warnings import trace_warnings, warning_codes
+from evalsmith.agent.pairing import Pairing, Pairs, each, pair
+from evalsmith.agent.results import (
+    AgentTrial,
+    Fault,
+    Order,
+    Step,
+    ToolCallResult,
+    UnexpectedCall,
+    Violation,
+)
+from evalsmith.agent.rules import Rules
+from evalsmith.agent.trials import Trial, prepare
+from evalsmith.agent.violations import violations_in
+from evalsmith.agent.warnings import rule_warnings, trace_warnings, warning_codes
+from evalsmith.base.section import Reread
 from evalsmith.cases.case import load_list
+from evalsmith.cases.trial import CaseDetail, UsageLog
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
 from evalsmith.logs.reading import load_trace
 from evalsmith.text import clip, count
 
+# What `details` calls the only trace of its section.
+TRACE_ID = "trace"
 
-def check_trace(trace: Source, expected: Source, rules: Rules) -> ToolCallResult:
-    steps = load_list(expected, "tool").parse(list[ExpectedCall])
-    recorded = load_trace(trace)
-    called = {call.tool for call in recorded.calls}
-    warnings = check_tool_names([rules], called, {step.tool for step in steps})
-    [trial] = prepare([Attempt(recorded, steps, rules, trace.label)])
-    result = _result(trial, *_paired(trial))
-    result.warnings = warnings + trace_warnings(dict.fromkeys(warning_codes(trial), ()), [rules])
+
+def check_trace(trace: Source, expected: Source | None, rules: Rules) -> ToolCallResult:
+    """Without `expected`, the calls are free and only the rules apply."""
+    steps = None if expected is None else load_list(expected, "tool").parse(list[ExpectedCall])
+    rules = rules.with_free_calls() if steps is None else rules
+    [trial] = prepare([Trial(load_trace(trace), steps, rules, trace.label)])
+    result = result_of(trial)
+    result.warnings += rule_warnings([(rules, steps)], {call.tool for call in trial.trace.calls})
+    result.warnings += trace_warnings(dict.fromkeys(warning_codes(trial), ()))
+    usage = UsageLog()
+    usage.add(trial.trace)
+    result.usage, result.reread = usage.beside(None), Reread(_details, trial)
     return result
+
+
+def _details(result: ToolCallResult, ids: Collection[str], trial: Trial) -> dict[str, CaseDetail]:
+    if TRACE_ID not in ids:
+        return {}
+    status, budgets = "passed" if result.passed else "failed", trial.rules.budgets()
+    return {
+        TRACE_ID: CaseDetail(id=TRACE_ID, status=status, budgets=budgets, trials=[detail_of(trial)])
+    }
+
+
+def detail_of(trial: Trial) -> AgentTrial:
+    result = result_of(trial)
+    failures = [fault.message for fault in result.listed_faults()]
+    return AgentTrial.graded(
+        trial.trace, trial.rules, failures, steps=result.steps, faults=result.faults or []
+    )
 
 
 def failure_of(trial: Trial) -> ToolCallResult | None:
     """None if it passes, which is found without building a result."""
-    pairs, turns = _paired(trial)
-    if len(pairs) == len(trial.fits.expected) and not any(_violations(trial, pairs)):
+    pairing = _paired(trial, trial.rules.order)
+    steps, pairs = trial.fits.expected, pairing.pairs
+    is_whole = len(pairs) == len(steps) or all(
+        s.optional or at in pairs for at, s in enumerate(steps)
+    )
+    has_extras = len(pairs) < len(trial.indices) and trial.rules.forbids_extras
+    if is_whole and not has_extras and not any(violations_in(trial)):
         return None
-    return _result(trial, pairs, turns)
+    return result_of(trial, pairing)
 
 
-def _paired(trial: Trial) -> tuple[Pairs, list[range]]:
+def _paired(trial: Trial, order: Order) -> Pairing:
     fits = trial.fits
     try:
         if fits.fits_one_for_one():
-            return dict(enumerate(range(len(fits.calls)))), []
+            return Pairing({at: at for at in range(len(fits.calls))})
         by_step = fits.by_step
     except InputError as error:
-        # A schema that cannot decide does not know whose it is.
-        raise InputError(f"{trial.where}: {error}") from None
-    turns = _turns(trial)
-    return pair(trial.rules.order, by_step, turns), turns
+        # A schema that cannot decide, or a function that raises, does not know whose it is.
+        raise InputError(f"{trial.where}: {error}") from error.__cause__
+    return pair(order, by_step, [step.optional for step in fits.expected], trial.turns())
 
 
-def _turns(trial: Trial) -> list[range]:
-    calls = trial.fits.calls
-    if trial.rules.parallel != "any_order":
-        return [range(index, index + 1) for index in range(len(calls))]
-    runs = [list(run) for _, run in groupby(range(len(calls)), lambda index: calls[index].group)]
-    return [range(run[0], run[-1] + 1) for run in runs]
+def result_of(trial: Trial, pairing: Pairing | None = None) -> ToolCallResult:
+    """The order decides what passes. The explanation follows the best alignment."""
+    pairs, is_exact = pairing or _paired(trial, trial.rules.order)
+    rules, calls, expected = trial.rules, trial.trace.calls, trial.fits.expected
+    missed = [at for at, step in enumerate(expected) if at not in pairs and not step.optional]
+    aligned = pairs
+    if missed and rules.order == "strict":
+        aligned = max(pairs, _paired(trial, "in_order").pairs, key=len)
+    mismatches = Mismatches(trial, aligned)
+    steps = [_step(trial, number, pairs, mismatches) for number in range(len(expected))]
 
-
-def _unexpected(trial: Trial, pairs: Pairs) -> list[int]:
-    """Places in the whole trace. Under strict order only the calls past the end count."""
-    if len(pairs) == len(trial.indices):
-        return []
     paired = set(pairs.values())
     loose = [index for kept, index in enumerate(trial.indices) if kept not in paired]
-    failed_steps = len(trial.fits.expected) - len(pairs)
-    return loose[failed_steps:] if trial.rules.order == "strict" else loose
-
-
-def _violations(trial: Trial, pairs: Pairs) -> Iterator[Violation]:
-    calls, rules = trial.calls, trial.rules
-    if error := trial.trace.error:
-        yield Violation(kind="crashed" if calls else "no_trace", message=error.removesuffix("."))
-    if rules.forbidden_tools:
-        for index, call in enumerate(calls):
-            if is_listed(call.tool, rules.forbidden_tools):
-                message = f"call {index + 1} is to {clip(call.tool)}, which is forbidden"
-                yield Violation(kind="forbidden_tool", index=index, tool=call.tool, message=message)
-    if rules.max_calls is not None and len(calls) > rules.max_calls:
-        message = f"{count(len(calls), 'call')} made, and maxCalls is {rules.max_calls:,}"
-        yield Violation(kind="too_many_calls", message=message)
+    # Under strict order, a failed step takes up a place, and only the calls past the end count.
+    unexpected = loose[len(missed) :] if rules.order == "strict" else loose
+    strays = {
+        trial.indices[call]: _stray(trial, call, mismatches) for call in each(mismatches.stray)
+    }
+    extras = []
     if rules.forbids_extras:
-        for index in _unexpected(trial, pairs):
-            tool = calls[index].tool
-            message = f"call {index + 1} to {clip(tool)} was not expected"
-            yield Violation(kind="extra_call", index=index, tool=tool, message=message)
+        extras = [strays.get(index) or _unpaired(trial, index) for index in unexpected]
+    else:
+        # Strict order allows extra calls only at the end.
+        is_blocked = rules.order == "strict" and missed and aligned
+        last = trial.indices[max(aligned.values())] if is_blocked else 0
+        strays = {index: stray for index, stray in strays.items() if index < last}
 
-
-def _result(trial: Trial, pairs: Pairs, turns: list[range]) -> ToolCallResult:
-    expected, checked = trial.fits.expected, len(trial.indices)
-    mismatches = Mismatches(trial, pairs, turns)
-    steps = []
-    for number, wanted in enumerate(expected):
-        args = {name: as_written(matcher) for name, matcher in wanted.args.items()}
-        if number in pairs:
-            outcome = {"passed": True, "matched_index": trial.indices[pairs[number]], "reasons": []}
-        else:
-            outcome = {"passed": False, "matched_index": None, **mismatches.why(number)._asdict()}
-        index = trial.step_indices and trial.step_indices[number]
-        known = {"expected": wanted.tool, "index": index, "expected_args": args}
-        steps.append(Step.model_validate(known | outcome))
-    violations = list(_violations(trial, pairs))
-    recall = len(pairs) / len(expected) if expected else 1.0
-    precision = len(pairs) / checked if checked else 1.0
+    broken = list(violations_in(trial))
+    faults = [
+        *_step_faults(trial, mismatches),
+        *(Fault(**dict(v)) for v in [*broken, *strays.values()]),
+    ]
+    required = sum(not step.optional for step in expected)
+    recall = (required - len(missed)) / required if required else 1.0
+    precision = len(pairs) / len(trial.indices) if trial.indices else 1.0
     return ToolCallResult(
-        passed=len(pairs) == len(expected) and not violations,
-        order=trial.rules.order,
+        passed=not (missed or broken or extras),
+        order=rules.order,
         score=recall,
         precision=precision,
-        f1=2 * len(pairs) / (len(expected) + checked) if expected or checked else 1.0,
+        f1=2 * recall * precision / (recall + precision) if recall and precision else 0.0,
         steps=steps,
-        unexpected=[
-            UnexpectedCall(index=index, tool=trial.calls[index].tool)
-            for index in _unexpected(trial, pairs)
-        ],
-        violations=violations,
-        calls=[call.tool for call in trial.calls],
-        summary=_summary(trial, pairs, violations),
-        call_args=[call.args for call in trial.calls],
+        unexpected=[UnexpectedCall(index=index, tool=calls[index].tool) for index in unexpected],
+        violations=broken + extras,
+        faults=faults or None,
+        calls=[call.tool for call in calls],
+        summary=_summary(
+            trial,
+            required - len(missed),
+            required,
+            len(strays if rules.forbids_extras else unexpected),
+            broken,
+        ),
+        warnings=[] if is_exact else trace_warnings({"approximate_score": ()}),
+        call_args=[call.args for call in calls],
     )
 
 
-def _summary(trial: Trial, pairs: Pairs, violations: list[Violation]) -> str:
-    expected, kinds = len(trial.fits.expected), [violation.kind for violation in violations]
-    parts = [f"{len(pairs):,} of {count(expected, 'expected call')} matched"]
-    if extras := len(_unexpected(trial, pairs)):
-        allowed = "" if trial.rules.forbids_extras else " (allowed)"
-        parts.append(count(extras, "extra call") + allowed)
+def _step(trial: Trial, number: int, pairs: Pairs, mismatches: Mismatches) -> Step:
+    wanted, place = trial.fits.expected[number], trial.step_indices[number]
+    is_filtered = len(trial.step_indices) < len(trial.expected or ())
+    known: dict[str, object] = {
+        "expected": wanted.name,
+        "index": place if is_filtered else None,
+        "optional": wanted.optional or None,
+        "expected_args": {name: as_written(matcher) for name, matcher in wanted.args.items()},
+        "passed": number in pairs or wanted.optional,
+        "matched_index": trial.indices[pairs[number]] if number in pairs else None,
+        "reasons": [],
+    }
+    if known["passed"]:
+        return Step.model_validate(known)
+    if number in mismatches.by_step:
+        return Step.model_validate(known | mismatches.by_step[number]._asdict())
+    index = trial.indices[mismatches.aligned[number]]
+    reason = f"call {index + 1} matches, but another fault has moved it out of its place"
+    moved = {"kind": "wrong_order", "displaced": True, "nearest_index": index, "reasons": [reason]}
+    return Step.model_validate(known | moved)
+
+
+def _step_faults(trial: Trial, mismatches: Mismatches) -> list[Fault]:
+    return [
+        Fault(
+            kind=mismatch.kind,
+            step=place,
+            index=mismatch.nearest_index,
+            tool=name,
+            message=f"step {place + 1} ({clip(name)}): {'; '.join(mismatch.reasons)}",
+        )
+        for number, mismatch in sorted(mismatches.by_step.items())
+        for name, place in [(trial.fits.expected[number].name, trial.step_indices[number])]
+    ]
+
+
+def _stray(trial: Trial, call: int, mismatches: Mismatches) -> Violation:
+    index, tool = trial.indices[call], trial.fits.calls[call].tool
+    message = f"call {index + 1} to {clip(tool)} was not expected{mismatches.why_stray(call)}"
+    return Violation(kind="extra_call", index=index, tool=tool, message=message)
+
+
+def _unpaired(trial: Trial, index: int) -> Violation:
+    """An extra call that the explanation accounts for in another way."""
+    tool = trial.trace.calls[index].tool
+    how = "is past the end of" if trial.rules.order == "strict" else "matches none of"
+    message = f"call {index + 1} to {clip(tool)} {how} the expected calls"
+    return Violation(kind="extra_call", index=index, tool=tool, message=message)
+
+
+def _summary(
+    trial: Trial, matched: int, required: int, extras: int, broken: list[Violation]
+) -> str:
+    calls, kinds = trial.trace.calls, [violation.kind for violation in broken]
+    parts = [f"{matched:,} of {count(required, 'expected call')} matched"]
+    if trial.expected is None:
+        parts = [f"{count(len(calls), 'call')} made"]
+    elif extras:
+        parts.append(
+            count(extras, "extra call") + ("" if trial.rules.forbids_extras else " (allowed)")
+        )
     if forbidden := kinds.count("forbidden_tool"):
         parts.append(f"{count(forbidden, 'call')} to a forbidden tool")
-    if "too_many_calls" in kinds:
-        parts.append(f"{count(len(trial.calls), 'call')} in all, over the limit")
-    if left_out := len(trial.calls) - len(trial.indices):
+    phrases = {
+        "too_many_calls": f"{count(len(calls), 'call')} in all, over the limit",
+        "too_early": "a call came too early",
+        "crashed": "the run crashed",
+        "no_trace": "the run gave nothing",
+        "wrong_answer": "the answer is wrong",
+        "over_budget": "over budget",
+        "not_recorded": "the trace lacks what a rule needs",
+    }
+    parts += [phrase for kind, phrase in phrases.items() if kind in kinds]
+    if left_out := len(calls) - len(trial.indices):
         parts.append(f"{count(left_out, 'call')} left out by the rules")
     return "; ".join(parts) + "."

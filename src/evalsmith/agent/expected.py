@@ -1,37 +1,51 @@
 """The calls that a trace should make, and a case that holds them."""
 
-import json
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
-from evalsmith.agent.matchers import BARE, Wanted
-from evalsmith.agent.rules import Rules, ToolName
+from evalsmith.agent.matchers import Wanted
+from evalsmith.agent.rules import Rules, ToolList, ToolName
 from evalsmith.base import Input
+from evalsmith.base.spelling import edits
 from evalsmith.cases.case import CASE_GUARD, Case
-from evalsmith.logs.trace import Call
+from evalsmith.text import fold, quote
 
 
 class ExpectedCall(Input):
-    tool: ToolName = Field(description="The tool's name.")
+    tool: ToolName | Annotated[ToolList, Field(min_length=1)] = Field(
+        description="The tool's name, or a list of names of which any will do."
+    )
     args: dict[str, Wanted] = Field(
         default_factory=dict,
         description="A matcher for each argument to check; other arguments go unchecked. A bare "
         "string, number or boolean means `exact`.",
     )
+    optional: bool = Field(False, description="The call may be left out.")
+    succeeded: bool | None = Field(None, description="Whether the call must succeed, or must fail.")
 
+    @property
+    def tools(self) -> tuple[str, ...]:
+        return (self.tool,) if isinstance(self.tool, str) else tuple(self.tool)
 
-_RULES = frozenset(Rules.model_fields)
+    @property
+    def name(self) -> str:
+        return " or ".join(self.tools)
+
+    @property
+    def lists_args(self) -> bool:
+        """A step without `args` says nothing of them. `args: {}` says that there are none."""
+        return "args" in self.model_fields_set
 
 
 class AgentCase(Rules, Case):
-    """A rule given here replaces the set's, but `forbiddenTools` adds to it."""
+    """Its rules replace the set's, but `checks`, `before` and `forbiddenTools` add to them."""
 
     model_config = ConfigDict(extra="ignore")
     guard = CASE_GUARD.extended(
         dict.fromkeys(("order", "extraCalls", "parallel", "failedCalls", "errorPattern"), str)
         | dict.fromkeys(("onlyTools", "ignoreTools", "forbiddenTools"), list | str)
-        | {"maxCalls": int | float | str},
+        | {"maxCalls": int | float | str, "before": list, "extraArgs": str | bool},
         {"maxToolCalls": (object, 'Did you mean "maxCalls"?')}
         | dict.fromkeys(
             ("forbid", "forbidden", "forbidTools", "forbiddenCalls", "disallowedTools"),
@@ -39,30 +53,27 @@ class AgentCase(Rules, Case):
         ),
     )
 
-    expected: list[ExpectedCall] = Field(description="The calls that the agent should make.")
+    expected: list[ExpectedCall] | None = Field(
+        None, description="The calls that the agent should make. Without it, its calls are free."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_lost_calls(cls, data: Any) -> Any:
+        """Calls are free without `expected`, so no other key may be meant as that."""
+        if not isinstance(data, dict) or data.get("expected") is not None:
+            return data
+        if "expected" in data:
+            raise ValueError(
+                "`expected` is empty. List the calls, write [] for none, or remove it."
+            )
+        for key in data.keys() - {"checks", "input", "metadata"}:
+            first = next(iter(data[key]), None) if isinstance(data[key], list) else None
+            is_near = isinstance(data[key], list) and edits(fold(key)[:8], "expected") <= 2
+            if is_near or (isinstance(first, dict) and "tool" in first):
+                raise ValueError(f'unknown key {quote(key)}. Did you mean "expected"?')
+        return data
 
     def rules_over(self, shared: Rules) -> Rules:
-        own = {name: getattr(self, name) for name in self.model_fields_set & _RULES}
-        if own.get("forbidden_tools") is not None:
-            own["forbidden_tools"] = [*(shared.forbidden_tools or ()), *own["forbidden_tools"]]
-        return shared.model_copy(update=own) if own else shared
-
-
-def as_expected(calls: list[Call]) -> list[dict[str, Any]]:
-    """The content of an expected file that these calls pass."""
-    return [
-        {
-            "tool": call.tool,
-            "args": {} if call.unreadable else {n: _pinned(v) for n, v in call.args.items()},
-        }
-        for call in calls
-    ]
-
-
-def _pinned(value: object) -> object:
-    try:
-        json.dumps(value, allow_nan=False)
-    except ValueError:
-        # A log may hold NaN, which an expected file cannot.
-        return {"type": "any"}
-    return value if isinstance(value, BARE) else {"type": "exact", "value": value}
+        rules = shared.under(self)
+        return rules.with_free_calls() if self.expected is None else rules

@@ -1,14 +1,27 @@
 """Which calls satisfy which expected calls. Sets of calls are integers, as in `pairing`."""
 
-from collections.abc import Hashable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator
+from enum import Enum, auto
+from functools import cached_property, reduce
+from operator import and_
 from typing import Any
 
 from evalsmith.agent.expected import ExpectedCall
-from evalsmith.agent.matchers import BARE, Absent, Exact, OneOf, RegexMatch, Subset, Wanted
-from evalsmith.agent.pairing import each
+from evalsmith.agent.matchers import (
+    BARE,
+    Absent,
+    Exact,
+    FromResult,
+    OneOf,
+    RegexMatch,
+    Subset,
+    Wanted,
+)
+from evalsmith.agent.pairing import each, lowest
+from evalsmith.agent.provenance import Provenance, succeeded
+from evalsmith.agent.rules import Rules, is_call_to
 from evalsmith.base.json_values import json_equal
-from evalsmith.logs.trace import Call
+from evalsmith.logs.trace import Call, Trace
 from evalsmith.text import canonical
 
 MISSING: Any = object()
@@ -25,9 +38,14 @@ def argument(call: Call, name: str) -> object:
     return value
 
 
+def unlisted_arguments(step: ExpectedCall, call: Call) -> list[str]:
+    listed = set(map(canonical, step.args))
+    return [name for name in call.args if canonical(name) not in listed]
+
+
 def _accepts(wanted: Wanted, value: object) -> bool:
     if value is MISSING:
-        return isinstance(wanted, Absent)
+        return not isinstance(wanted, BARE) and (wanted.optional or isinstance(wanted, Absent))
     return json_equal(wanted, value) if isinstance(wanted, BARE) else wanted.accepts(value)
 
 
@@ -37,11 +55,14 @@ class _Column:
     def __init__(self, calls: list[Call], members: int, name: str) -> None:
         self.values: list[object] = []
         self.holders: list[int] = []
+        # The calls that do not pass the argument.
+        self.lacking = 0
         self._known: dict[str, int] = {}
         places: dict[str, int] = {}
         for index in each(members):
             if not calls[index].unreadable:
                 value = argument(calls[index], name)
+                self.lacking |= (value is MISSING) << index
                 place = places.setdefault(repr(value), len(self.values))
                 if place == len(self.values):
                     self.values.append(value)
@@ -98,23 +119,37 @@ def _leaves(value: object, key: str = "") -> Iterator[Hashable]:
         yield key, canonical(value) if isinstance(value, str) else value
 
 
-class Fits:
-    """Regexes run elsewhere: take `searches`, and give `answer` their outcomes, first."""
+class Condition(Enum):
+    """What a step may ask of a call, beside its tool and its arguments."""
 
-    def __init__(self, expected: list[ExpectedCall], calls: list[Call]) -> None:
-        self.expected, self.calls = expected, calls
-        self._columns: dict[tuple[str, str], _Column] = {}
-        # The calls that each regex accepts, by tool, argument, pattern and flags.
+    OUTCOME = auto()
+    NO_OTHER_ARGUMENTS = auto()
+
+
+class Fits:
+    """`calls` are those of `trace` that the rules keep.
+
+    Regexes run elsewhere: take `searches`, and give `answer` their outcomes, first.
+    """
+
+    def __init__(
+        self, expected: list[ExpectedCall], calls: list[Call], trace: Trace, rules: Rules
+    ) -> None:
+        self.expected, self.calls, self.trace, self.rules = expected, calls, trace, rules
+        self._columns: dict[tuple[tuple[str, ...], str], _Column] = {}
+        self._provenances: dict[str, Provenance] = {}
+        self._by_tools: dict[tuple[str, ...], int] = {}
+        # The calls that each regex accepts, by tools, argument, pattern and flags.
         self.found = {
-            (step.tool, name, wanted.pattern, wanted.flags): 0
+            (step.tools, name, wanted.pattern, wanted.flags): 0
             for step in expected
             for name, wanted in step.args.items()
             if type(wanted) is RegexMatch
         }
 
     def searches(self) -> Iterator[tuple[str, str, str]]:
-        for tool, name, pattern, flags in self.found:
-            for value in self._column(tool, name).values:
+        for tools, name, pattern, flags in self.found:
+            for value in self._column(tools, name).values:
                 if isinstance(value, str):
                     yield pattern, flags, value
 
@@ -125,65 +160,101 @@ class Fits:
             self.found[key] = sum(h for v, h in texts if isinstance(v, str) and next(outcomes))
 
     def fits_one_for_one(self) -> bool:
-        """Whether each call satisfies the expected call in its place: a pass in every order."""
-        if len(self.expected) != len(self.calls):
+        """Whether each call plainly satisfies the step in its place: a pass in every order."""
+        if len(self.expected) != len(self.calls) or self.rules.extra_args == "forbid":
             return False
-        for index, (step, call) in enumerate(zip(self.expected, self.calls, strict=True)):
-            if step.tool != call.tool or (call.unreadable and step.args):
+        for step, call in zip(self.expected, self.calls, strict=True):
+            if step.tool != call.tool or step.succeeded is not None or call.unreadable:
                 return False
             for name, wanted in step.args.items():
                 if type(value := call.args.get(name)) is type(wanted) and value == wanted:
                     continue
-                if type(wanted) is RegexMatch:
-                    if not self._accepted(step.tool, name, wanted) >> index & 1:
-                        return False
-                elif not _accepts(wanted, argument(call, name)):
+                if isinstance(wanted, RegexMatch | FromResult) or not _accepts(
+                    wanted, argument(call, name)
+                ):
                     return False
         return True
 
+    def calls_to(self, tools: tuple[str, ...]) -> int:
+        if tools not in self._by_tools:
+            alike = self._by_name.values()
+            self._by_tools[tools] = sum(
+                s for s in alike if is_call_to(self.calls[lowest(s)], tools)
+            )
+        return self._by_tools[tools]
+
     @cached_property
-    def by_tool(self) -> dict[str, int]:
-        sets: dict[str, int] = {}
+    def _by_name(self) -> dict[tuple[str | None, str], int]:
+        sets: dict[tuple[str | None, str], int] = {}
         for index, call in enumerate(self.calls):
-            sets[call.tool] = sets.get(call.tool, 0) | 1 << index
+            name = call.namespace, call.tool
+            sets[name] = sets.get(name, 0) | 1 << index
         return sets
 
     @cached_property
-    def by_argument(self) -> list[dict[str, int]]:
-        """For each expected call, the calls that each of its matchers accepts."""
-        return [
-            {name: self._accepted(step.tool, name, wanted) for name, wanted in step.args.items()}
-            for step in self.expected
-        ]
+    def conditions(self) -> list[dict[str | Condition, int]]:
+        """For each step, the calls that meet each condition. An argument goes by its name."""
+        return list(map(self._conditions_of, self.expected))
 
     @cached_property
     def by_step(self) -> list[int]:
-        fits = []
-        for step, accepted in zip(self.expected, self.by_argument, strict=True):
-            members = self.by_tool.get(step.tool, 0)
-            for some in accepted.values():
-                members &= some
-            fits.append(members)
-        return fits
+        return [
+            reduce(and_, met.values(), self.calls_to(step.tools))
+            for step, met in zip(self.expected, self.conditions, strict=True)
+        ]
 
-    def closest(self, step: int, among: int) -> int:
-        """Those of `among` that fail the fewest of the step's matchers."""
-        within = [among]  # The calls that fail at most 0, 1, 2... of the matchers so far.
-        for accepted in self.by_argument[step].values():
+    def closest(self, step: int, among: int) -> tuple[int, int]:
+        """The fewest of the step's conditions that any of `among` fails, and the calls that do."""
+        within = [among]  # The calls that fail at most 0, 1, 2... of the conditions so far.
+        for accepted in self.conditions[step].values():
             within = [
                 (now & accepted) | fewer
                 for now, fewer in zip([*within, among], [0, *within], strict=True)
             ]
-        return next(filter(None, within), 0)
+        return next(((failed, calls) for failed, calls in enumerate(within) if calls), (0, 0))
 
-    def _accepted(self, tool: str, name: str, wanted: Wanted) -> int:
+    def succeeded(self, call: Call) -> bool | None:
+        return succeeded(call, by_flag_alone=self.rules.error_pattern is not None)
+
+    def provenance(self, matcher: FromResult) -> Provenance:
+        if (key := repr(matcher)) not in self._provenances:
+            by_flag_alone = self.rules.error_pattern is not None
+            self._provenances[key] = Provenance(
+                matcher, self.trace.calls, by_flag_alone=by_flag_alone
+            )
+        return self._provenances[key]
+
+    def _conditions_of(self, step: ExpectedCall) -> dict[str | Condition, int]:
+        met: dict[str | Condition, int] = {
+            name: self._accepted(step.tools, name, wanted) for name, wanted in step.args.items()
+        }
+        if self.rules.extra_args == "forbid" and step.lists_args:
+            met[Condition.NO_OTHER_ARGUMENTS] = self._where(
+                step.tools, lambda call: not (call.unreadable or unlisted_arguments(step, call))
+            )
+        if step.succeeded is not None:
+            met[Condition.OUTCOME] = self._where(
+                step.tools, lambda call: self.succeeded(call) is step.succeeded
+            )
+        return met
+
+    def _where(self, tools: tuple[str, ...], holds: Callable[[Call], bool]) -> int:
+        return sum(1 << index for index in each(self.calls_to(tools)) if holds(self.calls[index]))
+
+    def _accepted(self, tools: tuple[str, ...], name: str, wanted: Wanted) -> int:
+        column = self._column(tools, name)
         if isinstance(wanted, RegexMatch):
-            return self.found[tool, name, wanted.pattern, wanted.flags]
-        return self._column(tool, name).accepted_by(wanted)
+            accepted = self.found[tools, name, wanted.pattern, wanted.flags]
+        elif isinstance(wanted, FromResult):
+            allows = self.provenance(wanted).accepts
+            accepted = self._where(
+                tools, lambda call: not call.unreadable and allows(call, argument(call, name))
+            )
+        else:
+            accepted = column.accepted_by(wanted)
+        return accepted | column.lacking if _accepts(wanted, MISSING) else accepted
 
-    def _column(self, tool: str, name: str) -> _Column:
-        column = self._columns.get((tool, name))
-        if column is None:
-            column = _Column(self.calls, self.by_tool.get(tool, 0), name)
-            self._columns[tool, name] = column
-        return column
+    def _column(self, tools: tuple[str, ...], name: str) -> _Column:
+        if (tools, name) not in self._columns:
+            self._columns[tools, name] = _Column(self.calls, self.calls_to(tools), name)
+        return self._columns[tools, name]

@@ -1,9 +1,16 @@
 """What an expected call may ask of one argument."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    AfterValidator,
+    Field,
+    InstanceOf,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
+from evalsmith.agent.rules import AnyOfTools
 from evalsmith.base import Input, KeyPath
 from evalsmith.base.json_values import (
     first_difference,
@@ -12,10 +19,11 @@ from evalsmith.base.json_values import (
     json_equal,
     plain_json,
 )
+from evalsmith.checks.functions import UserFunction
 from evalsmith.checks.patterns import Pattern
 from evalsmith.checks.schemas import Schema
 from evalsmith.checks.values import Contains, Number
-from evalsmith.text import clip, quote, shared_start
+from evalsmith.text import clip, fold, quote, shared_start
 
 # Where inside the argument it goes wrong, and how.
 Fault = tuple[KeyPath, str]
@@ -25,6 +33,8 @@ Json = Annotated[Any, AfterValidator(plain_json)]
 
 class _Matcher(Input):
     """`accepts` and `fault` are given only arguments that are present."""
+
+    optional: bool = Field(False, description="The argument may also be left out.")
 
     def accepts(self, actual: object) -> bool:
         raise NotImplementedError
@@ -139,6 +149,37 @@ class SchemaMatch(Schema, _Matcher):
         return path, f"breaks its schema: {clip(reason, 160)}"
 
 
+class FromResult(_Matcher):
+    # It has no `accepts`: what it accepts depends on the calls before.
+    type: Literal["from_result"] = Field(description="The value is in an earlier call's result.")
+    tool: AnyOfTools | None = Field(None, description="Whose result; by default any tool's.")
+    path: Annotated[str, Field(pattern="^/")] | None = Field(
+        None, description="A JSON pointer into it, where * is any item; by default anywhere."
+    )
+
+    def describe(self) -> str:
+        tools = " or ".join(self.tool or ["any tool"])
+        return (
+            f"{f'the {self.path} in' if self.path else 'taken from'} an earlier result of {tools}"
+        )
+
+
+class FunctionMatch(_Matcher):
+    """A Python function. No file can name one."""
+
+    function: InstanceOf[UserFunction]
+
+    def accepts(self, actual: object) -> bool:
+        return self.function.fault(actual, "a matcher") is None
+
+    def describe(self) -> str:
+        return f"accepted by {self.function.name}"
+
+    def fault(self, actual: object) -> Fault:
+        reason = self.function.fault(actual, "a matcher")
+        return (), super().fault(actual)[1] + (f": {reason}" if reason else "")
+
+
 Matcher = (
     Exact
     | Subset
@@ -149,7 +190,9 @@ Matcher = (
     | NumberMatch
     | ContainsMatch
     | SchemaMatch
+    | FromResult
 )
+_TYPES = [get_args(kind.model_fields["type"].annotation)[0] for kind in get_args(Matcher)]
 BARE = (str, int, float, bool)
 
 
@@ -157,8 +200,13 @@ def _bare_or_matcher(value: object, build: ValidatorFunctionWrapHandler) -> obje
     if isinstance(value, BARE):
         return value
     if isinstance(value, dict) and "type" in value:
-        is_plain = value["type"] == "exact" and len(value) == 2
-        return value["value"] if is_plain and isinstance(value.get("value"), BARE) else build(value)
+        if value["type"] == "exact" and len(value) == 2 and isinstance(value.get("value"), BARE):
+            return value["value"]
+        if value["type"] not in _TYPES and fold(value["type"]).startswith("not"):
+            raise ValueError("a matcher cannot be negated. Use `absent`, `regex` or `json_schema`.")
+        return build(value)
+    if callable(value):
+        return FunctionMatch(function=UserFunction(value))
     if isinstance(value, _Matcher):
         return value
     raise ValueError(
@@ -174,16 +222,17 @@ Wanted = Annotated[
 ]
 
 
-def as_matcher(wanted: Wanted) -> Matcher:
+def as_matcher(wanted: Wanted) -> _Matcher:
     return Exact(type="exact", value=wanted) if isinstance(wanted, BARE) else wanted
 
 
 def as_written(wanted: Wanted) -> object:
-    """For people: an exact value as itself, and any other matcher as in the file."""
+    """For people: a bare value as itself, and any other matcher as in the file."""
     if isinstance(wanted, BARE):
         return wanted
-    if isinstance(wanted, Exact):
-        return wanted.value
+    matcher = as_matcher(wanted)
+    if isinstance(matcher, FunctionMatch):
+        return {"type": "function", "name": matcher.function.name}
     return {"type": wanted.type} | wanted.model_dump(exclude_unset=True)
 
 

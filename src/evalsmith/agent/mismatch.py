@@ -1,16 +1,17 @@
-"""Why an expected call found no partner, and which call came nearest."""
+"""Why expected calls found no partner. Each call is blamed for at most one of them."""
 
-from bisect import bisect_right
 from functools import cached_property
 from typing import NamedTuple
 
-from evalsmith.agent.fits import MISSING, argument
-from evalsmith.agent.matchers import as_matcher
-from evalsmith.agent.pairing import Pairs, as_set, lowest
+from evalsmith.agent.fits import MISSING, Condition, argument, unlisted_arguments
+from evalsmith.agent.matchers import FromResult, as_matcher
+from evalsmith.agent.pairing import Pairs, lowest
 from evalsmith.agent.results import FailureKind
+from evalsmith.agent.rules import is_call_to
 from evalsmith.agent.trials import Trial
 from evalsmith.base import spell_path
-from evalsmith.text import clip, count, quote
+from evalsmith.logs.trace import Call
+from evalsmith.text import clip, count, quote, sample
 
 _MOST_REASONS = 5
 
@@ -24,91 +25,126 @@ class Mismatch(NamedTuple):
 
 
 class Mismatches:
-    def __init__(self, trial: Trial, pairs: Pairs, turns: list[range]) -> None:
-        self.trial, self.fits, self.turns = trial, trial.fits, turns
-        self.steps_by_call = {call: step for step, call in pairs.items()}
-        self.unpaired = ~sum(1 << call for call in self.steps_by_call)
-        # Where calls are equally near, each failed step is shown a different one.
-        self.unblamed = -1
+    """Explains the steps that an alignment leaves out. `stray` are the calls left after that."""
 
-    def why(self, step: int) -> Mismatch:
-        tool = self.fits.expected[step].tool
-        same_tool, in_place = self.fits.by_tool.get(tool, 0), self._in_place(step)
-        if elsewhere := self.fits.by_step[step] & self.unpaired:
-            index = self.trial.indices[self._pick(elsewhere)]
-            reason = f"call {index + 1} matches, but is out of order"
-            return Mismatch("wrong_order", [reason, *self._instead(in_place, tool)], index)
-        if candidates := same_tool & in_place or same_tool & self.unpaired:
-            call = self._pick(self.fits.closest(step, candidates))
-            reasons, path, names = self._faults(step, call)
-            reasons += self._instead(in_place, tool) + self._ignored(tool)
-            return Mismatch("wrong_arguments", reasons, self.trial.indices[call], path, names)
-        if same_tool:
-            call = self._pick(self.fits.closest(step, same_tool))
-            reasons, path, names = self._faults(step, call)
-            index = self.trial.indices[call]
-            taken = (
-                f"no call to {clip(tool)} is left: call {index + 1} is paired with step "
-                f"{self.trial.step_index(self.steps_by_call[call]) + 1}"
-            )
-            reasons = [taken, *reasons, *self._ignored(tool)]
-            return Mismatch("missing_call", reasons, index, path, names)
-        reasons = self._ignored(tool) or [f"{clip(tool)} was never called"]
-        nearest = self.trial.indices[lowest(in_place)] if in_place else None
-        return Mismatch("missing_call", reasons + self._instead(in_place, tool), nearest)
+    def __init__(self, trial: Trial, aligned: Pairs) -> None:
+        self.trial, self.fits, self.aligned = trial, trial.fits, aligned
+        self.steps_by_call = {call: step for step, call in aligned.items()}
+        self.stray = (1 << len(self.fits.calls)) - 1 - sum(1 << call for call in self.steps_by_call)
+        self.by_step: dict[int, Mismatch] = {}
+        left = [
+            at for at, s in enumerate(self.fits.expected) if at not in aligned and not s.optional
+        ]
+        # The nearest misses choose first, so that a skipped step does not take another's call.
+        for step in sorted(left, key=lambda step: self._closest(step)[0]):
+            if calls := self._closest(step)[1]:
+                self.by_step[step] = self._near_miss(step, self._blame(calls))
+        shift = 0
+        for step in range(len(self.fits.expected)):
+            if step in aligned:
+                shift = aligned[step] - step
+            elif step not in self.by_step and not self.fits.expected[step].optional:
+                self.by_step[step] = self._missing(step, shift)
 
-    def _in_place(self, step: int) -> int:
-        """Under strict order, the unpaired calls that stand where the step should be."""
-        if self.trial.rules.order != "strict" or step >= len(self.fits.calls):
-            return 0
-        turn = self.turns[bisect_right(self.turns, step, key=lambda turn: turn.start) - 1]
-        return as_set(turn) & self.unpaired
+    def why_stray(self, call: int) -> str:
+        """What keeps a stray call from being an optional step."""
+        for step, wanted in enumerate(self.fits.expected):
+            is_open = wanted.optional and step not in self.aligned
+            if is_open and is_call_to(self.fits.calls[call], wanted.tools):
+                return "".join(f"; {reason}" for reason in self._near_miss(step, call).reasons)
+        return ""
 
-    def _pick(self, calls: int) -> int:
-        call = lowest(calls & self.unblamed or calls)
-        self.unblamed &= ~(1 << call)
+    def _closest(self, step: int) -> tuple[int, int]:
+        return self.fits.closest(
+            step, self.fits.calls_to(self.fits.expected[step].tools) & self.stray
+        )
+
+    def _blame(self, calls: int) -> int:
+        call = lowest(calls)
+        self.stray &= ~(1 << call)
         return call
 
-    def _instead(self, in_place: int, tool: str) -> list[str]:
-        if not in_place or in_place & self.fits.by_tool.get(tool, 0):
-            return []
-        index = self.trial.indices[lowest(in_place)]
-        return [f"call {index + 1}, in its place, is to {clip(self.trial.calls[index].tool)}"]
+    def _near_miss(self, step: int, kept: int) -> Mismatch:
+        index, call = self.trial.indices[kept], self.fits.calls[kept]
+        unmet = [key for key, met in self.fits.conditions[step].items() if not met >> kept & 1]
+        if not unmet:
+            return Mismatch(
+                "wrong_order", [f"call {index + 1} matches, but is out of order"], index
+            )
+        names = [key for key in unmet if isinstance(key, str)]
+        if call.unreadable and unmet != [Condition.OUTCOME]:
+            shown = f": {quote(call.args)}" if call.args else ""
+            problems, path = [f"its arguments {call.unreadable}{shown}"], None
+        else:
+            found = [self._problem(step, call, key) for key in unmet[:_MOST_REASONS]]
+            problems, path = [problem for _, problem in found], found[0][0]
+            problems += [f"and {len(unmet) - _MOST_REASONS:,} more"] * (len(unmet) > _MOST_REASONS)
+            if Condition.NO_OTHER_ARGUMENTS in unmet:
+                names += unlisted_arguments(self.fits.expected[step], call)
+        kind: FailureKind = "wrong_outcome" if unmet == [Condition.OUTCOME] else "wrong_arguments"
+        reasons = [f"call {index + 1}: {problem}" for problem in problems]
+        return Mismatch(kind, reasons + self._ignored(step), index, path, names)
 
-    def _ignored(self, tool: str) -> list[str]:
-        failed = self._failed_by_tool.get(tool)
-        if not failed:
-            return []
+    def _problem(self, step: int, call: Call, unmet: str | Condition) -> tuple[str | None, str]:
+        """The path of what is wrong, if it has one, and what is wrong."""
+        wanted = self.fits.expected[step]
+        if unmet is Condition.OUTCOME:
+            if self.fits.succeeded(call) is None:
+                return None, "`succeeded` is set, but the trace does not record how it ended"
+            return (
+                None,
+                "should succeed, but failed" if wanted.succeeded else "should fail, but succeeded",
+            )
+        if isinstance(unmet, Condition):
+            others = unlisted_arguments(wanted, call)
+            return others[0], f"has {sample(others)}, which `args` does not list"
+        matcher, value = as_matcher(wanted.args[unmet]), argument(call, unmet)
+        if value is MISSING:
+            inside, problem = matcher.missing()
+        elif isinstance(matcher, FromResult):
+            inside, problem = (), self.fits.provenance(matcher).problem(call, value)
+        else:
+            inside, problem = matcher.fault(value)
+        path = spell_path((unmet, *inside))
+        return path, f"{clip(path, 120)} {problem}"
+
+    def _missing(self, step: int, shift: int) -> Mismatch:
+        """Under strict order, another tool's call may stand in the step's place, or `shift` on."""
+        wanted = self.fits.expected[step]
+        reasons = self._ignored(step)
+        if taken := self.fits.calls_to(wanted.tools):
+            call = lowest(self.fits.closest(step, taken)[1])
+            number, other = self.trial.indices[call] + 1, self.steps_by_call.get(call)
+            use = (
+                "stands for another step"
+                if other is None
+                else f"is paired with step {self.trial.step_indices[other] + 1}"
+            )
+            reasons.insert(
+                0,
+                f"no call to {clip(wanted.name)} is left: call {number} {use}",
+            )
+        reasons = reasons or [f"{clip(wanted.name)} was never called"]
+        place = next((at for at in (step + shift, step) if at >= 0 and self.stray >> at & 1), None)
+        if self.trial.rules.order != "strict" or place is None:
+            return Mismatch("missing_call", reasons)
+        index, tool = self.trial.indices[self._blame(1 << place)], self.fits.calls[place].tool
+        return Mismatch(
+            "missing_call", [*reasons, f"call {index + 1}, in its place, is to {clip(tool)}"], index
+        )
+
+    def _ignored(self, step: int) -> list[str]:
+        wanted = self.fits.expected[step]
+        failed = [at for at, call in self._failed_calls if is_call_to(call, wanted.tools)]
         if len(failed) > 1:
-            return [f"{count(len(failed), 'call')} to {clip(tool)} failed, and are left out"]
-        return [f"call {failed[0] + 1} to {clip(tool)} failed, and is left out"]
+            return [f"{count(len(failed), 'call')} to {clip(wanted.name)} failed, and are left out"]
+        return [f"call {at + 1} to {clip(wanted.name)} failed, and is left out" for at in failed]
 
     @cached_property
-    def _failed_by_tool(self) -> dict[str, list[int]]:
-        failed: dict[str, list[int]] = {}
-        if self.trial.rules.failed_calls == "ignore":
-            for index, call in enumerate(self.trial.calls):
-                if call.failed:
-                    failed.setdefault(call.tool, []).append(index)
-        return failed
-
-    def _faults(self, step: int, kept: int) -> tuple[list[str], str | None, list[str]]:
-        """What is wrong with the call's arguments, the first path that differs, and their names."""
-        call, label = self.fits.calls[kept], f"call {self.trial.indices[kept] + 1}"
-        names = [n for n, ok in self.fits.by_argument[step].items() if not ok >> kept & 1]
-        if call.unreadable and names:
-            shown = f": {quote(call.args)}" if call.args else ""
-            return [f"{label}: its arguments {call.unreadable}{shown}"], None, names
-        reasons, paths = [], []
-        for name in names[:_MOST_REASONS]:
-            matcher = as_matcher(self.fits.expected[step].args[name])
-            value = argument(call, name)
-            if value is MISSING:
-                inside, problem = matcher.missing()
-            else:
-                inside, problem = matcher.fault(value)
-            paths.append(spell_path((name, *inside)))
-            reasons.append(f"{label}: {clip(paths[-1], 120)} {problem}")
-        if len(names) > _MOST_REASONS:
-            reasons.append(f"{label}: and {len(names) - _MOST_REASONS:,} more")
-        return reasons, paths[0] if paths else None, names
+    def _failed_calls(self) -> list[tuple[int, Call]]:
+        is_ignoring = self.trial.rules.failed_calls == "ignore"
+        return [
+            (at, call)
+            for at, call in enumerate(self.trial.trace.calls)
+            if is_ignoring and call.failed
+        ]

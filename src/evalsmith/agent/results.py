@@ -22,7 +22,7 @@ from evalsmith.base.section import (
 from evalsmith.base.tags import ScoreName
 from evalsmith.cases.outcome import Outcome, Tally
 from evalsmith.cases.results import CaseRow, CasesResult, TagRates
-from evalsmith.text import clip
+from evalsmith.cases.trial import TrialDetail, Usage
 
 Order = Literal["strict", "lax", "in_order"]
 FailureKind = Literal[
@@ -34,6 +34,11 @@ FailureKind = Literal[
     "too_many_calls",
     "no_trace",
     "crashed",
+    "wrong_outcome",
+    "too_early",
+    "wrong_answer",
+    "over_budget",
+    "not_recorded",
 ]
 
 
@@ -46,10 +51,13 @@ class Step(Result):
     passed: bool
     reasons: list[str]
     kind: FailureKind | None = optional("Why the step failed.")
+    displaced: bool | None = optional("Its call is right, but another fault moved it.")
     nearest_index: int | None = optional("The call that came closest, if the step failed.")
     path: str | None = optional("Where that call's arguments first differ.")
     wrong_args: SkipJsonSchema[list[str] | None] = hidden()
     expected_args: SkipJsonSchema[dict[str, Any] | None] = hidden()
+    # Last, because it hides the function of the same name.
+    optional: bool | None = optional("It passes without a call, too.")
 
 
 class UnexpectedCall(Result):
@@ -66,6 +74,20 @@ class Violation(Result):
     message: str
 
 
+class Fault(Violation):
+    """One thing that went wrong, counted once. `index` is the call, and `step` the expected one."""
+
+    step: int | None = optional()
+
+
+class AgentTrial(TrialDetail):
+    steps: list[Step]
+    faults: list[Fault]
+    parts_at: int | None = optional(
+        "The first call that differs from those of the baseline's first passing trial."
+    )
+
+
 class ToolCallResult(Section):
     passed: bool
     order: Order
@@ -75,6 +97,8 @@ class ToolCallResult(Section):
     steps: list[Step]
     unexpected: list[UnexpectedCall]
     violations: list[Violation] = Field(default_factory=list)
+    faults: list[Fault] | None = optional("What went wrong, by the best alignment of the calls.")
+    usage: dict[str, Usage] | None = optional()
     calls: list[str]
     summary: str
     call_args: SkipJsonSchema[list[Any] | None] = hidden()
@@ -84,14 +108,20 @@ class ToolCallResult(Section):
         index = self.steps[position].index
         return (position if index is None else index) + 1
 
-    def faults(self) -> Iterator[tuple[str, str | None, str]]:
-        """The kind, the tool and the reason of each thing that failed."""
-        for position, step in enumerate(self.steps):
-            if step.kind:
-                name = f"step {self.step_number(position)} ({clip(step.expected)})"
-                yield step.kind, step.expected, f"{name}: {'; '.join(step.reasons)}"
-        for violation in self.violations:
-            yield violation.kind, violation.tool, violation.message
+    def listed_faults(self) -> list[Fault]:
+        """Format 0.1 has no `faults`, so there they are the failed steps and the violations."""
+        return self.faults or [
+            *(
+                Fault(
+                    kind=step.kind or "missing_call",
+                    tool=step.expected,
+                    message=f"step {self.step_number(at)}: {'; '.join(step.reasons)}",
+                )
+                for at, step in enumerate(self.steps)
+                if not step.passed
+            ),
+            *(Fault(**dict(violation)) for violation in self.violations),
+        ]
 
     def coverage(self) -> Coverage:
         return Coverage(compared=1, total=1, unit="traces")
@@ -114,7 +144,7 @@ class ToolCallResult(Section):
         return Finding(
             label="Seen in one trace",
             explanation="The check is exact, but one run cannot say how often it happens.",
-            examples=examples((row.name, row.problem) for row in self.rows() if row.problem),
+            examples=examples((f.kind.replace("_", " "), f.message) for f in self.listed_faults()),
         )
 
     def rows(self) -> Iterator[Row]:
@@ -124,14 +154,18 @@ class ToolCallResult(Section):
             cells = _cells(name, status, step.expected, step.matched_index, reasons)
             problem = None if step.passed else reasons or "failed"
             yield Row(f"{name}: {step.expected}", problem, ["failed"], cells)
+        # A call with wrong arguments is unpaired too, but that is the same fault.
+        blamed = {step.nearest_index for step in self.steps if self.order != "strict" and step.kind}
         for broken in self.violations:
+            if broken.kind == "extra_call" and broken.index in blamed:
+                continue
             name = broken.kind.replace("_", " ")
             name += "" if broken.index is None else f" {broken.index + 1}: {broken.tool}"
             cells = _cells("rule", broken.kind, broken.tool, broken.index, broken.message)
             yield Row(name, broken.message, ["failed"], cells)
 
     def why_passed(self) -> list[str]:
-        return ["tool calls match"]
+        return ["tool calls match" if self.steps or not self.calls else "the trace keeps its rules"]
 
     def worst(self, cut: Cut) -> dict[str, Any]:
         kept = cut.rows("steps", range(len(self.steps)), lambda at: self.steps[at].passed)
@@ -142,6 +176,8 @@ class ToolCallResult(Section):
             "steps": self.steps if len(kept) == len(self.steps) else list(numbered),
             "unexpected": cut.rows("unexpected", self.unexpected),
             "violations": cut.rows("violations", self.violations, lambda v: v.kind == "extra_call"),
+            "faults": self.faults
+            and cut.rows("faults", self.faults, lambda f: f.kind == "extra_call"),
             "calls": cut.rows("calls", self.calls),
         }
 
@@ -171,7 +207,7 @@ class AgentRow(CaseRow):
     baseline_trials: int | None = optional()
     baseline_passes: int | None = optional()
     baseline_passed: bool | None = optional()
-    first_failure: SkipJsonSchema[ToolCallResult | None] = hidden()
+    failing_tools: list[str] | None = optional("The tools that its failures are about.")
 
     def outcome(self) -> Outcome:
         now = Tally(self.trials, self.passes, forbidden=self.forbidden, passed=self.passed)

@@ -1,17 +1,19 @@
 """The rules by which a trace is held to its expected calls."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalsmith.agent.results import Order
-from evalsmith.base import WHOLE, Input
+from evalsmith.base import WHOLE
 from evalsmith.base.tags import Limits, score_names
 from evalsmith.cases.case import CaseOptions
+from evalsmith.cases.trial import TrialRules
 from evalsmith.checks.patterns import PatternText
+from evalsmith.logs.trace import Call
 from evalsmith.text import canonical, quote
 
 ToolName = Annotated[str, Field(min_length=1), AfterValidator(canonical)]
@@ -29,12 +31,31 @@ def _can_be_a_name(name: str) -> str:
 ToolList = list[Annotated[ToolName, AfterValidator(_can_be_a_name)]]
 
 
+def _one_or_more(names: object) -> object:
+    return [names] if isinstance(names, str) else names
+
+
+# One name, or several of which any will do.
+AnyOfTools = Annotated[
+    ToolList,
+    Field(min_length=1),
+    BeforeValidator(_one_or_more, json_schema_input_type=str | list[str]),
+]
+
+
 def is_listed(tool: str, names: Iterable[str]) -> bool:
     """`*` in a name stands for any text."""
     return any(name == tool or ("*" in name and fnmatchcase(tool, name)) for name in names)
 
 
-class Rules(Input):
+def is_call_to(call: Call, names: Collection[str]) -> bool:
+    """A name may leave out the call's namespace, or give it as in `crm.delete_user`."""
+    if is_listed(call.tool, names):
+        return True
+    return call.namespace is not None and is_listed(f"{call.namespace}.{call.tool}", names)
+
+
+class Rules(TrialRules):
     order: Order = Field(
         "strict",
         description="strict: call i must match expected call i. in_order: the expected calls "
@@ -59,8 +80,7 @@ class Rules(Input):
     )
     error_pattern: PatternText | None = Field(
         None,
-        description="With `failedCalls: ignore`: a JavaScript regex that marks a result as an "
-        "error, for logs that have no error flag.",
+        description="A JavaScript regex that marks a result as an error, for logs with no flag.",
     )
     forbidden_tools: ToolList | None = Field(
         None, description="Any call to one of these fails the check, whatever is filtered out."
@@ -68,6 +88,24 @@ class Rules(Input):
     max_calls: Annotated[int, Field(ge=0), WHOLE] | None = Field(
         None, description="The most calls that the whole, unfiltered trace may make."
     )
+    before: list[Annotated[list[AnyOfTools], Field(min_length=2)]] | None = Field(
+        None,
+        description="Pairs [a, b]: b may be called only after a call to a, in an earlier turn.",
+    )
+    extra_args: Literal["allow", "forbid"] = Field(
+        "allow",
+        description="forbid fails a call that has an argument which its `args` do not list.",
+    )
+
+    def _merged(self, name: str, own: Any) -> Any:
+        """A case cannot lift a ban by adding one of its own. Only null does."""
+        if name in ("forbidden_tools", "before") and own is not None:
+            return [*(getattr(self, name) or ()), *own]
+        return super()._merged(name, own)
+
+    def with_free_calls(self) -> Self:
+        """The rules for a trace that has no expected calls."""
+        return self.model_copy(update={"order": "lax", "extra_calls": "allow"})
 
     @property
     def forbids_extras(self) -> bool:
@@ -76,12 +114,19 @@ class Rules(Input):
     @property
     def limits_calls(self) -> bool:
         """Whether a rule applies to the unfiltered trace."""
-        return bool(self.forbidden_tools) or self.max_calls is not None
+        return bool(self.forbidden_tools or self.before) or self.max_calls is not None
 
-    def checks(self, tool: str) -> bool:
-        """Whether the tool filters keep `tool`."""
-        listed = self.only_tools is None or is_listed(tool, self.only_tools)
+    def keeps(self, tool: str) -> bool:
+        """Whether the tool filters keep `tool`, which may itself have a wildcard."""
+        only = self.only_tools
+        listed = only is None or is_listed(tool, only) or any(is_listed(n, [tool]) for n in only)
         return listed and not is_listed(tool, self.ignore_tools or ())
+
+    def keeps_call(self, call: Call) -> bool:
+        if self.failed_calls == "ignore" and call.failed:
+            return False
+        listed = self.only_tools is None or is_call_to(call, self.only_tools)
+        return listed and not (self.ignore_tools and is_call_to(call, self.ignore_tools))
 
 
 _PASS_HAT = re.compile(r"pass\^[1-9][0-9]{0,5}")

@@ -1,4 +1,4 @@
-"""A slip in `onlyTools` or `forbiddenTools` would switch a check off without a sign."""
+"""A slip in `onlyTools`, `forbiddenTools` or `before` would switch a check off without a sign."""
 
 import re
 from collections.abc import Iterable
@@ -20,17 +20,20 @@ def check_tool_names(
     only: set[str] = set()
     forbidden: set[str] = set()
     ignored: set[str] = set()
+    ordered: set[str] = set()
     for rules in rule_sets:
         only.update(rules.only_tools or ())
         forbidden.update(rules.forbidden_tools or ())
+        ordered.update(name for chain in rules.before or () for names in chain for name in names)
         ignored.update(rules.ignore_tools or ())
     seen, known = called | expected, {name for name in ignored if "*" not in name}
     warnings = []
     for key, names, tools in (
         ("onlyTools", only, seen - forbidden),
-        ("forbiddenTools", forbidden, {tool for tool in called if not is_listed(tool, expected)}),
+        ("before", ordered, seen - forbidden),
+        ("forbiddenTools", forbidden, {t for t in called - only if not is_listed(t, expected)}),
     ):
-        unmentioned = sorted(t for t in tools - known - only if not is_listed(t, names))
+        unmentioned = sorted(t for t in tools - known if not is_listed(t, names))
         for name in sorted(names - seen):
             for tool in (tool for tool in unmentioned if _resembles(name, tool)):
                 message = (

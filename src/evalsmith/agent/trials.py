@@ -1,92 +1,87 @@
-"""A trace held to its expected calls and rules, ready to be judged."""
+"""A trace with its expected calls and rules, ready to be checked."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import groupby
 
 from evalsmith import limits
 from evalsmith.agent.expected import ExpectedCall
 from evalsmith.agent.fits import Fits
 from evalsmith.agent.rules import Rules
-from evalsmith.checks.searching import Search, search_all
+from evalsmith.checks.marking import Marker, Marks
+from evalsmith.checks.searching import search_all
 from evalsmith.errors import InputError
-from evalsmith.logs.trace import Call, Trace, result_text
+from evalsmith.logs.trace import Trace, result_text
 
 
-class Attempt(NamedTuple):
-    """`where` names it in an error."""
-
-    trace: Trace
-    expected: list[ExpectedCall]
-    rules: Rules
-    where: str
-
-
-@dataclass(slots=True)
 class Trial:
-    """`fits` sees only what the rules keep; the indices are their places before that."""
+    """`fits` sees only what the rules keep; the indices are their places before that.
 
-    trace: Trace
-    calls: list[Call]
-    rules: Rules
-    where: str
-    indices: list[int] | range
-    step_indices: list[int] | None
-    fits: Fits
+    Without `expected`, the calls are free. `where` names the trial in an error.
+    """
 
-    def step_index(self, step: int) -> int:
-        return step if self.step_indices is None else self.step_indices[step]
+    __slots__ = ("expected", "fits", "indices", "marks", "rules", "step_indices", "trace", "where")
+
+    def __init__(
+        self, trace: Trace, expected: list[ExpectedCall] | None, rules: Rules, where: str
+    ) -> None:
+        self.trace, self.expected, self.rules, self.where = trace, expected, rules, where
+        # What the checks say of the answer.
+        self.marks: Marks = []
+
+    def apply_filters(self) -> None:
+        rules, calls, steps = self.rules, self.trace.calls, self.expected or []
+        self.indices: list[int] | range = range(len(calls))
+        self.step_indices: list[int] | range = range(len(steps))
+        if rules.only_tools or rules.ignore_tools or rules.failed_calls == "ignore":
+            self.step_indices = [at for at, s in enumerate(steps) if any(map(rules.keeps, s.tools))]
+            self.indices = [at for at, call in enumerate(calls) if rules.keeps_call(call)]
+            steps, calls = (
+                [steps[at] for at in self.step_indices],
+                [calls[at] for at in self.indices],
+            )
+        if len(steps) * len(calls) > limits.CALL_PAIRS:
+            raise InputError(
+                f"{self.where}: {len(steps):,} expected calls against {len(calls):,} calls is more "
+                f"than the limit of {limits.CALL_PAIRS:,} pairs. Split the trace, or use "
+                "`onlyTools`."
+            )
+        self.fits = Fits(steps, calls, self.trace, rules)
+
+    def turns(self) -> list[range]:
+        """The runs of kept calls that may come in any order."""
+        calls = self.fits.calls
+        if self.rules.parallel != "any_order":
+            return [range(index, index + 1) for index in range(len(calls))]
+        runs = [
+            list(run) for _, run in groupby(range(len(calls)), lambda index: calls[index].group)
+        ]
+        return [range(run[0], run[-1] + 1) for run in runs]
 
 
-def prepare(attempts: list[Attempt]) -> list[Trial]:
-    """Apply the filters and run the regexes, those of all attempts together."""
-    _mark_errors(attempts)
-    trials = list(map(_filtered, attempts))
+def prepare(trials: list[Trial]) -> list[Trial]:
+    """Apply the filters and run the regexes and the checks, those of all trials together."""
+    _mark_errors(trials)
+    marker = Marker()
+    for trial in trials:
+        trial.apply_filters()
+        if trial.rules.checks and trial.trace.answer is not None:
+            trial.marks = marker.mark(trial.trace.answer, trial.rules.checks, trial.where)
+    marker.finish()
     searching = [trial for trial in trials if trial.fits.found]
-    outcomes = iter(search_all(_searches(searching)))
+    searches = ((*search, trial.where) for trial in searching for search in trial.fits.searches())
+    outcomes = iter(search_all(searches))
     for trial in searching:
         trial.fits.answer(outcomes)
     return trials
 
 
-def _mark_errors(attempts: list[Attempt]) -> None:
-    doubtful = [
-        (call, pattern, where)
-        for trace, _, rules, where in attempts
-        if (pattern := rules.error_pattern) and rules.failed_calls == "ignore"
-        for call in trace.calls
-        if call.result is not None and not call.failed and rules.checks(call.tool)
+def _mark_errors(trials: list[Trial]) -> None:
+    unflagged = [
+        (call, pattern, trial.where)
+        for trial in trials
+        if (pattern := trial.rules.error_pattern)
+        for call in trial.trace.calls
+        if call.result is not None and not call.failed
     ]
-    found = search_all((p, "", result_text(call.result), where) for call, p, where in doubtful)
-    for (call, _, _), failed in zip(doubtful, found, strict=True):
+    found = search_all((p, "", result_text(call.result), where) for call, p, where in unflagged)
+    for (call, _, _), failed in zip(unflagged, found, strict=True):
         call.failed = failed
-
-
-def _filtered(attempt: Attempt) -> Trial:
-    trace, expected, rules, where = attempt
-    calls = trace.calls
-    indices: list[int] | range = range(len(calls))
-    step_indices = None
-    kept, drops_failed = calls, rules.failed_calls == "ignore"
-    if rules.only_tools or rules.ignore_tools or drops_failed:
-        checked = [index for index, step in enumerate(expected) if rules.checks(step.tool)]
-        if len(checked) < len(expected):
-            step_indices, expected = checked, [expected[index] for index in checked]
-        indices = [
-            index
-            for index, call in enumerate(calls)
-            if rules.checks(call.tool) and not (drops_failed and call.failed)
-        ]
-        kept = [calls[index] for index in indices]
-    if len(expected) * len(kept) > limits.CALL_PAIRS:
-        raise InputError(
-            f"{where}: {len(expected):,} expected calls against {len(kept):,} calls is more than "
-            f"the limit of {limits.CALL_PAIRS:,} pairs. Split the trace, or use `onlyTools`."
-        )
-    return Trial(trace, calls, rules, where, indices, step_indices, Fits(expected, kept))
-
-
-def _searches(trials: list[Trial]) -> Iterator[Search]:
-    for trial in trials:
-        for pattern, flags, text in trial.fits.searches():
-            yield pattern, flags, text, trial.where

@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
+from evalsmith.agent.expected import ExpectedCall
+from evalsmith.agent.matchers import FromResult
 from evalsmith.agent.rules import Rules
+from evalsmith.agent.tool_names import check_tool_names
 from evalsmith.agent.trials import Trial
 from evalsmith.base import ResultWarning
 from evalsmith.logs.trace import NOT_RECORDED
@@ -25,9 +28,14 @@ _WARNINGS = {
         "whole run.",
         True,
     ),
-    "calls_without_spans": (
-        "The model asked for a tool that has no span of its own. Only tools' spans are counted.",
+    "calls_not_recorded": (
+        "The trace is known to leave calls out, as a bare answer does. Record the whole run.",
         True,
+    ),
+    "approximate_score": (
+        "The trace is too long and too far from the expected calls to find their best alignment. "
+        "The check does fail, but its score may be too low.",
+        False,
     ),
     "no_results": (
         "`failedCalls: ignore` is set, but the trace records no results, so a failed call cannot "
@@ -37,26 +45,35 @@ _WARNINGS = {
 }
 
 
-def warning_codes(trial: Trial) -> set[str]:
-    rules, fits, codes = trial.rules, trial.fits, set(trial.trace.warnings)
-    if not (fits.expected or rules.limits_calls or (rules.forbids_extras and _may_be_extra(trial))):
-        codes.add("nothing_checked")
-    for call in fits.calls:
-        if call.unreadable and call.unreadable != NOT_RECORDED:
-            codes.add("unreadable_arguments")
-    if rules.failed_calls == "ignore" and fits.calls and not any(c.answered for c in trial.calls):
-        codes.add("no_results")
+def warning_codes(trial: Trial) -> list[str]:
+    rules, fits = trial.rules, trial.fits
+    checks_calls = (
+        any(not step.optional for step in fits.expected)
+        or rules.limits_calls
+        or (rules.forbids_extras and _may_be_extra(trial))
+    )
+    if not checks_calls:
+        # Expected calls that cannot fail are a mistake, whatever else is checked.
+        is_checked = not trial.expected and (rules.checks or rules.has_budget)
+        return [] if is_checked else ["nothing_checked"]
+    codes = list(trial.trace.warnings)
+    if any(call.unreadable and call.unreadable != NOT_RECORDED for call in fits.calls):
+        codes.append("unreadable_arguments")
+    if (
+        rules.failed_calls == "ignore"
+        and fits.calls
+        and not any(c.answered for c in trial.trace.calls)
+    ):
+        codes.append("no_results")
     return codes
 
 
 def _may_be_extra(trial: Trial) -> bool:
     """Whether the filters would keep some call. `ignoreTools: ["*"]` keeps none."""
-    return any(map(trial.rules.checks, trial.rules.only_tools or ["any other tool"]))
+    return any(map(trial.rules.keeps, trial.rules.only_tools or ["any other tool"]))
 
 
-def trace_warnings(
-    ids_by_code: Mapping[str, Collection[str]], rule_sets: Collection[Rules]
-) -> list[ResultWarning]:
+def trace_warnings(ids_by_code: Mapping[str, Collection[str]]) -> list[ResultWarning]:
     """`ids_by_code` names the cases of each code. One trace by itself has no id."""
     warnings = []
     for code, (message, blocking) in _WARNINGS.items():
@@ -65,10 +82,38 @@ def trace_warnings(
                 where = f"In {count(len(ids), 'case')} ({sample(ids)})"
                 message = f"{where}: {message[0].lower()}{message[1:]}"
             warnings.append(ResultWarning(code=code, message=message, blocking=blocking or None))
-    with_pattern = [rules for rules in rule_sets if rules.error_pattern]
-    if with_pattern and not any(rules.failed_calls == "ignore" for rules in with_pattern):
+    return warnings
+
+
+def rule_warnings(
+    checked: Collection[tuple[Rules, list[ExpectedCall] | None]], called: set[str]
+) -> list[ResultWarning]:
+    """Rules that a slip has switched off. `checked` has each case's rules and expected calls."""
+    warnings = []
+    if any(r.only_tools or r.limits_calls for r, _ in checked):
+        expected = {tool for _, steps in checked for step in steps or () for tool in step.tools}
+        warnings += check_tool_names([rules for rules, _ in checked], called, expected)
+    patterned = [
+        _reads_outcomes(rules, steps or []) for rules, steps in checked if rules.error_pattern
+    ]
+    if patterned and not any(patterned):
         message = (
-            "`errorPattern` has no effect without `failedCalls: ignore`. Add that, or remove it."
+            "`errorPattern` has no effect without `failedCalls: ignore`, `succeeded` or "
+            "`from_result`. Add one, or remove it."
         )
         warnings.append(ResultWarning(code="unused_error_pattern", message=message, blocking=True))
+    strict = [steps or [] for rules, steps in checked if rules.extra_args == "forbid"]
+    if strict and not any(step.lists_args for steps in strict for step in steps):
+        message = (
+            "`extraArgs: forbid` has no effect, since no expected call has `args`. List the "
+            "arguments, or write `args: {}` for a call that takes none."
+        )
+        warnings.append(ResultWarning(code="unused_extra_args", message=message, blocking=True))
     return warnings
+
+
+def _reads_outcomes(rules: Rules, steps: list[ExpectedCall]) -> bool:
+    return rules.failed_calls == "ignore" or any(
+        step.succeeded is not None or any(isinstance(w, FromResult) for w in step.args.values())
+        for step in steps
+    )

@@ -4,7 +4,12 @@ Options are the suite file's keys in snake_case. With `root`, paths are relative
 and may not leave it. Bad input raises `InputError`.
 """
 
-from evalsmith.api.cases import check_agent_cases, check_tool_calls, detect_prompt_regression
+from evalsmith.api.cases import (
+    check_agent_cases,
+    check_tool_calls,
+    detect_prompt_regression,
+    read_trace,
+)
 from evalsmith.api.retrieval import check_labels, compare_configs, evaluate_retrieval
 from evalsmith.api.suites import (
     Explanation,
@@ -31,5 +36,6 @@ __all__ = [
     "evaluate_retrieval",
     "explain",
     "generate_report",
+    "read_trace",
     "run_suite",
 ]

@@ -22,7 +22,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, list | tuple | range | set | frozenset):
-        return [_from_numpy(item) for item in value]
+        return [plain(item) if isinstance(item, tuple) else _from_numpy(item) for item in value]
     return _from_numpy(value)
 
 

@@ -7,6 +7,7 @@ from evalsmith.agent.results import AgentCasesResult, Order, ToolCallResult
 from evalsmith.agent.rules import AgentOptions, Rules
 from evalsmith.api.arguments import Data, PathLike, folder_of, options_of
 from evalsmith.cases.case import FailOn
+from evalsmith.cases.trial import TraceDetail
 from evalsmith.errors import InputError
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.results import RegressionResult
@@ -16,7 +17,7 @@ from evalsmith.suite.verdict import conclude
 
 def check_tool_calls(
     trace: Data,
-    expected: Data,
+    expected: Data = None,
     order: Order | None = None,
     *,
     extra_calls: Literal["allow", "forbid"] | None = None,
@@ -27,13 +28,27 @@ def check_tool_calls(
     error_pattern: str | None = None,
     forbidden_tools: Sequence[str] | None = None,
     max_calls: int | None = None,
+    before: Sequence[Sequence[str | Sequence[str]]] | None = None,
+    extra_args: Literal["allow", "forbid"] | None = None,
+    checks: Sequence[Data] | None = None,
+    max_tokens: int | None = None,
+    max_seconds: float | None = None,
+    max_cost: float | None = None,
     root: PathLike | None = None,
 ) -> ToolCallResult:
-    """Check one trace against the expected calls."""
+    """Check one trace against the expected calls. Without them, only the rules apply."""
     from evalsmith.agent.check_trace import check_trace
 
-    rules, source = options_of(Rules, locals()), folder_of(root).source
-    return conclude(check_trace(source(trace, "trace"), source(expected, "expected"), rules))
+    rules, folder = options_of(Rules, locals()), folder_of(root)
+    sources = folder.source(trace, "trace"), folder.optional(expected, "expected")
+    return conclude(check_trace(*sources, rules))
+
+
+def read_trace(trace: Data, *, root: PathLike | None = None) -> TraceDetail:
+    """What a trace holds: its calls, its answer, and its tokens, seconds and cost."""
+    from evalsmith.logs.reading import load_trace
+
+    return TraceDetail.of(load_trace(folder_of(root).source(trace, "trace")))
 
 
 def check_agent_cases(
@@ -53,6 +68,12 @@ def check_agent_cases(
     error_pattern: str | None = None,
     forbidden_tools: Sequence[str] | None = None,
     max_calls: int | None = None,
+    before: Sequence[Sequence[str | Sequence[str]]] | None = None,
+    extra_args: Literal["allow", "forbid"] | None = None,
+    checks: Sequence[Data] | None = None,
+    max_tokens: int | None = None,
+    max_seconds: float | None = None,
+    max_cost: float | None = None,
     root: PathLike | None = None,
 ) -> AgentCasesResult:
     """Check many cases, each over one or more trials."""
@@ -70,6 +91,9 @@ def detect_prompt_regression(
     judge: Data = None,
     *,
     checks: Sequence[Data] | None = None,
+    max_tokens: int | None = None,
+    max_seconds: float | None = None,
+    max_cost: float | None = None,
     min_pass_rate: float | None = None,
     fail_on: FailOn | None = None,
     max_drop: Mapping[str, float] | None = None,

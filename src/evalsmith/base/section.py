@@ -20,7 +20,7 @@ from evalsmith.base.results import (
     optional,
 )
 from evalsmith.base.tags import ScoreName
-from evalsmith.text import clip
+from evalsmith.text import abridge
 
 T = TypeVar("T")
 Tone = Literal["pass", "fail", "warn"]
@@ -101,7 +101,7 @@ class Finding(Result):
 def examples(rows: Iterable[tuple[str, str]]) -> list[Example]:
     """The first few ids, each with what is wrong."""
     first = zip(range(EXAMPLES), rows, strict=False)
-    return [Example(id=name, detail=clip(detail, 160)) for _, (name, detail) in first]
+    return [Example(id=name, detail=abridge(detail, 200)) for _, (name, detail) in first]
 
 
 class Row(NamedTuple):

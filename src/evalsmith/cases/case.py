@@ -8,8 +8,9 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from evalsmith.base import Id, Input, parse
+from evalsmith.base import Id, parse
 from evalsmith.base.spelling import KeyGuard
+from evalsmith.cases.trial import TrialRules
 from evalsmith.errors import InputError
 from evalsmith.files.documents import Document, line_records, load
 from evalsmith.files.sources import Source
@@ -19,7 +20,7 @@ FailOn = Literal["any", "conclusive"]
 PassRate = Annotated[float, Field(gt=0, le=1)]
 
 
-class CaseOptions(Input):
+class CaseOptions(TrialRules):
     min_pass_rate: PassRate = Field(1, description="The share of a case's trials that must pass.")
     fail_on: FailOn = Field(
         "any",
@@ -31,7 +32,8 @@ class CaseOptions(Input):
 
 _USE_CHECKS = "The checks on an answer go under `checks`."
 CASE_GUARD = KeyGuard(
-    {"checks": list | dict, "minPassRate": int | float | str, "knownFailure": str | bool},
+    {"checks": list | dict, "minPassRate": int | float | str, "knownFailure": str | bool}
+    | dict.fromkeys(("maxTokens", "maxSeconds", "maxCost"), int | float | str),
     dict.fromkeys(("assert", "asserts", "assertions"), (list | dict, _USE_CHECKS))
     | dict.fromkeys(("expectedOutput", "expectedAnswer", "expectedResponse"), (object, _USE_CHECKS))
     | dict.fromkeys(("failOn", "maxDrop", "gates"), (object, "It applies to the whole set.")),
@@ -42,7 +44,7 @@ def _tag_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-class Case(Input):
+class Case(TrialRules):
     """One task. Keys that are not ours are metadata, unless they look like a lost rule."""
 
     model_config = ConfigDict(extra="ignore")

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -22,8 +22,9 @@ from evalsmith.base.section import (
     out_of_range,
 )
 from evalsmith.base.tags import ScoreName, split_tag, tag_key
-from evalsmith.cases.case import FailOn
+from evalsmith.cases.case import Case, FailOn
 from evalsmith.cases.outcome import PASSING, URGENCY, WORSE, Outcome, Status
+from evalsmith.cases.trial import CaseDetail, TrialDetail, TrialRules, Usage
 from evalsmith.text import count
 
 _ID_LISTS = ("regressions", "improvements", "broken", "flaky")
@@ -98,6 +99,7 @@ class CasesResult(Section):
     trials_needed: int | None = optional("Trials a side that would find one broken case.")
     pass_rate_change: RateChange | None = optional()
     drop_limits: list[RateChange] | None = optional()
+    usage: dict[str, Usage] | None = optional("Of tokens, seconds and cost, where recorded.")
     tags: Sequence[TagRates] | None = optional()
     per_case: Sequence[CaseRow]
 
@@ -140,6 +142,27 @@ class CasesResult(Section):
 
     def worst_first(self) -> list[CaseRow]:
         return sorted(self.per_case, key=lambda row: row.urgency())
+
+    def case_details(
+        self,
+        cases: Mapping[str, tuple[Case, TrialRules]],
+        now: Mapping[str, list[TrialDetail]],
+        before: Mapping[str, list[TrialDetail]] | None,
+    ) -> dict[str, CaseDetail]:
+        """The details of `cases`, from each side's trials."""
+        return {
+            row.id: CaseDetail(
+                id=row.id,
+                status=row.status,
+                input=cases[row.id][0].input,
+                known_failure=row.known_failure,
+                budgets=cases[row.id][1].budgets(),
+                trials=now.get(row.id, []),
+                baseline=None if before is None else before.get(row.id, []),
+            )
+            for row in self.per_case
+            if row.id in cases
+        }
 
     def coverage(self) -> Coverage:
         unit = f"{self.subject} cases"

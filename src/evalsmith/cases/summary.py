@@ -64,6 +64,7 @@ def summarise(
         "trial_pass_rate": trial_pass_rate([o.now for o in outcomes], now.most_trials),
         "flaky": [o.id for o in outcomes if o.now.is_mixed or (o.before and o.before.is_mixed)],
         "warnings": case_warnings(view, outcomes, now, before, options.fail_on),
+        "usage": now.usage.beside(before.usage if before else None),
         "summary": "",
     }
     if before:

@@ -8,6 +8,7 @@ from evalsmith.base import ResultWarning
 from evalsmith.cases.case import FailOn
 from evalsmith.cases.outcome import Outcome, Tally
 from evalsmith.cases.results import CasesResult
+from evalsmith.cases.trial import UsageLog
 from evalsmith.errors import InputError
 from evalsmith.stats import trials as stats
 from evalsmith.text import count, fold, sample
@@ -20,6 +21,7 @@ class Side:
     label: str
     tallies: dict[str, Tally]
     strangers: dict[str, None] = field(default_factory=dict)
+    usage: UsageLog = field(default_factory=UsageLog)
 
     @property
     def most_trials(self) -> int:

@@ -10,8 +10,7 @@ from evalsmith import limits
 from evalsmith.base import Input
 from evalsmith.checks import regex_mistakes
 from evalsmith.checks.regex_syntax import for_engine
-from evalsmith.checks.values import abridge
-from evalsmith.text import quote
+from evalsmith.text import abridge, quote
 
 _FLAGS = "dgimsuvy"
 

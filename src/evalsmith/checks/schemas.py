@@ -8,9 +8,8 @@ from pydantic import Field, PlainValidator, model_validator
 from evalsmith.base import Input, KeyPath, spell_path
 from evalsmith.checks import schema_dialects, schema_mistakes
 from evalsmith.checks.schema_keywords import FORMATS, Keywords, subschemas
-from evalsmith.checks.values import abridge
 from evalsmith.errors import InputError
-from evalsmith.text import clip, quote
+from evalsmith.text import abridge, clip, quote
 
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError, Validator

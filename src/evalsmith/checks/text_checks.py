@@ -22,7 +22,7 @@ from evalsmith.checks.values import (
     trim,
     trimmed_range,
 )
-from evalsmith.text import canonical, count, quote, sample, shared_start
+from evalsmith.text import abridge, canonical, count, quote, sample, shared_start
 
 CaseSensitive = Annotated[bool, Field(description="Whether letter case must agree.")]
 Size = Annotated[int, Field(ge=0), WHOLE]
@@ -73,7 +73,7 @@ class Regex(patterns.Pattern, Check):
         start, end = self.place_of_evidence(answer)
         if start == end:
             return f"matches at character {start + 1:,}"
-        return f"has {quote(values.abridge(answer.text[start:end], 58), 120)}"
+        return f"has {quote(abridge(answer.text[start:end], 58), 120)}"
 
     def place_of_evidence(self, answer: Answer) -> Range:
         match = answer.matches[self.pattern, self.flags, answer.text]

@@ -33,14 +33,6 @@ def trimmed_range(text: str, start: int = 0, end: int | None = None) -> Range:
     return end - len(text[start:end].lstrip(SPACE)), end
 
 
-def abridge(text: str, width: int) -> str:
-    """A long text without its middle, for when both ends matter."""
-    if len(text) <= width:
-        return text
-    head = (width - 3) // 2
-    return f"{text[:head]}...{text[head + 3 - width :]}"
-
-
 def comparable(text: str, case_sensitive: bool) -> str:
     """The form in which both sides of a comparison are put."""
     if text.isascii():

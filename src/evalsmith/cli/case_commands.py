@@ -13,6 +13,19 @@ if TYPE_CHECKING:
     from evalsmith.files.sources import Folder
     from evalsmith.suite.file import Suite
 
+
+def _checks(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> list[Any]:
+    if not texts:
+        return []
+    from evalsmith.files.yaml_text import parse_yaml
+
+    return [parse_yaml(text, "--check")[0] for text in texts]
+
+
+def _pairs(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> list[Any]:
+    return [[name.strip() for name in text.split(",")] for text in texts]
+
+
 _case_options = together(
     choice_option(
         "--fail-on", "any", "conclusive", help="Fail on any regression, or only beyond chance."
@@ -20,13 +33,24 @@ _case_options = together(
     click.option(
         "--min-pass-rate", type=float, help="The share of a case's trials that must pass."
     ),
+    click.option(
+        "--check",
+        "checks",
+        multiple=True,
+        callback=_checks,
+        metavar="CHECK",
+        help="A check on every answer, as in '{type: contains, value: Refunded}'. Repeatable.",
+    ),
+    click.option("--max-tokens", type=int, help="The most tokens that one trial may use."),
+    click.option("--max-seconds", type=float, help="The longest that one trial may take."),
+    click.option("--max-cost", type=float, help="The most that one trial may cost."),
     gate_options,
 )
 
 
 @click.command(cls=Reporting)
 @click.argument("trace")
-@click.argument("expected")
+@click.argument("expected", required=False)
 @click.option("--cases", is_flag=True, help="TRACE holds many traces and EXPECTED their cases.")
 @click.option("--baseline", metavar="TRACES", help="With --cases: main's traces.")
 @_case_options
@@ -38,10 +62,16 @@ _case_options = together(
 @click.option("--failed-calls", metavar="ignore", help="Leave out calls that failed.")
 @click.option("--error-pattern", metavar="REGEX", help="A result that matches is a failed call.")
 @list_option("--forbidden-tools", metavar="TOOL,...", help="Fail if one of these is called.")
+@list_option(
+    "--before", metavar="A,B", parse=_pairs, help="B may be called only after A. Repeatable."
+)
+@click.option(
+    "--extra-args", metavar="forbid", help="Fail a call with arguments that are not listed."
+)
 @click.option("--max-calls", type=int, help="Fail if there are more calls.")
 @gives_verdict
-def agent(trace: str, expected: str, cases: bool, **rules: Any) -> "tuple[Suite, Folder]":
-    """Check an agent's tool calls against the expected ones."""
+def agent(trace: str, expected: str | None, cases: bool, **rules: Any) -> "tuple[Suite, Folder]":
+    """Check an agent's tool calls, answer and budgets."""
     if cases:
         return one_section("agent", traces=trace, cases=expected, **rules)
     return one_section("agent", trace=trace, expected=expected, **rules)
@@ -73,30 +103,27 @@ def prompts(
     default="table",
     help="What to print; by default the table.",
 )
-@click.option("--as-expected", is_flag=True, help="Print an expected file that this trace passes.")
+@click.option(
+    "--as-expected",
+    is_flag=True,
+    help="Print an expected file that this trace passes, or the cases that a set of traces pass.",
+)
 def calls(trace: str, shown: str, as_expected: bool) -> None:
-    """List the tool calls in a trace."""
-    from evalsmith.agent import expected
+    """List the tool calls in a trace, with its answer and usage."""
+    from evalsmith.agent.pinning import pin
+    from evalsmith.api import read_trace
     from evalsmith.files.sources import Folder
-    from evalsmith.logs.reading import load_trace
     from evalsmith.report.terminal import render_calls
 
-    found = load_trace(Folder().file(trace)).calls
     if as_expected:
-        emit(json.dumps(expected.as_expected(found), indent=2, ensure_ascii=False) + "\n")
+        emit(json.dumps(pin(Folder().file(trace)), indent=2, ensure_ascii=False) + "\n")
     elif shown == "json":
         listed = [
-            {"tool": c.tool, "args": c.args, "group": c.group}
-            | ({"failed": c.failed} if c.answered else {})
-            for c in found
+            call.model_dump(mode="json", exclude={"result"}) for call in read_trace(trace).calls
         ]
         emit(json.dumps(listed, indent=2, ensure_ascii=False) + "\n")
     else:
-        rows = [
-            (number, call.tool, json.dumps(call.args, ensure_ascii=False), bool(call.failed))
-            for number, call in enumerate(found, 1)
-        ]
-        emit(render_calls(rows, *screen()))
+        emit(render_calls(read_trace(trace), *screen()))
 
 
 COMMANDS = (agent, calls, prompts)

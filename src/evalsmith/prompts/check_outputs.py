@@ -1,68 +1,90 @@
 """Check a candidate's outputs against a golden set, and against the baseline's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 from evalsmith import progress
 from evalsmith.base.json_values import as_text
 from evalsmith.base.results import p_text
+from evalsmith.base.section import Reread
 from evalsmith.cases.case import collector_paused, read_cases
 from evalsmith.cases.outcome import Outcome, Tally
 from evalsmith.cases.summary import case_pass_rate, summarise
+from evalsmith.cases.trial import CaseDetail, TrialDetail, TrialRules, overruns
 from evalsmith.cases.warnings import Side
-from evalsmith.checks.marking import Marker
+from evalsmith.checks.marking import Marker, Marks
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
+from evalsmith.logs.trace import Trace
 from evalsmith.prompts.options import GoldenCase, PromptOptions
-from evalsmith.prompts.outputs import MISSING, Output, read_outputs
+from evalsmith.prompts.outputs import NO_OUTPUT, Output, read_outputs
 from evalsmith.prompts.results import (
     MISSING_OUTPUT,
-    OutputResult,
-    PromptRow,
     RegressionResult,
 )
 from evalsmith.settings import JudgeSettings
-from evalsmith.text import clip, count, printable, quote, sample
+from evalsmith.text import clip, count, printable, sample
 
 _CASES_AT_ONCE = 1000
 _MOST_FAILURES = 20
 
 
 class _Outputs(Side):
-    """One side's outputs, and the first failing sample of each."""
+    """One side's outputs, and how their samples went."""
 
     def __init__(self, cases: dict[str, GoldenCase], source: Source) -> None:
         self.outputs = read_outputs(source)
         strangers = {case_id: None for case_id in self.outputs if case_id not in cases}
         super().__init__(source.label, {case_id: Tally() for case_id in cases}, strangers)
-        self.failing: dict[str, str] = {}
 
     def of(self, case_id: str) -> Output:
-        return self.outputs.get(case_id, MISSING)
+        return self.outputs.get(case_id, NO_OUTPUT)
 
     def missing(self) -> list[str]:
-        return [case_id for case_id, t in self.tallies.items() if t.errors or not t.trials]
+        absent = [case_id for case_id, t in self.tallies.items() if t.errors or not t.trials]
+        return [
+            i for i in absent if MISSING_OUTPUT in (self.tallies[i].reasons or [MISSING_OUTPUT])
+        ]
 
     def require_some_output(self) -> None:
         self.require_some_trial("an output")
-        if all(tally.trials == tally.errors for tally in self.tallies.values()):
+        if all(self.of(case_id).first is None for case_id in self.tallies):
             raise InputError(
                 f"{self.label}: every output is null or empty, for cases such as "
                 f"{sample(self.tallies)}. Record them again."
             )
 
-    def result(self, case_id: str) -> OutputResult:
+    def result(self, case_id: str) -> dict[str, Any]:
+        """The fields of an `OutputResult`."""
         tally, output = self.tallies[case_id], self.of(case_id)
-        text = self.failing.get(case_id, output.first)
+        fields: dict[str, Any] = {"passed": tally.passed}
+        if tally.errors:
+            fields["error"] = next((trace.error for trace in output.samples if trace.error), None)
         if not output.is_list:
-            failures = list(tally.reasons) if tally.trials else [MISSING_OUTPUT]
-            return OutputResult(passed=tally.passed, failures=failures, text=text)
+            return fields | {"failures": list(tally.reasons) if tally.trials else [MISSING_OUTPUT]}
         commonest = sorted(tally.reasons.items(), key=lambda reason: -reason[1])
         samples = count(tally.trials, "sample")
         failures = [f"{n:,} of {samples}: {reason}" for reason, n in commonest[:_MOST_FAILURES]]
         if len(commonest) > _MOST_FAILURES:
             failures.append(f"and {count(len(commonest) - _MOST_FAILURES, 'other failure')}")
-        counts = {"samples": tally.trials, "passes": tally.passes}
-        return OutputResult(passed=tally.passed, failures=failures, text=text, **counts)
+        return fields | {"failures": failures, "samples": tally.trials, "passes": tally.passes}
+
+
+class _Sample(NamedTuple):
+    side: _Outputs
+    case_id: str
+    trace: Trace
+    rules: TrialRules
+    marks: Marks
+
+    def failures(self) -> tuple[list[str], bool]:
+        """Why it fails, and whether that is only for lack of an answer or a figure."""
+        failures = list(filter(None, self.marks))
+        if self.trace.answer is None or not self.rules.has_budget:
+            return failures, self.trace.answer is None
+        over = list(overruns(self.trace, self.rules))
+        is_unknown = not failures and all(overrun.is_unknown for overrun in over)
+        return failures + [overrun.message for overrun in over], is_unknown
 
 
 def check_outputs(
@@ -82,40 +104,72 @@ def check_outputs(
         cases = read_cases(golden, GoldenCase)
         before = None if baseline is None else _Outputs(cases, baseline)
         now = _Outputs(cases, candidate)
-        listed = list(cases.values())
-        for start in range(0, len(listed), _CASES_AT_ONCE):
-            batch = listed[start : start + _CASES_AT_ONCE]
-            _mark(batch, [now, before] if before else [now], options, golden.label)
-            progress.report("Checking outputs", start + len(batch), len(listed))
+        for each in _samples(cases, [now, before] if before else [now], options, golden.label):
+            failures, is_error = each.failures()
+            each.side.tallies[each.case_id].add(
+                failures, error=is_error, blank=not each.trace.answer
+            )
+            each.side.usage.add(each.trace)
         result = _result(cases, now, before, options)
+    result.reread = Reread(_details, golden, [candidate, *filter(None, [baseline])], options)
     if judge is not None:
-        old = before.outputs if before else {}
-        judge.add_opinions(result, [(old.get(i, MISSING).first, now.of(i).first) for i in cases])
+        judge.add_opinions(
+            result,
+            [
+                (
+                    None if case.input is None else as_text(case.input),
+                    before.of(case.id).first if before else None,
+                    now.of(case.id).first,
+                )
+                for case in cases.values()
+            ],
+        )
     result.summary = _summary(result)
     return result
 
 
-def _mark(
-    cases: Sequence[GoldenCase], sides: list[_Outputs], options: PromptOptions, label: str
-) -> None:
-    marker, marked = Marker(), []
-    for case in cases:
-        checks, where = case.checks + options.checks, f'{label}: case "{printable(clip(case.id))}"'
-        if not checks:
-            raise InputError(
-                f"{label}: case {quote(case.id)} has no `checks`, and so cannot fail. Add one."
-            )
-        # A text that both sides or several samples share is checked once.
-        texts = dict.fromkeys(text for side in sides for text in side.of(case.id).samples)
-        marked.append({text: marker.mark(text, checks, where) for text in texts})
-    marker.finish()
-    for case, marks in zip(cases, marked, strict=True):
-        for side in sides:
-            for text in side.outputs[case.id].samples if case.id in side.outputs else ():
-                failures = list(filter(None, marks[text]))
-                side.tallies[case.id].add(failures, error=text is None, blank=not text)
-                if failures and text is not None:
-                    side.failing.setdefault(case.id, text)
+def _samples(
+    cases: dict[str, GoldenCase], sides: list[_Outputs], options: PromptOptions, label: str
+) -> Iterator[_Sample]:
+    """Every sample of `cases`, marked."""
+    listed = list(cases.values())
+    for start in range(0, len(listed), _CASES_AT_ONCE):
+        marker, samples = Marker(), []
+        for case in listed[start : start + _CASES_AT_ONCE]:
+            rules, where = options.under(case), f'{label}: case "{printable(clip(case.id))}"'
+            if not (rules.checks or rules.has_budget):
+                raise InputError(f"{where} has no `checks`, and so cannot fail. Add one.")
+            # A text that both sides or several samples share is checked once.
+            marked: dict[str | None, Marks] = {}
+            for side in sides:
+                for trace in side.of(case.id).samples:
+                    if (text := trace.answer) not in marked:
+                        marked[text] = marker.mark(text, rules.checks, where)
+                    samples.append(_Sample(side, case.id, trace, rules, marked[text]))
+        marker.finish()
+        yield from samples
+        progress.report("Checking outputs", min(start + _CASES_AT_ONCE, len(listed)), len(listed))
+
+
+def _details(
+    result: RegressionResult,
+    ids: Collection[str],
+    golden: Source,
+    sources: list[Source],
+    options: PromptOptions,
+) -> dict[str, CaseDetail]:
+    wanted = set(ids).intersection(row.id for row in result.per_case)
+    if not wanted:
+        return {}
+    cases = {i: case for i, case in read_cases(golden, GoldenCase).items() if i in wanted}
+    sides = [_Outputs(cases, source) for source in sources]
+    now: dict[str, list[TrialDetail]] = {}
+    before: dict[str, list[TrialDetail]] = {}
+    for each in _samples(cases, sides, options, golden.label):
+        trial = TrialDetail.graded(each.trace, each.rules, each.failures()[0])
+        (now if each.side is sides[0] else before).setdefault(each.case_id, []).append(trial)
+    ruled = {case.id: (case, options.under(case)) for case in cases.values()}
+    return result.case_details(ruled, now, before if len(sides) > 1 else None)
 
 
 def _result(
@@ -135,16 +189,15 @@ def _result(
 
     tags = [{"tag": t, "cases": len(group)} | rates(group) for t, group in summary.by_tag.items()]
     rows = [
-        PromptRow(
-            id=outcome.id,
-            status=outcome.status,
-            tags=outcome.tags,
-            known_failure=outcome.known_failure,
-            baseline=before and before.result(outcome.id),
-            candidate=now.result(outcome.id),
-            input=None if case.input is None else as_text(case.input),
-        )
-        for case, outcome in zip(cases.values(), summary.outcomes, strict=True)
+        {
+            "id": outcome.id,
+            "status": outcome.status,
+            "tags": outcome.tags,
+            "known_failure": outcome.known_failure,
+            "baseline": before and before.result(outcome.id),
+            "candidate": now.result(outcome.id),
+        }
+        for outcome in summary.outcomes
     ]
     own = {"fail_on": options.fail_on, "tags": tags or None, "per_case": rows}
     return RegressionResult(**summary.fields | rates(summary.outcomes) | own)

@@ -14,7 +14,7 @@ import httpx2
 
 from evalsmith import limits, progress
 from evalsmith.errors import JudgeError
-from evalsmith.logs.batches import choice_text
+from evalsmith.logs.answers import read_answers
 from evalsmith.prompts.options import JudgeOptions
 from evalsmith.settings import JudgeSettings
 from evalsmith.text import clip, printable, well_formed
@@ -23,6 +23,7 @@ T = TypeVar("T")
 Messages = list[dict[str, str]]
 
 _BACKOFF_SECONDS = (0.5, 1.0, 2.0)
+_SHORTEST_SECRET = 4
 _LONGEST_WAIT_SECONDS = 60
 # These may concern one request alone, such as a text too long for the model.
 _REFUSALS = (400, 413, 422)
@@ -67,7 +68,9 @@ class Endpoint:
     def redact(self, text: str) -> str:
         """Apply to whatever the server said, before shortening it: servers echo keys."""
         for secret in self._secrets:
-            text = text.replace(secret, "[hidden]")
+            # Local servers take any key, such as "x". Hiding that would garble every word.
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[hidden]")
         return well_formed(text)
 
     def list_models(self) -> list[str]:
@@ -120,7 +123,8 @@ class Endpoint:
         response = await self._request(client, "chat/completions", request)
         match response:
             case _Response(200, {"choices": [choice, *_]}):
-                return Reply(well_formed(choice_text(choice) or ""))
+                replies = read_answers({"object": "chat.completion", "choices": [choice]}) or ()
+                return Reply(well_formed("".join(reply.answer or "" for reply in replies)))
         is_refusal = response.status in _REFUSALS
         if is_refusal and "temperature" in request and "temperature" in str(response.body).lower():
             self._sends_temperature = False

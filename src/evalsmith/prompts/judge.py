@@ -55,12 +55,12 @@ class Judge:
         return self._endpoint.list_models()
 
     def add_opinions(
-        self, result: RegressionResult, outputs: Sequence[tuple[str | None, str | None]]
+        self, result: RegressionResult, outputs: Sequence[tuple[str | None, ...]]
     ) -> None:
-        """`outputs` has the baseline's and the candidate's text for each case of `result`."""
+        """`outputs` has each case's input, the baseline's text and the candidate's."""
         asked = [
-            (row, (row.input, old, new))
-            for row, (old, new) in zip(result.per_case, outputs, strict=True)
+            (row, (task, old, new))
+            for row, (task, old, new) in zip(result.per_case, outputs, strict=True)
             if old is not None and new is not None
         ]
         votes, result.judge = self.compare([contest for _, contest in asked])

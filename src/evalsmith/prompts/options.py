@@ -7,7 +7,6 @@ from pydantic import Field
 from evalsmith.base import WHOLE, Input
 from evalsmith.base.tags import Limits, score_names
 from evalsmith.cases.case import CASE_GUARD, Case, CaseOptions
-from evalsmith.checks.answers import AnyCheck
 from evalsmith.text import quote
 
 
@@ -39,9 +38,6 @@ def _prompt_rate(metric: str) -> str:
 
 
 class PromptOptions(CaseOptions):
-    checks: list[AnyCheck] = Field(
-        default_factory=list, description="Checks that apply to every case, after its own."
-    )
     max_drop: Limits[Annotated[str, score_names(_prompt_rate)]] = Field(
         {},
         description='How far the rate may fall below the baseline\'s: {"prompt_pass_rate": 0.05}.',
@@ -59,9 +55,4 @@ class GoldenCase(Case):
         dict.fromkeys(
             ("forbiddenTools", "onlyTools", "maxCalls"), (object, "It is a rule for agent cases.")
         ),
-    )
-
-    checks: list[AnyCheck] = Field(
-        default_factory=list,
-        description="All must pass. At least one is needed, unless checks are set for every case.",
     )

@@ -1,6 +1,8 @@
 """A model's outputs by case id, from a mapping, from rows or from batch results."""
 
+import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,30 +13,42 @@ from evalsmith.files import tables
 from evalsmith.files.documents import Document, load
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Source
-from evalsmith.logs.batches import batch_samples
+from evalsmith.logs.answers import batch_answers, read_answers
+from evalsmith.logs.plain import to_plain
+from evalsmith.logs.rows import ROW_FIELDS, with_row_fields
+from evalsmith.logs.trace import Trace
 from evalsmith.text import canonical, quote, sample, well_formed
 
 _VOCABULARY = {
     "id": ("id", "caseid", "customid", "testid"),
     "output": ("output", "outputs", "modeloutput", "response", "completion", "prediction"),
 }
+_FIGURES = ("tokens", "seconds", "cost")
+_TABLE_VOCABULARY = _VOCABULARY | {name: (name,) for name in ("error", *_FIGURES)}
+# Keys by which other tools' results are known. They hold verdicts, and no outputs by case id.
+_OTHER_TOOLS = {
+    "promptfoo": ("evalId", "gradingResult", "shareableUrl"),
+    "DeepEval": ("testCases", "testRunData", "test_results", "metricsData", "metrics_data"),
+}
+_ROW_KEYS = ROW_FIELDS - {"answer"}
+_ROW_EXTRAS = _ROW_KEYS - {"output"}
 _TABLE_FORMATS = ("csv", "tsv")
 _FORMATS = ("json", "jsonl", "yaml", *_TABLE_FORMATS)
 _NAME_THEM = "Name them `id` and `output`, or set `columns: {id: NAME, output: NAME}`."
 
 
 class Output(NamedTuple):
-    """One text, or several samples. None stands for one that is missing."""
+    """One sample, or several. A sample without an answer is missing."""
 
-    samples: list[str | None]
+    samples: list[Trace]
     is_list: bool = False
 
     @property
     def first(self) -> str | None:
-        return next((text for text in self.samples if text is not None), None)
+        return next((trace.answer for trace in self.samples if trace.answer is not None), None)
 
 
-MISSING = Output([None])
+NO_OUTPUT = Output([])
 
 
 def read_outputs(source: Source) -> dict[str, Output]:
@@ -44,7 +58,9 @@ def read_outputs(source: Source) -> dict[str, Output]:
         if (source.format or source.suffix[1:]) in _TABLE_FORMATS:
             return _gather(_table_rows(source))
         columns, source = source.columns, replace(source, columns=None)
-    document = load(source)
+    # Rows are written by programs, which put NaN where a figure is unknown.
+    document = load(source, log=isinstance(source, File) and source.suffix in (".jsonl", ".ndjson"))
+    _refuse_other_tools(document)
     if isinstance(document.value, list):
         return _gather(_record_rows(document, columns))
     if not isinstance(document.value, Mapping):
@@ -59,8 +75,22 @@ def read_outputs(source: Source) -> dict[str, Output]:
         case_id = _case_id(key, document, (key,))
         if case_id in outputs:
             raise InputError(f"{document.place((key,))}: {quote(key)} is given twice. Keep one.")
-        outputs[case_id] = _output(value, document, (key,))
+        outputs[case_id] = _keyed_output(value, document, (key,))
     return outputs
+
+
+def _refuse_other_tools(document: Document) -> None:
+    first = (
+        document.value[0] if document.value and isinstance(document.value, list) else document.value
+    )
+    if isinstance(first, dict) and isinstance(first.get("results"), dict):
+        first = first | ({"evalId": None} if "stats" in first["results"] else {})
+    for tool, keys in _OTHER_TOOLS.items():
+        if isinstance(first, dict) and any(key in first for key in keys) and "output" not in first:
+            raise InputError(
+                f"{document.label}: is a results file of {tool}'s, which does not file outputs by "
+                'case id. Write its outputs as rows of {"id": ..., "output": ...}.'
+            )
 
 
 def _gather(rows: Iterator[tuple[str, Output]]) -> dict[str, Output]:
@@ -69,7 +99,7 @@ def _gather(rows: Iterator[tuple[str, Output]]) -> dict[str, Output]:
     for case_id, output in rows:
         groups.setdefault(case_id, []).append(output)
     return {
-        case_id: Output([text for output in group for text in output.samples], is_list=True)
+        case_id: Output([trace for output in group for trace in output.samples], is_list=True)
         if len(group) > 1
         else group[0]
         for case_id, group in groups.items()
@@ -82,16 +112,45 @@ def _case_id(value: object, document: Document, path: KeyPath) -> str:
     raise InputError(f"{document.place(path)}: a case id should be text, not {quote(value)}.")
 
 
+def _keyed_output(value: Any, document: Document, path: KeyPath) -> Output:
+    """Under its id may stand the output itself, or a row with `output` and `error` or figures."""
+    if (
+        isinstance(value, dict)
+        and "output" in value
+        and len(value) > 1
+        and value.keys() <= _ROW_KEYS
+    ):
+        return _with_row(_output(value["output"], document, path), value)
+    return _output(value, document, path)
+
+
+def _with_row(output: Output, row: Mapping[str, Any]) -> Output:
+    if _ROW_EXTRAS.isdisjoint(row):
+        return output
+    return output._replace(samples=[with_row_fields(trace, row) for trace in output.samples])
+
+
 def _output(value: object, document: Document, path: KeyPath) -> Output:
     if isinstance(value, str):
-        return Output([well_formed(value)])
+        return Output([Trace(answer=well_formed(value))])
     try:
-        if isinstance(value, list | tuple):
-            samples = [None if item is None else as_text(item) for item in value]
-            return Output(samples, is_list=True) if samples else MISSING
-        return MISSING if value is None else Output([as_text(value)])
-    except ValueError as error:
-        raise InputError(f"{document.place(path)}: the output {quote(path[0])} {error}") from None
+        value = to_plain(value)
+        if (traces := read_answers(value)) is not None:
+            return Output(traces, is_list=len(traces) > 1)
+        if isinstance(value, list) and value:
+            return Output([trace for item in value for trace in _samples(item)], is_list=True)
+        return Output(_samples(None if value == [] else value))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{document.place(path)}: the output {quote(path[0])}: {error}") from None
+
+
+def _samples(value: object) -> list[Trace]:
+    # pandas writes NaN into an empty cell.
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return [Trace()]
+    return (None if isinstance(value, str) else read_answers(value)) or [
+        Trace(answer=as_text(value))
+    ]
 
 
 def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, Output]]:
@@ -103,8 +162,8 @@ def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, Out
                 f"{document.place((index,))}: row {index + 1} should be {{id, output}}, "
                 f"not {quote(row)}."
             )
-        if "custom_id" in row and columns is None and (samples := batch_samples(row)) is not None:
-            case_id, value = row["custom_id"], samples[0] if len(samples) == 1 else samples
+        if "custom_id" in row and columns is None and (traces := batch_answers(row)) is not None:
+            case_id, output = row["custom_id"], Output(traces or [Trace()], is_list=len(traces) > 1)
             has_outputs = True
         else:
             shape = tuple(row)
@@ -113,8 +172,9 @@ def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, Out
             keys = keys_by_shape[shape]
             # A row such as {id, error} records a call that gave no output.
             case_id, value = row[keys["id"]], row[keys["output"]] if "output" in keys else None
-            has_outputs = has_outputs or "output" in keys
-        yield _case_id(case_id, document, (index,)), _output(value, document, (index,))
+            output = _with_row(_output(value, document, (index,)), row)
+            has_outputs = has_outputs or "output" in keys or "error" in row
+        yield _case_id(case_id, document, (index,)), output
     if document.value and not has_outputs:
         keys_seen = sample(list(document.value[0]), 8)
         raise InputError(f"{document.label}: no row has an output, only {keys_seen}. {_NAME_THEM}")
@@ -127,6 +187,8 @@ def _keys_of(row: dict[Any, Any], columns: object, place: str) -> dict[str, Any]
     if "custom_id" in row and isinstance(row.get("response"), dict) and "body" in row["response"]:
         raise InputError(f"{place}: is a batch result, but not of a chat, response or completion.")
     roles = tables.assign_roles(names, _VOCABULARY, columns, place)
+    if "output" not in roles and "trace" in names:
+        roles["output"] = names.index("trace")
     if "id" not in roles:
         raise InputError(f"{place}: a row has no id, only {sample(names, 8)}. {_NAME_THEM}")
     return {role: names[at] for role, at in roles.items()}
@@ -140,7 +202,11 @@ def _table_rows(file: File) -> Iterator[tuple[str, Output]]:
         if not case_id:
             raise InputError(f"{file.label}:{line}: the id is empty. Fill it in.")
         # A table cannot tell null from empty text, and the first is the safer reading.
-        yield canonical(case_id), Output([cells["output"] or None])
+        row: dict[str, Any] = {"error": cells.get("error", "").strip()}
+        for figure in cells.keys() & _FIGURES:
+            with suppress(ValueError):
+                row[figure] = float(cells[figure])
+        yield canonical(case_id), _with_row(Output([Trace(answer=cells["output"] or None)]), row)
 
 
 def _header(text: str, file: File) -> tables.Header:
@@ -150,7 +216,7 @@ def _header(text: str, file: File) -> tables.Header:
         separator = "\t" if (file.format or file.suffix[1:]) == "tsv" else ","
         roles = {role: file.columns.index(role) for role in _VOCABULARY}
         return tables.Header(0, separator, file.columns, roles)
-    header = tables.find_header(text, _VOCABULARY, file, lambda roles: len(roles) == 2)
+    header = tables.find_header(text, _TABLE_VOCABULARY, file, {"id", "output"}.issubset)
     if header is None:
         raise InputError(f"{file.label}: no header names the id and output columns. {_NAME_THEM}")
     return header

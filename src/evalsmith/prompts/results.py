@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field
-from pydantic.json_schema import SkipJsonSchema
 
-from evalsmith.base import Result, Score, hidden, optional
+from evalsmith.base import Result, Score, optional
 from evalsmith.cases.case import FailOn
 from evalsmith.cases.outcome import Outcome, Tally
 from evalsmith.cases.results import CaseRow, CasesResult, TagRates
@@ -19,8 +18,7 @@ class OutputResult(Result):
     failures: list[str]
     samples: int | None = optional("How many samples the output has, if it is a list.")
     passes: int | None = optional("How many of them passed.")
-    # The first failing sample, else the first; None for a missing output.
-    text: SkipJsonSchema[str | None] = hidden()
+    error: str | None = optional("Why a sample is missing, if that was recorded.")
 
     def tally(self) -> Tally:
         trials, passes = self.samples or 1, self.passed if self.passes is None else self.passes
@@ -37,14 +35,13 @@ class PromptRow(CaseRow):
     baseline: OutputResult | None = optional()
     candidate: OutputResult
     judge: JudgeVote | None = optional()
-    input: SkipJsonSchema[str | None] = hidden()
 
     def outcome(self) -> Outcome:
         before = None if self.baseline is None else self.baseline.tally()
         return Outcome(self.id, self.candidate.tally(), before, self.tags, self.known_failure)
 
     def reasons(self) -> list[str]:
-        return self.candidate.failures
+        return [*self.candidate.failures, *filter(None, [self.candidate.error])]
 
     def cells(self) -> dict[str, Any]:
         return {

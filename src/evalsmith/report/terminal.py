@@ -1,11 +1,13 @@
 """The report for a terminal or a CI log."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
+from evalsmith.cases.trial import TraceDetail
 from evalsmith.report.layout import Layout, cells, inert
 from evalsmith.report.outline import VIEWS, compared, is_it_real, outline
-from evalsmith.report.outline.blocks import Column, Part, Row, Table, Text, name, verdict
+from evalsmith.report.outline.blocks import Block, Part, Table, Text, name, verdict
+from evalsmith.report.outline.trials import trace_blocks
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import count
 
@@ -51,18 +53,13 @@ def render_parts(parts: Iterable[Part], passed: bool, why: str, width: int, colo
     return _joined([*lines[1:], f"{layout.paint(*verdict(passed))}: {inert(why)}"])
 
 
-def render_calls(
-    rows: Sequence[tuple[int, str, str, bool]], width: int = 80, colour: bool = False
-) -> str:
-    """A trace's calls, each as its number, tool, arguments as JSON text, and whether it failed."""
-    if not rows:
-        return "The trace has no tool calls.\n"
-    columns = [Column("call"), Column("tool", "name"), Column("", "word")]
-    listed = [
-        Row([str(number), name(tool), Text("failed" if failed else "", "fail")], [args])
-        for number, tool, args, failed in rows
-    ]
-    return _joined(Layout(max(width, _NARROWEST), colour).table(Table("", columns, listed, keys=2)))
+def render_calls(trace: TraceDetail, width: int = 80, colour: bool = False) -> str:
+    blocks = (
+        trace_blocks(trace)
+        if trace.calls
+        else [Text("The trace has no tool calls."), *trace_blocks(trace)]
+    )
+    return _joined(_blocks(blocks, Layout(max(width, _NARROWEST), colour)))
 
 
 def _joined(lines: Iterable[str]) -> str:
@@ -73,7 +70,11 @@ def _part(part: Part, layout: Layout) -> Iterator[str]:
     status = "" if part.passed is None else "  " + layout.paint(*verdict(part.passed))
     yield ""
     yield layout.paint(part.title, "title") + status
-    for before, block in zip([None, *part.blocks], part.blocks, strict=False):
+    yield from _blocks(part.blocks, layout)
+
+
+def _blocks(blocks: list[Block], layout: Layout) -> Iterator[str]:
+    for before, block in zip([None, *blocks], blocks, strict=False):
         if before is not None and (isinstance(before, Table) or isinstance(block, Table)):
             yield ""
         yield from layout.table(block) if isinstance(block, Table) else layout.paragraph(*block)

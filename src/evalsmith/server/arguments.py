@@ -10,7 +10,6 @@ from evalsmith.agent.expected import AgentCase, ExpectedCall
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.agent.rules import AgentOptions, Rules
 from evalsmith.base import WHOLE, Id
-from evalsmith.checks.answers import AnyCheck
 from evalsmith.files.sources import FileReference
 from evalsmith.prompts.options import GoldenCase, JudgeOptions, PromptOptions
 from evalsmith.prompts.results import RegressionResult
@@ -93,7 +92,7 @@ class LabelArguments(Arguments):
 
 
 class TraceArguments(Rules, Arguments):
-    needed = ("trace", "expected")
+    needed = ("trace",)
 
     trace: Bulk = data(
         "What the agent did: [{tool, args}], or the messages, response or log as its provider or "
@@ -131,10 +130,6 @@ class ServerJudge(JudgeOptions):
 class RegressionArguments(PromptOptions, Arguments):
     needed = ("golden", "candidate")
 
-    # The schema of a check is long, and `golden` has it already.
-    checks: Annotated[list[AnyCheck], _OBJECTS] = Field(
-        default_factory=list, description="Checks for every case, written as in `golden`."
-    )
     judge: ServerJudge = Field(
         default_factory=ServerJudge,
         description="An optional second opinion, from the model that the server is set up with.",

@@ -71,11 +71,12 @@ def _comparison(run: Run) -> Section | None:
 
 
 def _tool_calls(run: Run) -> Section | None:
-    if not ((section := run.suite.agent) and section.trace and section.expected):
+    if not ((section := run.suite.agent) and section.trace):
         return None
     from evalsmith.agent.check_trace import check_trace
 
-    return check_trace(run.folder.file(section.trace), run.folder.file(section.expected), section)
+    expected = run.folder.optional(section.expected, "expected")
+    return check_trace(run.folder.file(section.trace), expected, section)
 
 
 def _agent_cases(run: Run) -> Section | None:

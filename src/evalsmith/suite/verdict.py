@@ -1,7 +1,8 @@
 """The verdict, decided here and nowhere else, from what the section contract gives."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, get_args
 
 from pydantic.alias_generators import to_snake
 
@@ -10,7 +11,7 @@ from evalsmith.base.section import Finding, Gate, Section
 from evalsmith.base.tags import split_tag
 from evalsmith.suite.gates import check_gates, gate_failure
 from evalsmith.suite.results import SectionVerdict, SuiteResult
-from evalsmith.suite.sections import section_of
+from evalsmith.suite.sections import SECTIONS, section_of
 from evalsmith.text import count
 
 S = TypeVar("S", bound=Section)
@@ -20,8 +21,7 @@ def decide(
     name: str, minimums: Mapping[str, float], sections: Mapping[str, Section]
 ) -> SuiteResult:
     """`sections` go by their keys in JSON."""
-    if strays := {to_snake(key) for key in sections} - SuiteResult.model_fields.keys():
-        raise TypeError(f"SuiteResult has no field for {strays}, so no report would show it.")
+    _require_whole_tables()
     gates = check_gates(sections, minimums)
     findings = [_gate_finding(gate, sections) for gate in gates if not gate.passed]
     warnings = {(w.code, w.message): w for section in sections.values() for w in section.warnings}
@@ -47,6 +47,21 @@ def decide(
         gates=gates,
         **parts,
     )
+
+
+@cache
+def _require_whole_tables() -> None:
+    """A section that is half added would not be run, or would be run and not shown."""
+    fields = {
+        field.alias
+        for field in SuiteResult.model_fields.values()
+        if any(
+            isinstance(kind, type) and issubclass(kind, Section)
+            for kind in get_args(field.annotation)
+        )
+    }
+    if strays := fields ^ SECTIONS.keys():
+        raise TypeError(f"{strays} must be both in SECTIONS and a field of SuiteResult.")
 
 
 def conclude(section: S) -> S:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from evalsmith.base.section import Finding, Gate
-from evalsmith.report.outline import cases, query, retrieval, trace
+from evalsmith.report.outline import cases, query, retrieval, trace, trials
 from evalsmith.report.outline.blocks import (
     Block,
     Column,
@@ -37,9 +37,15 @@ VIEWS = {
     "comparison": View(
         "Comparison", "comparison", retrieval.comparison, "retrieval.comparison", query.query
     ),
-    "toolCalls": View("Tool calls", "tool_calls", trace.trace, "trace.single_trace"),
-    "agentCases": View("Agent cases", "agent_cases", cases.cases, "cases.cases"),
-    "regression": View("Prompts", "prompt_regression", cases.cases, "cases.cases"),
+    "toolCalls": View(
+        "Tool calls", "tool_calls", trace.trace, "trace.single_trace", trials.case_detail
+    ),
+    "agentCases": View(
+        "Agent cases", "agent_cases", cases.cases, "cases.cases", trials.case_detail
+    ),
+    "regression": View(
+        "Prompts", "prompt_regression", cases.cases, "cases.cases", trials.case_detail
+    ),
 }
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from evalsmith.base.results import Interval, p_text, score_text
 from evalsmith.base.section import Section, Tone
-from evalsmith.text import clip, count, sample
+from evalsmith.text import abridge, count, sample
 
 _NAME_LENGTH = 120
 _DETAIL_LENGTH = 300
@@ -81,7 +81,7 @@ def name(text: str) -> str:
 
 
 def details(lines: Sequence[str]) -> list[str]:
-    shown = [clip(line, _DETAIL_LENGTH) for line in lines[:_DETAILS]]
+    shown = [abridge(line, _DETAIL_LENGTH) for line in lines[:_DETAILS]]
     rest = len(lines) - len(shown)
     return [*shown, f"... and {rest:,} more"] if rest else shown
 

@@ -6,6 +6,7 @@ from evalsmith.cases.outcome import PASSING, URGENCY
 from evalsmith.cases.results import CaseRow, CasesResult
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, details, id_list, name
+from evalsmith.report.outline.trials import usage_table
 
 
 def status(row: CaseRow) -> Text:
@@ -90,9 +91,10 @@ def pass_rates(result: CasesResult) -> dict[str, float]:
 
 def breakdowns(result: CasesResult, most: int) -> list[Table]:
     if not isinstance(result, AgentCasesResult):
-        return [_tag_table(result, most)]
+        return [usage_table(result.usage), _tag_table(result, most)]
     kinds = {kind.replace("_", " "): times for kind, times in result.failures_by_kind.items()}
     return [
+        usage_table(result.usage),
         _counts("kind", kinds, 0, most),
         _counts("tool", result.failures_by_tool, result.left_out("failuresByTool"), most),
         _tag_table(result, most),

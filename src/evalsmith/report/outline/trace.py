@@ -1,6 +1,6 @@
 """What reports say of one trace."""
 
-from evalsmith.agent.results import ToolCallResult
+from evalsmith.agent.results import Step, ToolCallResult
 from evalsmith.base.results import score_text
 from evalsmith.report.outline.blocks import (
     Block,
@@ -13,6 +13,7 @@ from evalsmith.report.outline.blocks import (
     name,
     verdict,
 )
+from evalsmith.report.outline.trials import usage_table
 
 
 def trace_scores(result: ToolCallResult) -> dict[str, str]:
@@ -21,39 +22,51 @@ def trace_scores(result: ToolCallResult) -> dict[str, str]:
 
 
 def trace(result: ToolCallResult, gated: list[str], most: int) -> list[Block]:
-    steps = sorted(enumerate(result.steps), key=lambda numbered: numbered[1].passed)
+    steps = sorted(
+        enumerate(result.steps),
+        key=lambda numbered: (numbered[1].passed, bool(numbered[1].displaced)),
+    )
     rows = [
         Row(
             [
-                verdict(step.passed),
+                Text("moved", "warn") if step.displaced else verdict(step.passed),
                 str(result.step_number(index)),
                 name(step.expected),
-                "-" if step.matched_index is None else str(step.matched_index + 1),
+                _call_of(step),
             ],
-            details(step.reasons),
+            [] if step.displaced else details(step.reasons),
         )
         for index, step in steps[:most]
     ]
     columns = [Column("status", "word"), Column("step"), Column("expected", "name"), Column("call")]
     figures = ", ".join(f"{label} {value}" for label, value in trace_scores(result).items())
     unexpected = [f"{call.index + 1}: {call.tool}" for call in result.unexpected]
-    allowed = all(broken.kind != "extra_call" for broken in result.violations)
+    allowed = all(fault.kind != "extra_call" for fault in result.listed_faults())
     extras = id_list("Unexpected calls", unexpected, result.left_out("unexpected"), most)
     return [
         Text(result.summary),
         Text(f"Order {result.order}: {figures}."),
         _violations(result, most),
         Table("", columns, rows, len(steps) + result.left_out("steps"), keys=3),
-        *(extras if allowed else []),
+        *(extras if allowed and result.passed else []),
+        usage_table(result.usage),
     ]
+
+
+def _call_of(step: Step) -> str:
+    call = step.nearest_index if step.displaced else step.matched_index
+    return str(call + 1) if call is not None else "skipped" if step.optional else "-"
 
 
 def _violations(result: ToolCallResult, most: int) -> Table:
     # A forbidden tool must not be lost behind a long run of extra calls.
-    violations = sorted(result.violations, key=lambda broken: broken.kind == "extra_call")
+    own = [fault for fault in result.faults or () if fault.step is None]
+    violations = sorted(
+        own if result.faults else result.violations, key=lambda broken: broken.kind == "extra_call"
+    )
     rows = [
         Row([Text(broken.kind.replace("_", " "), "fail")], details([broken.message]))
         for broken in violations[:most]
     ]
-    total = len(violations) + result.left_out("violations")
+    total = len(violations) + result.left_out("faults" if result.faults else "violations")
     return Table("", [Column("broken rule", "word")], rows, total)
