@@ -1,21 +1,23 @@
-"""How often a comparison is conclusive with no true gap, and with a gap of detectableGap.
+"""How often a verdict is conclusive when nothing changed, and when something did.
 
-python benchmarks/calibration.py [TRIALS]
+python benchmarks/calibration.py [--runs N] [comparisons | cases]
 
-Each query has one relevant document, whose rank depends on the query's difficulty, the config's
-strength and noise. Every trial goes through compare_configs.
+Comparisons: each query has one relevant document, whose rank depends on the query's difficulty,
+the config's strength and noise. Every run goes through compare_configs.
+
+Cases: each has its own chance of passing a trial. Runs take turns through check_agent_cases and
+detect_prompt_regression, under `failOn: conclusive`.
 """
 
+import argparse
 import math
-import sys
 
 import numpy as np
 from measure import print_row
 
-from evalsmith import compare_configs
+from evalsmith import check_agent_cases, compare_configs, detect_prompt_regression
 
 DEPTH = 10
-TRIALS = int(sys.argv[1]) if sys.argv[1:] else 2000
 
 
 def draw_ranks(rng, queries, strengths):
@@ -50,21 +52,97 @@ def share(flags):
     return f"{rate:.1%} ± {1.96 * math.sqrt(rate * (1 - rate) / len(flags)):.1%}"
 
 
-rng = np.random.default_rng(2027)
-print_row(
-    "Queries", "Configs", "`significant`", "`conclusive`", "`detectableGap`", "Found", header=True
-)
-for queries in (5, 12, 50, 200):
-    for configs in (2, 3):
-        ties = [trial(rng, queries, [0] * configs) for _ in range(TRIALS)]
-        power = ["none", "-"]
-        if gaps := [result.detectable_gap for result in ties if result.detectable_gap]:
-            strengths = [strength_for(gap := np.median(gaps))] + [0] * (configs - 1)
-            power[0] = f"{gap:.3f}"
-            if not math.isnan(strengths[0]):
-                leads = (trial(rng, queries, strengths) for _ in range(TRIALS // 2))
-                power[1] = share([lead.conclusive and lead.winner == "0" for lead in leads])
-        false_wins = (
-            share([getattr(r, flag) for r in ties]) for flag in ("significant", "conclusive")
-        )
-        print_row(queries, configs, *false_wins, *power)
+def comparisons(runs):
+    rng = np.random.default_rng(2027)
+    print_row(
+        "Queries",
+        "Configs",
+        "`significant`",
+        "`conclusive`",
+        "`detectableGap`",
+        "Found",
+        header=True,
+    )
+    for queries in (5, 12, 50, 200):
+        for configs in (2, 3):
+            ties = [trial(rng, queries, [0] * configs) for _ in range(runs)]
+            power = ["none", "-"]
+            if gaps := [result.detectable_gap for result in ties if result.detectable_gap]:
+                strengths = [strength_for(gap := np.median(gaps))] + [0] * (configs - 1)
+                power[0] = f"{gap:.3f}"
+                if not math.isnan(strengths[0]):
+                    leads = (trial(rng, queries, strengths) for _ in range(runs // 2))
+                    power[1] = share([lead.conclusive and lead.winner == "0" for lead in leads])
+            false_wins = (
+                share([getattr(r, flag) for r in ties]) for flag in ("significant", "conclusive")
+            )
+            print_row(queries, configs, *false_wins, *power)
+
+
+def like_tau_bench(rng):
+    return rng.beta(0.55, 0.75, 50)
+
+
+def mostly_steady(rng):
+    return np.concatenate([np.ones(160), rng.uniform(0.3, 0.95, 30), np.zeros(10)])
+
+
+CHANGES = {
+    "none": lambda chances: chances,
+    "every chance x 0.7": lambda chances: chances * 0.7,
+    "one steady case now always fails": lambda chances: np.append(0, chances[1:]),
+    "the flaky cases' chances halve": lambda chances: np.where(chances < 1, chances / 2, 1),
+}
+# Without a number of trials, each case has from 1 to 8 on each side, drawn apart.
+SCENARIOS = [
+    (like_tau_bench, 4, "none"),
+    (like_tau_bench, 4, "every chance x 0.7"),
+    *((mostly_steady, trials, "none") for trials in (1, 3, 5, 8, None)),
+    (mostly_steady, 6, "one steady case now always fails"),
+    (mostly_steady, 5, "the flaky cases' chances halve"),
+]
+
+
+def answers(rng, chances, trials):
+    return [
+        (case, "yes" if draw < chance else "no")
+        for case, chance in enumerate(chances)
+        for draw in rng.random(trials or rng.integers(1, 9))
+    ]
+
+
+def as_agent(cases, before, now):
+    listed = [{"id": case, "expected": [{"tool": "yes"}]} for case in cases]
+    old, new = ([{"id": i, "trace": [{"tool": a}]} for i, a in side] for side in (before, now))
+    return check_agent_cases(listed, new, baseline=old, fail_on="conclusive")
+
+
+def as_prompts(cases, before, now):
+    golden = [{"id": case, "checks": [{"type": "exact", "value": "yes"}]} for case in cases]
+    old, new = ([{"id": i, "output": a} for i, a in side] for side in (before, now))
+    return detect_prompt_regression(golden, old, new, fail_on="conclusive")
+
+
+def cases(runs):
+    rng = np.random.default_rng(2027)
+    print_row("Cases", "Trials a side", "Change", "Fails", "Names that case", header=True)
+    for draw_chances, trials, change in SCENARIOS:
+        failed, named = [], []
+        for run in range(runs):
+            chances = draw_chances(rng)
+            sides = answers(rng, chances, trials), answers(rng, CHANGES[change](chances), trials)
+            result = (as_agent, as_prompts)[run % 2](range(len(chances)), *sides)
+            failed.append(not result.passed)
+            named.append("0" in result.broken)
+        names = share(named) if change.startswith("one") else "-"
+        print_row(len(chances), trials or "uneven", change, share(failed), names)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", nargs="?", choices=["comparisons", "cases"])
+    parser.add_argument("--runs", type=int, default=2000)
+    options = parser.parse_args()
+    for table in (comparisons, cases):
+        if options.table in (None, table.__name__):
+            table(options.runs)

@@ -64,33 +64,31 @@ def detail_of(trial: Trial) -> AgentTrial:
 
 def failure_of(trial: Trial) -> ToolCallResult | None:
     """None if it passes, which is found without building a result."""
+    if trial.is_plain:
+        return result_of(trial) if any(violations_in(trial)) else None
     pairing = _paired(trial, trial.rules.order)
-    steps, pairs = trial.fits.expected, pairing.pairs
-    is_whole = len(pairs) == len(steps) or all(
-        s.optional or at in pairs for at, s in enumerate(steps)
-    )
-    has_extras = len(pairs) < len(trial.indices) and trial.rules.forbids_extras
+    is_whole = all(step.optional or at in pairing.pairs for at, step in enumerate(trial.steps))
+    has_extras = len(pairing.pairs) < len(trial.calls) and trial.rules.forbids_extras
     if is_whole and not has_extras and not any(violations_in(trial)):
         return None
     return result_of(trial, pairing)
 
 
 def _paired(trial: Trial, order: Order) -> Pairing:
-    fits = trial.fits
+    if trial.is_plain:
+        return Pairing({at: at for at in range(len(trial.calls))})
     try:
-        if fits.fits_one_for_one():
-            return Pairing({at: at for at in range(len(fits.calls))})
-        by_step = fits.by_step
+        by_step = trial.fits.by_step
     except InputError as error:
         # A schema that cannot decide, or a function that raises, does not know whose it is.
         raise InputError(f"{trial.where}: {error}") from error.__cause__
-    return pair(order, by_step, [step.optional for step in fits.expected], trial.turns())
+    return pair(order, by_step, [step.optional for step in trial.steps], trial.turns())
 
 
 def result_of(trial: Trial, pairing: Pairing | None = None) -> ToolCallResult:
     """The order decides what passes. The explanation follows the best alignment."""
     pairs, is_exact = pairing or _paired(trial, trial.rules.order)
-    rules, calls, expected = trial.rules, trial.trace.calls, trial.fits.expected
+    rules, calls, expected = trial.rules, trial.trace.calls, trial.steps
     missed = [at for at, step in enumerate(expected) if at not in pairs and not step.optional]
     aligned = pairs
     if missed and rules.order == "strict":
@@ -146,7 +144,7 @@ def result_of(trial: Trial, pairing: Pairing | None = None) -> ToolCallResult:
 
 
 def _step(trial: Trial, number: int, pairs: Pairs, mismatches: Mismatches) -> Step:
-    wanted, place = trial.fits.expected[number], trial.step_indices[number]
+    wanted, place = trial.steps[number], trial.step_indices[number]
     is_filtered = len(trial.step_indices) < len(trial.expected or ())
     known: dict[str, object] = {
         "expected": wanted.name,
@@ -177,12 +175,12 @@ def _step_faults(trial: Trial, mismatches: Mismatches) -> list[Fault]:
             message=f"step {place + 1} ({clip(name)}): {'; '.join(mismatch.reasons)}",
         )
         for number, mismatch in sorted(mismatches.by_step.items())
-        for name, place in [(trial.fits.expected[number].name, trial.step_indices[number])]
+        for name, place in [(trial.steps[number].name, trial.step_indices[number])]
     ]
 
 
 def _stray(trial: Trial, call: int, mismatches: Mismatches) -> Violation:
-    index, tool = trial.indices[call], trial.fits.calls[call].tool
+    index, tool = trial.indices[call], trial.calls[call].tool
     message = f"call {index + 1} to {clip(tool)} was not expected{mismatches.why_stray(call)}"
     return Violation(kind="extra_call", index=index, tool=tool, message=message)
 

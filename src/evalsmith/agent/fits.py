@@ -119,6 +119,23 @@ def _leaves(value: object, key: str = "") -> Iterator[Hashable]:
         yield key, canonical(value) if isinstance(value, str) else value
 
 
+def fit_one_for_one(expected: list[ExpectedCall], calls: list[Call]) -> bool:
+    """Whether each call plainly satisfies the step in its place, which passes in every order."""
+    if len(expected) != len(calls):
+        return False
+    for step, call in zip(expected, calls, strict=True):
+        if step.tool != call.tool or step.succeeded is not None or call.unreadable:
+            return False
+        for name, wanted in step.args.items():
+            if type(value := call.args.get(name)) is type(wanted) and value == wanted:
+                continue
+            if isinstance(wanted, RegexMatch | FromResult) or not _accepts(
+                wanted, argument(call, name)
+            ):
+                return False
+    return True
+
+
 class Condition(Enum):
     """What a step may ask of a call, beside its tool and its arguments."""
 
@@ -158,22 +175,6 @@ class Fits:
             column = self._column(key[0], key[1])
             texts = zip(column.values, column.holders, strict=True)
             self.found[key] = sum(h for v, h in texts if isinstance(v, str) and next(outcomes))
-
-    def fits_one_for_one(self) -> bool:
-        """Whether each call plainly satisfies the step in its place: a pass in every order."""
-        if len(self.expected) != len(self.calls) or self.rules.extra_args == "forbid":
-            return False
-        for step, call in zip(self.expected, self.calls, strict=True):
-            if step.tool != call.tool or step.succeeded is not None or call.unreadable:
-                return False
-            for name, wanted in step.args.items():
-                if type(value := call.args.get(name)) is type(wanted) and value == wanted:
-                    continue
-                if isinstance(wanted, RegexMatch | FromResult) or not _accepts(
-                    wanted, argument(call, name)
-                ):
-                    return False
-        return True
 
     def calls_to(self, tools: tuple[str, ...]) -> int:
         if tools not in self._by_tools:

@@ -197,14 +197,14 @@ BARE = (str, int, float, bool)
 
 
 def _bare_or_matcher(value: object, build: ValidatorFunctionWrapHandler) -> object:
-    if isinstance(value, BARE):
-        return value
     if isinstance(value, dict) and "type" in value:
         if value["type"] == "exact" and len(value) == 2 and isinstance(value.get("value"), BARE):
             return value["value"]
         if value["type"] not in _TYPES and fold(value["type"]).startswith("not"):
             raise ValueError("a matcher cannot be negated. Use `absent`, `regex` or `json_schema`.")
         return build(value)
+    if isinstance(value, BARE):
+        return value
     if callable(value):
         return FunctionMatch(function=UserFunction(value))
     if isinstance(value, _Matcher):

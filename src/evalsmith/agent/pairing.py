@@ -163,7 +163,9 @@ def _in_order(problem: _Problem) -> Pairing:
     bonus = problem.required_weight - 1
     rewards = [(-1, 1), (required, bonus)] if bonus else [(-1, 1)]
     on_offer = list(accumulate((1 if skip else 1 + bonus for skip in optional), initial=0))
-    most_open = max(limits.ALIGNMENT_WORK // turns[-1].stop, 1)
+    # Every open alignment is tried on every call, and a call costs more the larger its turn is.
+    work = sum(len(turn) * (8 + len(turn) // 4) if len(turn) > 1 else 1 for turn in turns)
+    most_open = max(limits.ALIGNMENT_WORK // work, 4)
     best, out_of_reach = [_START], 0
     for turn in turns:
         if not (calls := sum(1 << call for call in turn if wanted_by[call])):

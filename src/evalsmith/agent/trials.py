@@ -1,10 +1,11 @@
 """A trace with its expected calls and rules, ready to be checked."""
 
+from functools import cached_property
 from itertools import groupby
 
 from evalsmith import limits
 from evalsmith.agent.expected import ExpectedCall
-from evalsmith.agent.fits import Fits
+from evalsmith.agent.fits import Fits, fit_one_for_one
 from evalsmith.agent.rules import Rules
 from evalsmith.checks.marking import Marker, Marks
 from evalsmith.checks.searching import search_all
@@ -13,12 +14,10 @@ from evalsmith.logs.trace import Trace, result_text
 
 
 class Trial:
-    """`fits` sees only what the rules keep; the indices are their places before that.
+    """`steps` and `calls` are those that the rules keep; the indices are their places before that.
 
     Without `expected`, the calls are free. `where` names the trial in an error.
     """
-
-    __slots__ = ("expected", "fits", "indices", "marks", "rules", "step_indices", "trace", "where")
 
     def __init__(
         self, trace: Trace, expected: list[ExpectedCall] | None, rules: Rules, where: str
@@ -44,11 +43,20 @@ class Trial:
                 f"than the limit of {limits.CALL_PAIRS:,} pairs. Split the trace, or use "
                 "`onlyTools`."
             )
-        self.fits = Fits(steps, calls, self.trace, rules)
+        self.steps, self.calls = steps, calls
+        try:
+            self.is_plain = rules.extra_args == "allow" and fit_one_for_one(steps, calls)
+        except InputError:
+            # The full pairing meets the same error, and says whose it is.
+            self.is_plain = False
+
+    @cached_property
+    def fits(self) -> Fits:
+        return Fits(self.steps, self.calls, self.trace, self.rules)
 
     def turns(self) -> list[range]:
         """The runs of kept calls that may come in any order."""
-        calls = self.fits.calls
+        calls = self.calls
         if self.rules.parallel != "any_order":
             return [range(index, index + 1) for index in range(len(calls))]
         runs = [
@@ -66,7 +74,7 @@ def prepare(trials: list[Trial]) -> list[Trial]:
         if trial.rules.checks and trial.trace.answer is not None:
             trial.marks = marker.mark(trial.trace.answer, trial.rules.checks, trial.where)
     marker.finish()
-    searching = [trial for trial in trials if trial.fits.found]
+    searching = [trial for trial in trials if not trial.is_plain and trial.fits.found]
     searches = ((*search, trial.where) for trial in searching for search in trial.fits.searches())
     outcomes = iter(search_all(searches))
     for trial in searching:

@@ -46,9 +46,10 @@ _WARNINGS = {
 
 
 def warning_codes(trial: Trial) -> list[str]:
-    rules, fits = trial.rules, trial.fits
+    rules, steps, calls = trial.rules, trial.steps, trial.calls
     checks_calls = (
-        any(not step.optional for step in fits.expected)
+        (steps and not steps[0].optional)
+        or not all(step.optional for step in steps)
         or rules.limits_calls
         or (rules.forbids_extras and _may_be_extra(trial))
     )
@@ -57,13 +58,9 @@ def warning_codes(trial: Trial) -> list[str]:
         is_checked = not trial.expected and (rules.checks or rules.has_budget)
         return [] if is_checked else ["nothing_checked"]
     codes = list(trial.trace.warnings)
-    if any(call.unreadable and call.unreadable != NOT_RECORDED for call in fits.calls):
+    if not trial.is_plain and any(call.unreadable not in (None, NOT_RECORDED) for call in calls):
         codes.append("unreadable_arguments")
-    if (
-        rules.failed_calls == "ignore"
-        and fits.calls
-        and not any(c.answered for c in trial.trace.calls)
-    ):
+    if rules.failed_calls == "ignore" and calls and not any(c.answered for c in trial.trace.calls):
         codes.append("no_results")
     return codes
 

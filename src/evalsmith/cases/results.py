@@ -143,6 +143,11 @@ class CasesResult(Section):
     def worst_first(self) -> list[CaseRow]:
         return sorted(self.per_case, key=lambda row: row.urgency())
 
+    def failing(self) -> list[CaseRow]:
+        """The cases that do not pass, worst first."""
+        rows = (row for row in self.per_case if row.status not in PASSING)
+        return sorted(rows, key=lambda row: row.urgency())
+
     def case_details(
         self,
         cases: Mapping[str, tuple[Case, TrialRules]],
@@ -191,7 +196,7 @@ class CasesResult(Section):
             causes.append("declined")
         if self.number("failed") and not gated:
             causes.append("failed")
-        ordered = self.worst_first() if causes else []
+        ordered = self.failing() if causes else []
         return [self._finding(cause, ordered) for cause in causes]
 
     def _finding(self, cause: Any, ordered: list[CaseRow]) -> Finding:
@@ -248,9 +253,8 @@ class CasesResult(Section):
         tag = split_tag(gate.score_name).tag
         failing = [
             row
-            for row in self.worst_first()
-            if row.status not in PASSING
-            and (tag is None or tag_key(tag) in map(tag_key, row.tags or ()))
+            for row in self.failing()
+            if tag is None or tag_key(tag) in map(tag_key, row.tags or ())
         ]
         if gate.kind:
             change = next(c for c in self.drop_limits or () if c.metric == gate.score_name)

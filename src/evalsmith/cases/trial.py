@@ -1,7 +1,7 @@
 """One trial of a case: the rules on its answer and its budgets, and how it is shown."""
 
 from collections.abc import Iterator
-from statistics import median
+from functools import cache
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, SerializeAsAny
@@ -39,15 +39,20 @@ class TrialRules(Input):
 
     def under(self, case: "TrialRules") -> Self:
         """A set's rules as they apply to `case`, whose own replace them or add to them."""
-        names = case.model_fields_set & type(self).model_fields.keys() - {"min_pass_rate"}
-        return (
-            self.model_copy(update={n: self._merged(n, getattr(case, n)) for n in names})
-            if names
-            else self
-        )
+        if not (names := case.model_fields_set & _rules_of(type(self), type(case))):
+            return self
+        return self.model_copy(update={n: self._merged(n, getattr(case, n)) for n in names})
 
     def _merged(self, name: str, own: Any) -> Any:
         return [*own, *self.checks] if name == "checks" else own
+
+
+@cache
+def _rules_of(options: type[TrialRules], case: type[TrialRules]) -> frozenset[str]:
+    """The rules that can stand on both a set and its cases: the fields of their shared base."""
+    shared = next(base for base in case.__mro__ if issubclass(options, base))
+    assert issubclass(shared, TrialRules)
+    return frozenset(shared.model_fields)
 
 
 class Overrun(NamedTuple):
@@ -102,12 +107,19 @@ class UsageLog:
             if now or before:
                 usage[figure] = Usage(
                     trials=len(now),
-                    median=median(now) if now else None,
+                    median=_median(now) if now else None,
                     max=max(now, default=None),
-                    baseline_median=median(before) if before else None,
+                    baseline_median=_median(before) if before else None,
                     baseline_max=max(before, default=None),
                 )
         return usage or None
+
+
+def _median(figures: list[float]) -> float:
+    # Imported here, since most runs record no usage and it is slow to load.
+    from statistics import median
+
+    return median(figures)
 
 
 class CallDetail(Result):

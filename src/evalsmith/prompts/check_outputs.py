@@ -132,11 +132,12 @@ def _samples(
     cases: dict[str, GoldenCase], sides: list[_Outputs], options: PromptOptions, label: str
 ) -> Iterator[_Sample]:
     """Every sample of `cases`, marked."""
-    listed = list(cases.values())
+    listed, has_shared_rules = list(cases.values()), options.checks or options.has_budget
     for start in range(0, len(listed), _CASES_AT_ONCE):
         marker, samples = Marker(), []
         for case in listed[start : start + _CASES_AT_ONCE]:
-            rules, where = options.under(case), f'{label}: case "{printable(clip(case.id))}"'
+            rules: TrialRules = options.under(case) if has_shared_rules else case
+            where = f'{label}: case "{printable(clip(case.id))}"'
             if not (rules.checks or rules.has_budget):
                 raise InputError(f"{where} has no `checks`, and so cannot fail. Add one.")
             # A text that both sides or several samples share is checked once.
