@@ -24,5 +24,6 @@ for (const [key, [name, args]] of Object.entries(calls)) sections[key] = await c
 await call("generate_report", sections);
 await call("run_suite", {});
 await call("check_labels", { labels: [{ id: "q", evidence: ["Hi."] }], corpus: { a: "Hi." } });
+await call("read_trace", { trace: calls.toolCalls[1].trace });
 await client.close();
 console.log(JSON.stringify({ listed: tools.map((tool) => tool.name), results }));

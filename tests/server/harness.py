@@ -6,9 +6,10 @@ import re
 import subprocess
 import time
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from types import SimpleNamespace
 
+import jsonschema_rs
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
 from support import BIN, EXAMPLES
@@ -44,7 +45,10 @@ def sample_calls():
 
 
 class Session:
-    """The client's methods, blocking. It holds each result to the tool's output schema."""
+    """The client's methods, blocking.
+
+    Each result is held to the tool's output schema, and each accepted call to its input schema.
+    """
 
     def __init__(self, portal, client):
         self.portal, self.client = portal, client
@@ -52,6 +56,16 @@ class Session:
     def __getattr__(self, name):
         method = getattr(self.client, name)
         return lambda *args, **options: self.portal.call(partial(method, *args, **options))
+
+    @cached_property
+    def input_schemas(self):
+        return {tool.name: tool.input_schema for tool in self.list_tools().tools}
+
+    def call_tool(self, tool, arguments, **options):
+        result = self.portal.call(partial(self.client.call_tool, tool, arguments, **options))
+        if not result.is_error:
+            jsonschema_rs.validate(self.input_schemas[tool], arguments)
+        return result
 
     def start(self, tool, arguments):
         """A future of the call's result; cancelling it cancels the call."""

@@ -3,8 +3,10 @@
 import json
 
 import pytest
-from server.harness import sample_calls
+from server.harness import example, sample_calls
 from support import write
+
+import evalsmith
 
 QRELS = {"q1": {"a": 2, "b": 1, "c": 0}}
 RUN = {"q1": ["d", "a", "e", "b", "c"]}
@@ -124,10 +126,35 @@ def test_run_suite_overrides_gates_and_drops(session, root):
     assert reasons(gates={"mrr": 0}, maxDrop={"mrr": 0.1}) == ["mrr fell by 0.5000, more than 0.1"]
 
 
-def test_habits_of_clients(session):
+def test_habits_of_clients(session, root):
     plain = session.ok("evaluate_retrieval", **SCORED)
     assert session.ok("evaluate_retrieval", qrels=json.dumps(QRELS), run=RUN) == plain
     assert session.ok("evaluate_retrieval", **SCORED, runPath=None, k=None) == plain
+    assert session.ok("evaluate_retrieval", **SCORED, min_grade=1) == plain
+    write(root / "[id]" / "run.json", RUN)
+    for path in ("[id]/run.json", '{"path": "[id]/run.json", "format": "json"}'):
+        assert session.ok("evaluate_retrieval", qrels=QRELS, runPath=path) == plain
+
+
+def test_any_optional_argument_may_be_null(session):
+    for tool, arguments in sample_calls().values():
+        nulls = dict.fromkeys(session.input_schemas[tool]["properties"])
+        assert session.ok(tool, **nulls | arguments) == session.ok(tool, **arguments)
+
+
+def test_a_trace_is_listed_as_the_api_reads_it(session):
+    trace = example("agent/trace")
+    read = evalsmith.read_trace(trace).model_dump(mode="json")
+    calls = [call | {"index": index} for index, call in enumerate(read["calls"])]
+    assert len(calls) == 4
+    assert session.ok("read_trace", trace=trace) == read | {"calls": calls}
+
+
+def test_a_trace_without_expected_calls_is_held_to_the_rules(session):
+    trace = [{"role": "assistant", "content": "Refunded."}]
+    for word, passed in {"refunded": True, "sorry": False}.items():
+        checks = [{"type": "contains", "value": word}]
+        assert session.ok("check_tool_calls", trace=trace, checks=checks)["passed"] is passed
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,11 @@ def test_run_suite_runs_the_bundled_example(client):
     assert client.ok("run_suite", gates={"precision@10": 0.99})["passed"] is False
 
 
-def test_a_bad_call_is_a_tool_error_and_the_next_one_works(client):
-    assert '"evaluate_retrieval"' in client.refused("evaluate_retreival")
+def test_a_bad_call_is_refused_and_the_next_one_works(client):
+    with pytest.raises(MCPError, match='Did you mean "evaluate_retrieval"') as unknown:
+        client.call_tool("evaluate_retreival", {})
+    assert unknown.value.code == -32602
+    assert "qrelsPath" in client.refused("evaluate_retrieval")
     assert client.ok("check_tool_calls", trace=[], expected=[])["passed"]
 
 

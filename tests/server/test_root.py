@@ -7,6 +7,7 @@ from support import write
 SECRET = "hunter2"
 OUTSIDE = "is outside the server's root"
 QRELS, RUN = {"q": {"a": 1}}, {"q": ["a"]}
+LABELS = [{"id": "q", "evidence": ["hunter3"]}]
 TWINS = {
     "retrieval": "qrels run baseline queries",
     "comparison": "qrels queries",
@@ -38,12 +39,25 @@ def assert_confined(session, root, calls):
 
 
 def test_given_directly(session, root, escape):
-    calls = [("run_suite", {"config": escape})]
+    calls = [
+        ("run_suite", {"config": escape}),
+        ("explain", {"id": "q", "config": escape}),
+        ("read_trace", {"tracePath": escape}),
+        ("check_labels", {"labelsPath": escape, "corpus": {"a": "Hi."}}),
+        ("check_labels", {"labels": LABELS, "corpusPath": escape}),
+    ]
     for key, (tool, arguments) in sample_calls().items():
         for name in TWINS[key].split():
             others = {k: value for k, value in arguments.items() if k != name}
             calls += [(tool, others | {f"{name}Path": p}) for p in (escape, {"path": escape})]
     calls += [("evaluate_retrieval", {"qrels": QRELS, "run": RUN, "chunks": {"map": escape}})]
+    own_map = {"chunks": {"map": escape}}
+    write(root / "run.json", RUN)
+    for baseline in (
+        {"baseline": {"data": RUN} | own_map},
+        {"baselinePath": {"path": "run.json"} | own_map},
+    ):
+        calls += [("evaluate_retrieval", {"qrels": QRELS, "run": RUN} | baseline)]
     for config in ({"runPath": escape}, {"run": RUN, "chunks": {"map": escape}}):
         configs = [{"name": "a", "run": RUN}, {"name": "b", **config}]
         calls += [("compare_configs", {"qrels": QRELS, "configs": configs})]
@@ -64,7 +78,8 @@ def test_from_within_a_suite(session, root, escape):
         {"prompts": {"golden": escape, "candidate": escape}},
     ]
     names = [write(root / f"{n}.yaml", suite).name for n, suite in enumerate(suites)]
-    assert_confined(session, root, [("run_suite", {"config": name}) for name in names])
+    calls = [("run_suite", {"config": name}) for name in names]
+    assert_confined(session, root, calls + [("explain", c | {"id": "q"}) for _, c in calls])
 
 
 def test_a_link_in_a_folder_of_traces(session, root):
@@ -72,6 +87,32 @@ def test_a_link_in_a_folder_of_traces(session, root):
     (root / "traces" / "a.json").symlink_to(write(root.parent / "private" / "file.json", SECRET))
     arguments = {"cases": [{"id": "a", "expected": []}], "tracesPath": "traces"}
     assert_confined(session, root, [("check_agent_cases", arguments)])
+
+
+@pytest.mark.parametrize("link", ["a.md", "deeper/a.md", "folder"])
+def test_a_link_in_a_folder_of_documents(session, root, link):
+    target = write(root.parent / "private" / "file.json", SECRET)
+    write(root / "docs" / "deeper" / "own.md", "Hello.")
+    (root / "docs" / link).symlink_to(target.parent if link == "folder" else target)
+    assert_confined(session, root, [("check_labels", {"labels": LABELS, "corpusPath": "docs"})])
+
+
+@pytest.mark.parametrize(
+    ("tool", "name", "others"),
+    [
+        ("read_trace", "trace", {}),
+        ("check_labels", "corpus", {"labels": LABELS}),
+        ("evaluate_retrieval", "baseline", {"qrels": QRELS, "run": RUN}),
+    ],
+)
+def test_data_is_never_taken_for_a_path(session, root, tool, name, others):
+    target = str(write(root.parent / "private" / "file.json", [{"tool": SECRET}]))
+    for data in (
+        {"path": target},
+        {"data": target, "columns": None},
+        {"path": target, "chunks": None},
+    ):
+        assert SECRET not in session.call_tool(tool, others | {name: data}).content[0].text
 
 
 def test_paths_that_stay_inside_are_read(session, root):

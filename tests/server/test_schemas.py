@@ -1,10 +1,18 @@
 """What tools/list publishes, held to what clients are known to choke on."""
 
+import inspect
 import json
+import re
 
 import jsonschema_rs
 import pytest
+from pydantic import TypeAdapter
+from pydantic.alias_generators import to_camel
 from server.harness import in_memory, sample_calls
+
+import evalsmith
+from evalsmith.agent.matchers import Matcher
+from evalsmith.checks.answers import AnyCheck
 
 
 @pytest.fixture(scope="module")
@@ -13,19 +21,8 @@ def tools(tmp_path_factory):
         return {tool.name: tool for tool in session.list_tools().tools}
 
 
-def parameters(schema):
-    """Every named property, at any depth."""
-    if isinstance(schema, dict):
-        yield from schema.get("properties", {}).items()
-        for keyword, child in schema.items():
-            yield from parameters(list(child.values()) if keyword == "properties" else child)
-    elif isinstance(schema, list):
-        for child in schema:
-            yield from parameters(child)
-
-
 def test_titles_hints_and_siblings(tools):
-    assert len(tools) >= 8
+    assert len(tools) == 10
     for name, tool in tools.items():
         hints, may_use_judge = tool.annotations, name in ("detect_prompt_regression", "run_suite")
         assert tool.title
@@ -46,17 +43,40 @@ def test_schemas_are_valid_inlined_objects(tools):
 
 def test_every_parameter_is_typed_and_described(tools):
     for tool in tools.values():
-        assert all("type" in schema for schema in tool.input_schema["properties"].values())
-        for name, schema in parameters(tool.input_schema):
-            assert schema.get("description") or "const" in schema, (tool.name, name)
+        for name, schema in tool.input_schema["properties"].items():
+            assert schema["type"] and schema["description"], (tool.name, name)
+            assert ("array" in schema["type"]) == ("items" in schema), (tool.name, name)
 
 
-def test_good_arguments_fit_the_published_schema_and_a_misspelt_one_does_not(tools):
-    for name, arguments in sample_calls().values():
-        validator = jsonschema_rs.validator_for(tools[name].input_schema, offline=True)
-        validator.validate(arguments)
-        assert not validator.is_valid(arguments | {"limt": 5})
+def test_what_an_assistant_reads_is_short(tools):
+    shown = [
+        {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
+        for tool in tools.values()
+    ]
+    assert len(json.dumps(shown, separators=(",", ":"))) < 25_000
+
+
+@pytest.mark.parametrize(
+    ("tool", "parameter", "shape"),
+    [("detect_prompt_regression", "checks", AnyCheck), ("check_tool_calls", "expected", Matcher)],
+)
+def test_every_check_and_matcher_is_shown_with_its_keys(tools, tool, parameter, shape):
+    shown = tools[tool].input_schema["properties"][parameter]["description"]
+    defined = TypeAdapter(shape).json_schema()["$defs"].values()
+    kinds = [kind["properties"] for kind in defined if "properties" in kind]
+    assert len(kinds) >= 10
+    for keys in kinds:
+        own = re.search(rf" {keys.pop('type')['const']}(\{{.*?\}})?: \S", shown)[0]
+        shared = shown.partition("Every type also takes")[2]
+        assert all(re.search(rf"[{{ ]{key}\b", own) or f"`{key}" in shared for key in keys)
+
+
+def test_every_option_of_the_api_is_a_parameter(tools):
+    for name, _ in sample_calls().values():
+        options = inspect.signature(getattr(evalsmith, name)).parameters.keys()
+        wanted = {to_camel(option) for option in options - {"root", "judge_settings"}}
+        assert wanted <= tools[name].input_schema["properties"].keys()
 
 
 def test_the_judges_address_is_not_offered(tools):
-    assert "baseUrl" not in dict(parameters(tools["detect_prompt_regression"].input_schema))
+    assert "baseUrl" not in json.dumps(tools["detect_prompt_regression"].input_schema)

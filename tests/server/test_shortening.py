@@ -204,3 +204,41 @@ def test_a_step_keeps_its_number_when_others_are_left_out(session, ignored):
     assert [step["index"] for step in result["steps"]] == [69]
     for format, words in {"markdown": "| 70 | t69", "junit": "step 70:", "csv": "step 70,"}.items():
         assert words in session.ok("generate_report", toolCalls=result, format=format)["content"]
+
+
+@pytest.mark.parametrize("name", [str, huge])
+def test_a_long_trace_keeps_its_failed_call(session, name):
+    calls = [{"tool": name("t"), "args": {"ids": [*range(999)]}, "result": "x" * 9000}] * 300
+    trace = [*calls, {"tool": "pay", "args": {}, "result": "No.", "error": True}]
+    result = fitted(session, "read_trace", trace=trace)
+    assert (result["calls"][-1]["index"], result["calls"][-1]["failed"]) == (300, True)
+    assert len(result["calls"]) + result["omitted"]["calls"] == 301
+
+
+def test_long_results_shrink_before_calls_are_left_out(session):
+    trace = [{"tool": "read", "args": {"page": n}, "result": "x" * 9000} for n in range(50)]
+    calls = fitted(session, "read_trace", trace=trace)["calls"]
+    assert [call["args"] for call in calls] == [call["args"] for call in trace]
+
+
+@pytest.mark.parametrize("name", [str, huge])
+def test_a_missing_quote_outlasts_common_ones(session, name):
+    labels = [{"id": name(f"q{n}"), "evidence": ["All rights reserved."]} for n in range(200)]
+    labels.append({"id": "lost", "evidence": ["Returns are accepted."]})
+    corpus = {f"d{n}": f"Page {n}. All rights reserved." for n in range(50)}
+    result = fitted(session, "check_labels", labels=labels, corpus=corpus)
+    assert "lost" in [problem["queryId"] for problem in result["problems"]]
+    assert len(result["problems"]) + result["omitted"]["problems"] == 201
+
+
+@pytest.mark.parametrize("name", [str, huge])
+def test_an_explanation_keeps_the_failing_trial(session, root, name):
+    calls = [{"tool": "look", "args": {"q": name("x" * 500)}}] * 30
+    trials = [{"id": "a", "trace": calls}] * 20 + [{"id": "a", "trace": [{"tool": "rm"}]}]
+    write(root / "traces.json", trials)
+    write(root / "cases.json", [{"id": "a", "forbiddenTools": ["rm"]}])
+    write(root / "evalsmith.yaml", {"agent": {"cases": "cases.json", "traces": "traces.json"}})
+    found = fitted(session, "explain", id="a")
+    assert "Trial 21 of 21: failed" in found["report"]
+    assert found["omitted"] == {"details": 1}
+    assert len(session.ok("explain", id="a", limit=51)["details"]["agentCases"]["trials"]) == 21

@@ -1,121 +1,148 @@
 """Each tool's arguments: the core's options, with its data, and how many rows to return."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import AfterValidator, Field, WithJsonSchema
-from pydantic.json_schema import SkipJsonSchema
 
 from evalsmith import limits
 from evalsmith.agent.expected import AgentCase, ExpectedCall
+from evalsmith.agent.matchers import Matcher
 from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.agent.rules import AgentOptions, Rules
 from evalsmith.base import WHOLE, Id
-from evalsmith.files.sources import FileReference
+from evalsmith.cases.trial import TrialRules
+from evalsmith.checks.answers import AnyCheck
+from evalsmith.files.sources import DataFile
 from evalsmith.prompts.options import GoldenCase, JudgeOptions, PromptOptions
 from evalsmith.prompts.results import RegressionResult
-from evalsmith.retrieval.options import BaselineReference, CompareOptions, Config, RetrievalOptions
+from evalsmith.retrieval.options import (
+    BaselineReference,
+    Bootstrap,
+    Chunks,
+    CompareOptions,
+    Config,
+    RetrievalOptions,
+)
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.server.notation import explained, keys, kinds
 from evalsmith.server.shortening import DEFAULT_LIMIT
-from evalsmith.server.twins import Twins, data, path_to, shaped
+from evalsmith.server.twins import MAY_BE_JSON, Data, Path, Twins, data, path_to
 from evalsmith.suite.gates import Gates
 
-# Bulk data comes in many shapes, so its schema is loose and its description gives the usual ones.
-Bulk = Annotated[Any, shaped(dict[str, Any] | list[dict[str, Any]])]
-Path = FileReference | None
 # The client holds these results' schemas already, as those of the other tools' outputs.
 _AS_RETURNED = WithJsonSchema({"type": "object"})
-_OBJECTS = WithJsonSchema({"type": "array", "items": {"type": "object"}})
 
-_RUN = (
-    "Hits: {queryId: [docId or passage or hit, ...]} best first, or {queryId: {docId: score}}. "
-    "May be wrapped as {data, columns, orderBy}."
-)
-_TABLES = "TREC, JSON, JSON Lines, CSV, TSV or Parquet; may be gzipped."
-_DOCUMENTS = "JSON, JSON Lines or YAML."
-_TRACES = "JSON Lines of {id, trace}, or a folder of files named by id."
-_OUTPUTS = "JSON, JSON Lines, YAML, CSV, or an OpenAI or Anthropic batch result."
+_CHECKS = get_args(get_args(AnyCheck)[0])
+_UNITS = "Patterns are JavaScript's, without slashes. A relativeTolerance of 0.01 is 1%."
+_WILDCARD = "In every list of tools, * is a wildcard."
+_SEE_CHECKS = "Written as in detect_prompt_regression: [{type: contains, value}]."
 
 
 class Arguments(Twins):
+    # What each nested argument looks like, by its key. It ends the argument's description.
+    shapes: ClassVar[dict[str, str]] = {}
+
     limit: Annotated[int, WHOLE] = Field(
         DEFAULT_LIMIT,
         ge=1,
         le=limits.RESULT_ROWS,
-        description="The most rows in each list of queries, cases, steps or ids; the worst are "
-        f"kept. Above {DEFAULT_LIMIT}, the result's size is no longer capped.",
+        description=f"Most rows per list. Over {DEFAULT_LIMIT} lifts the size cap.",
     )
 
 
 class _Judged(Arguments):
-    qrels: Bulk = data(
-        "Labels: {queryId: {docId: grade}}, where a grade above 0 is relevant; {queryId: [docId]}; "
-        "or [{id, text, evidence: [quote]}], which is matched on the passages' text."
+    qrels: Data = data(
+        "Labels: {queryId: {docId: grade}}, relevant if above 0; {queryId: [docId]}; or "
+        "[{id, text, evidence: [quote]}], matched on the hits' text."
     )
-    qrels_path: Path = path_to("qrels", _TABLES)
-    queries: Bulk = data("Optional [{id, text, tags}]: shows each query's text, and scores by tag.")
-    queries_path: Path = path_to("queries", "JSON, JSON Lines, CSV or TSV.")
+    qrels_path: Path = path_to("qrels", ": TREC, JSON, JSON Lines, CSV, TSV or Parquet")
+    queries: Data = data("Optional [{id, text, tags}], for scores by tag.")
+    queries_path: Path = path_to("queries")
 
 
 class RetrievalArguments(RetrievalOptions, _Judged):
     needed = ("qrels", "run")
+    shapes: ClassVar = {
+        "runPath": f"Any path may be {keys(DataFile)}, with columns as in {{query: topic, doc: "
+        "pid}. A run's data may be {data, columns, orderBy}.",
+        "chunks": explained(Chunks),
+        "bootstrap": keys(Bootstrap),
+    }
 
-    run: Bulk = data(_RUN)
-    run_path: Path = path_to("run", _TABLES)
-    baseline: Bulk = data("Optional: an earlier run, such as main's, to measure the change from.")
-    baseline_path: BaselineReference | None = path_to("baseline", _TABLES)
+    run: Data = data(
+        "Hits, best first: {queryId: [docId or {id, text, score}]}; or {queryId: {docId: score}}."
+    )
+    run_path: Path = path_to("run")
+    baseline: Data = data("Optional: an earlier run, to measure the change from.")
+    baseline_path: Annotated[BaselineReference, MAY_BE_JSON] | None = path_to(
+        "baseline", ", or {path, chunks} if it was chunked otherwise"
+    )
 
 
 class ConfigArguments(Config, Twins):
     needed = ("run",)
 
-    run: Bulk = data(_RUN)
-    run_path: Path = path_to("run", _TABLES)
+    run: Data = None
+    run_path: Path = None
 
 
 class CompareArguments(CompareOptions, _Judged):
     needed = ("qrels",)
+    shapes: ClassVar = {"chunks": keys(Chunks), "bootstrap": keys(Bootstrap)}
 
     configs: list[ConfigArguments] = Field(
         min_length=2,
         max_length=limits.CONFIGS,
-        description="The contenders, each a name with `run` or `runPath`.",
+        description="Two or more {name, run or runPath, chunks?}. A run is {queryId: [docId]}, "
+        "best first, or as evaluate_retrieval takes it.",
     )
 
 
 class LabelArguments(Arguments):
     needed = ("labels", "corpus")
 
-    labels: Bulk = data("[{id, text, evidence: [quote or {quote, doc}]}]")
-    labels_path: Path = path_to("labels", _DOCUMENTS)
-    corpus: Bulk = data("The documents: [{id, text}] or {id: text}.")
-    corpus_path: Path = path_to("corpus", "Or a folder of text files.")
+    labels: Data = data("[{id, text, evidence: [quote or {quote, doc}]}]")
+    labels_path: Path = path_to("labels")
+    corpus: Data = data("The documents: [{id, text}] or {id: text}.")
+    corpus_path: Path = path_to("corpus", ", or a folder of text files")
 
 
-class TraceArguments(Rules, Arguments):
-    needed = ("trace",)
+class TraceArguments(Arguments):
+    needed: ClassVar[tuple[str, ...]] = ("trace",)
 
-    trace: Bulk = data(
-        "What the agent did: [{tool, args}], or the messages, response or log as its provider or "
-        "framework wrote them (Anthropic, OpenAI, Gemini, Bedrock, LangChain, OpenTelemetry, ...)."
-    )
-    trace_path: Path = path_to("trace", _DOCUMENTS)
-    expected: Annotated[Any, shaped(list[ExpectedCall])] = data("The calls it should have made.")
-    expected_path: Path = path_to("expected", _DOCUMENTS)
+    trace: Data = data("[{tool, args}], or a run as its provider, framework or tracer saved it.")
+    trace_path: Path = path_to("trace")
+
+
+class ToolCallArguments(Rules, TraceArguments):
+    shapes: ClassVar = {
+        "checks": _SEE_CHECKS,
+        "forbiddenTools": _WILDCARD,
+        "expected": f"{explained(ExpectedCall)} A matcher is {{type, ...}}, with one of these "
+        f"types. {kinds(get_args(Matcher))} {_UNITS} from_result's `path` is a JSON pointer, "
+        "in which * is any item.",
+    }
+
+    expected: Data = data("The calls that it should make, as a list. Without it, only rules apply.")
+    expected_path: Path = path_to("expected")
 
 
 class CasesArguments(AgentOptions, Arguments):
     needed = ("cases", "traces")
+    shapes: ClassVar = {
+        "checks": _SEE_CHECKS,
+        "forbiddenTools": _WILDCARD,
+        "cases": f"Each is {keys(AgentCase, Rules.model_fields)} and any rules of its own. "
+        "`expected` is as in check_tool_calls: [{tool, args}]. `knownFailure` says why it may "
+        "fail.",
+    }
 
-    cases: Annotated[Any, shaped(list[AgentCase])] = data(
-        "The tasks, each with its expected calls."
-    )
-    cases_path: Path = path_to("cases", _DOCUMENTS)
-    traces: Bulk = data(
-        "[{id, trace}], each trace as check_tool_calls takes it. A repeated id is another trial."
-    )
-    traces_path: Path = path_to("traces", _TRACES)
-    baseline: Bulk = data("Optional: earlier traces of the same cases, to find regressions.")
-    baseline_path: Path = path_to("baseline", _TRACES)
+    cases: Data = data("The tasks, as a list.")
+    cases_path: Path = path_to("cases")
+    traces: Data = data("[{id, trace}]. A repeated id is another trial.")
+    traces_path: Path = path_to("traces", ", or a folder of ID.json files")
+    baseline: Data = data("Optional: earlier traces, to find regressions.")
+    baseline_path: Path = path_to("baseline")
 
 
 def _refuse_address(address: str | None) -> None:
@@ -124,22 +151,29 @@ def _refuse_address(address: str | None) -> None:
 
 
 class ServerJudge(JudgeOptions):
-    base_url: SkipJsonSchema[Annotated[str | None, AfterValidator(_refuse_address)]] = None
+    base_url: Annotated[str | None, AfterValidator(_refuse_address)] = None
 
 
 class RegressionArguments(PromptOptions, Arguments):
     needed = ("golden", "candidate")
+    shapes: ClassVar = {
+        "checks": f"A check is {{type, ...}}, with one of these types. {kinds(_CHECKS)} "
+        f"{_UNITS} Similarity is from 0 to 1.",
+        "golden": f"Each is {keys(GoldenCase, TrialRules.model_fields)}, with its own `checks` "
+        "and budgets. `knownFailure` says why it may fail.",
+        "judge": keys(ServerJudge, ["base_url"]),
+    }
 
     judge: ServerJudge = Field(
         default_factory=ServerJudge,
-        description="An optional second opinion, from the model that the server is set up with.",
+        description="Ask the server's model which side is better. It never changes the verdict.",
     )
-    golden: Annotated[Any, shaped(list[GoldenCase])] = data("The cases and their checks.")
-    golden_path: Path = path_to("golden", _DOCUMENTS)
-    baseline: Bulk = data("Outputs before the change. Without them, the candidate is just checked.")
-    baseline_path: Path = path_to("baseline", _OUTPUTS)
-    candidate: Bulk = data("Outputs after the change: {caseId: text}, or a list of samples per id.")
-    candidate_path: Path = path_to("candidate", _OUTPUTS)
+    golden: Data = data("The cases, as a list.")
+    golden_path: Path = path_to("golden")
+    baseline: Data = data("Outputs before the change. Without them, the candidate is just checked.")
+    baseline_path: Path = path_to("baseline")
+    candidate: Data = data("Outputs after it: {caseId: text or [samples]}, or [{id, output}].")
+    candidate_path: Path = path_to("candidate", ": JSON, JSON Lines, YAML, CSV or a batch result")
 
 
 class Reported(Arguments):
@@ -154,7 +188,7 @@ class Reported(Arguments):
 
 
 def _result_of(tool: str) -> Any:
-    return Field(None, description=f"The result of {tool}, as it was returned.")
+    return Field(None, description=f"The result of {tool}.")
 
 
 class ReportArguments(Reported):
@@ -165,15 +199,11 @@ class ReportArguments(Reported):
     regression: Annotated[RegressionResult | None, _AS_RETURNED] = _result_of(
         "detect_prompt_regression"
     )
-    name: Annotated[Id, WithJsonSchema({"type": "string"})] = Field(
-        "evalsmith", description="The report's title."
-    )
+    name: Id = Field("evalsmith", description="The report's title.")
 
 
 class ExplainArguments(Arguments):
-    id: Annotated[Id, WithJsonSchema({"type": "string"})] = Field(
-        description="A query's or a case's id."
-    )
+    id: Id = Field(description="A query's or a case's id.")
     config: str | None = Field(
         None, min_length=1, description="A suite file; by default evalsmith.yaml."
     )
@@ -183,8 +213,7 @@ class SuiteArguments(Reported):
     config: str | None = Field(
         None,
         min_length=1,
-        description="A suite file in the server's root, by default evalsmith.yaml. If there is "
-        "none, the bundled example runs, which says nothing about the user's project.",
+        description="A suite file; by default evalsmith.yaml or, without one, the bundled example.",
     )
     max_drop: Gates = Field(
         {},

@@ -37,7 +37,8 @@ winner only if `conclusive` is true. Otherwise say that the lead may be chance, 
 `queriesNeeded`.
 3. Call evaluate_retrieval on the top run with metrics ["{metric}"], and list its weakest \
 queries, each with a likely cause.
-4. Pass on any `warnings`."""
+4. Pass on any `warnings`. If my labels quote evidence, rank on evidence_recall@4000c instead, \
+which is fair to every chunk size."""
 
 
 def _audit_agent_trace(order: str) -> str:
@@ -46,11 +47,14 @@ def _audit_agent_trace(order: str) -> str:
 Use my trace and expected calls, by path if they are files. If I have given none, read \
 {PREFIX}agent-trace and {PREFIX}agent-expected.
 
-1. Call check_tool_calls with order "{order}".
-2. Give the verdict and the score. Indices in the result count from 0; count from 1 for me.
-3. For each failed step, quote its reasons and propose the smallest fix: to the agent's prompt, \
+1. If I have a trace but no expected calls, call read_trace, draft them from the task that the \
+agent was given, and have me confirm them.
+2. Call check_tool_calls with order "{order}". Add `checks` on the answer, and budgets, if I have \
+said what they should be.
+3. Give the verdict and the score. Indices in the result count from 0; count from 1 for me.
+4. For each failed step, quote its reasons and propose the smallest fix: to the agent's prompt, \
 to a tool's description, or to the expectation if that is what is wrong.
-4. List any unexpected calls and broken rules."""
+5. List any unexpected calls, `violations` and `warnings`."""
 
 
 def _review_prompt_change(candidate: str) -> str:
@@ -63,7 +67,9 @@ Use my golden set and baseline outputs, by path if they are files. If I have giv
 others, are {outputs}.
 
 1. Call detect_prompt_regression.
-2. For each regression, quote the check that failed and say what changed in the output.
+2. For each regression, quote the check that failed and say what changed in the output. Where \
+cases have several samples, tell the `broken` ones from those that are only `flaky`. Pass on any \
+`warnings`.
 3. Pass the result to generate_report as `regression`, with format "markdown", and show the report.
 4. End with "ship" or "do not ship", following the report's `passed`, and the reason."""
 

@@ -1,6 +1,11 @@
-"""JSON Schemas that every client can read: no `$ref`, and a `type` on each parameter."""
+"""JSON Schemas that every client can read: no `$ref`, and a `type` on each parameter.
 
-from collections.abc import Callable
+An assistant pays for the input schemas in every conversation, so they are one level deep, and
+descriptions give the nested shapes. The models do the validating: a schema refuses nothing that
+its model accepts.
+"""
+
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel
@@ -10,36 +15,20 @@ Schema: TypeAlias = dict[str, Any]
 
 
 class _Untitled(GenerateJsonSchema):
-    """A title repeats the key, and the model that reads the schema pays for each token."""
+    """A title only repeats the key."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
 
 def output_schema(model: type[BaseModel]) -> Schema:
-    return _inlined(model, lambda field: field)
-
-
-def input_schema(model: type[BaseModel]) -> Schema:
-    schema = _inlined(model, _without_null)
-    # Clients send an argument that has no `type` as a string.
-    for parameter in schema["properties"].values():
-        if "anyOf" in parameter:
-            parameter["type"] = [choice["type"] for choice in parameter["anyOf"]]
-    return schema
-
-
-def _inlined(model: type[BaseModel], finish: Callable[[Schema], Schema]) -> Schema:
-    """`finish` has the last word on each property."""
     root = model.model_json_schema(schema_generator=_Untitled)
 
     def inline(schema: Schema) -> Schema:
-        if "$ref" in schema:
-            schema = root["$defs"][schema["$ref"].rpartition("/")[2]] | schema
         inlined: Schema = {}
-        for keyword, value in schema.items():
+        for keyword, value in _resolved(schema, root).items():
             if keyword == "properties":
-                inlined[keyword] = {name: finish(inline(child)) for name, child in value.items()}
+                inlined[keyword] = {name: inline(child) for name, child in value.items()}
             elif keyword in ("anyOf", "oneOf"):
                 inlined[keyword] = [inline(child) for child in value]
             elif keyword in ("items", "additionalProperties") and isinstance(value, dict):
@@ -51,17 +40,48 @@ def _inlined(model: type[BaseModel], finish: Callable[[Schema], Schema]) -> Sche
     return inline(root)
 
 
-def _without_null(field: Schema) -> Schema:
-    """An optional parameter is one to leave out, so null is offered only where it is explained."""
-    rest = {key: value for key, value in field.items() if key != "anyOf" and value is not None}
-    if "anyOf" not in field:
-        return rest
-    offers_null = "null" in field.get("description", "")
-    choices = [choice for choice in _choices(field) if offers_null or choice["type"] != "null"]
-    return (choices[0] if len(choices) == 1 else {"anyOf": choices}) | rest
+def input_schema(model: type[BaseModel], shapes: Mapping[str, str]) -> Schema:
+    """`shapes` has a text to add to the description of each parameter that it names."""
+    root = model.model_json_schema(schema_generator=_Untitled)
+    required = root.get("required", [])
+    properties = {}
+    # The data comes before the options.
+    fields = root["properties"]
+    for name in sorted(fields, key=lambda name: f"{name.removesuffix('Path')}Path" not in fields):
+        field = fields[name]
+        description = " ".join(filter(None, [field["description"], shapes.get(name)]))
+        parameter = _outermost(field, root, is_optional=name not in required)
+        default = {"default": field["default"]} if field.get("default") else {}
+        properties[name] = parameter | default | {"description": description}
+    schema = {"type": "object", "properties": properties}
+    return schema | {"required": required} if required else schema
 
 
-def _choices(schema: Schema) -> list[Schema]:
-    if "anyOf" not in schema:
-        return [schema]
-    return [choice for branch in schema["anyOf"] for choice in _choices(branch)]
+def _outermost(field: Schema, root: Schema, *, is_optional: bool) -> Schema:
+    """A value's types, and its words if it is one of a few. Null stands for one left out."""
+    choices = [choice for choice in _choices(field, root) if choice.get("type") != "null"]
+    if not all("type" in choice for choice in choices):
+        return {}
+    types = [*dict.fromkeys(choice["type"] for choice in choices), *["null"] * is_optional]
+    schema: Schema = {"type": types if len(types) > 1 else types[0]}
+    if all("enum" in choice for choice in choices):
+        schema["enum"] = [word for c in choices for word in c["enum"]] + [None] * is_optional
+    # Some clients refuse a list without `items`.
+    if items := [choice.get("items", {}) for choice in choices if choice["type"] == "array"]:
+        schema["items"] = _outermost({"anyOf": items}, root, is_optional=False)
+    return schema
+
+
+def _choices(schema: Schema, root: Schema) -> Iterator[Schema]:
+    schema = _resolved(schema, root)
+    if branches := schema.get("anyOf") or schema.get("oneOf"):
+        for branch in branches:
+            yield from _choices(branch, root)
+    else:
+        yield schema
+
+
+def _resolved(schema: Schema, root: Schema) -> Schema:
+    if "$ref" not in schema:
+        return schema
+    return {**root["$defs"][schema["$ref"].rpartition("/")[2]], **schema}

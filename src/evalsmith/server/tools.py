@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from mcp import types
+from mcp import MCPError, types
 from pydantic.alias_generators import to_camel
 
 from evalsmith import api
@@ -14,17 +14,15 @@ from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.agent.rules import AgentOptions, Rules
 from evalsmith.base import Result, parse
 from evalsmith.base.section import Section
-from evalsmith.errors import InputError
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report import render
-from evalsmith.retrieval.label_results import LabelCheck
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
-from evalsmith.server import arguments
+from evalsmith.server import arguments, shortening
 from evalsmith.server.schemas import input_schema, output_schema
 from evalsmith.server.settings import ServerSettings
-from evalsmith.server.shortening import Json, fit, fit_data
+from evalsmith.server.shortening import Json, fit, fit_verdict
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import quote, suggest
 
@@ -38,17 +36,10 @@ class Tool(NamedTuple):
     may_use_judge: bool = False
 
 
-def _as_text(content: Json) -> str:
-    return json.dumps(content, ensure_ascii=False, separators=(",", ":"))
-
-
-def _reply(result: Section, limit: int) -> types.CallToolResult:
-    def with_text(content: Json) -> types.CallToolResult:
-        return types.CallToolResult(
-            content=[types.TextContent(text=_as_text(content))], structured_content=content
-        )
-
-    return fit(result, limit, with_text)
+def _reply(content: Json, text: str | None = None) -> types.CallToolResult:
+    """The text block is the same JSON, unless there is a report to show."""
+    text = text or json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=content)
 
 
 def _calling(
@@ -56,7 +47,7 @@ def _calling(
 ) -> Callable[[arguments.Arguments, ServerSettings], types.CallToolResult]:
     def run(given: arguments.Arguments, settings: ServerSettings) -> types.CallToolResult:
         result = function(**given.sources(), **given.options(options), root=settings.root)
-        return _reply(result, given.limit)
+        return fit_verdict(result, given.limit, _reply)
 
     return run
 
@@ -73,10 +64,13 @@ def _compare(given: arguments.CompareArguments, settings: ServerSettings) -> typ
 def _check_labels(
     given: arguments.LabelArguments, settings: ServerSettings
 ) -> types.CallToolResult:
-    content = api.check_labels(**given.sources(), root=settings.root).model_dump(mode="json")
-    lists = {key: rows for key, rows in content.items() if isinstance(rows, list)}
-    content |= {key: rows[: given.limit] for key, rows in lists.items()}
-    return fit_data(content, given.limit, _as_text)
+    check = api.check_labels(**given.sources(), root=settings.root)
+    return fit(partial(shortening.short_labels, check, given.limit), given.limit, _reply)
+
+
+def _read_trace(given: arguments.TraceArguments, settings: ServerSettings) -> types.CallToolResult:
+    trace = api.read_trace(**given.sources(), root=settings.root)
+    return fit(partial(shortening.short_trace, trace, given.limit), given.limit, _reply)
 
 
 def _detect(given: arguments.RegressionArguments, settings: ServerSettings) -> types.CallToolResult:
@@ -99,7 +93,8 @@ def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> typ
 
 def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> types.CallToolResult:
     found = api.explain(given.id, given.config, root=settings.root)
-    return fit_data(found.model_dump(mode="json"), given.limit, lambda content: content["report"])
+    shortened = partial(shortening.short_explanation, found, given.limit)
+    return fit(shortened, given.limit, lambda content: _reply(content, content["report"]))
 
 
 def _report(
@@ -110,11 +105,9 @@ def _report(
     def rendered(short: Json) -> types.CallToolResult:
         report = render(SuiteResult.model_validate(short), given.format)
         content = {"passed": result.passed, "format": given.format} | body(short, report)
-        return types.CallToolResult(
-            content=[types.TextContent(text=report)], structured_content=content
-        )
+        return _reply(content, report)
 
-    return fit(result, given.limit, rendered)
+    return fit_verdict(result, given.limit, rendered)
 
 
 TOOLS = {
@@ -123,39 +116,37 @@ TOOLS = {
         arguments.RetrievalArguments,
         RetrievalResult,
         _calling(api.evaluate_retrieval, RetrievalOptions),
-        "Score one retriever's rankings against relevance judgements: recall, precision, nDCG, "
-        "hit rate, MRR and more, overall and for the worst queries. With a baseline run, it also "
-        "shows what changed and which queries lost. Needs qrels and a run, each as data or a path. "
-        "To choose between retrievers, use compare_configs; for pass or fail, give this result "
-        "and gates to generate_report.",
+        "Score one retriever against labelled documents or quoted evidence: recall, precision, "
+        "nDCG, MRR and more, overall and for the worst queries, and the change from a baseline. "
+        "Needs qrels and run. To choose between retrievers, use compare_configs. For pass or fail, "
+        "give maxDrop, or give this result and gates to generate_report.",
     ),
     "compare_configs": Tool(
         "Compare retrieval configs",
         arguments.CompareArguments,
         ComparisonResult,
         _compare,
-        "Rank two or more retrieval runs on one metric, and test whether each gap is real, with "
-        "intervals and p-values. Call the leader better only if `conclusive` is true. Needs qrels, "
-        "as data or a path. For one run's scores per query, use evaluate_retrieval.",
+        "Rank retrieval runs on one metric, and test whether each gap is real. Call the leader "
+        "better only if `conclusive` is true. Needs qrels. For one run's scores per query, use "
+        "evaluate_retrieval.",
     ),
     "check_tool_calls": Tool(
         "Check an agent's tool calls",
-        arguments.TraceArguments,
+        arguments.ToolCallArguments,
         ToolCallResult,
         _calling(api.check_tool_calls, Rules),
-        "Check that one recorded agent run made the expected tool calls, with the right arguments "
-        "and order, and say why each failed step failed. Indices count from 0. Needs a trace and "
-        "the expected calls, each as data or a path. For many tasks or repeated trials, use "
-        "check_agent_cases.",
+        "Check one recorded agent run: its calls, their arguments and order, its answer and its "
+        "budgets. Says why each step failed; indices count from 0. Needs trace. For many tasks or "
+        "repeated trials, use check_agent_cases.",
     ),
     "check_agent_cases": Tool(
         "Check a set of agent cases",
         arguments.CasesArguments,
         AgentCasesResult,
         _calling(api.check_agent_cases, AgentOptions),
-        "Check many agent tasks, each over one or more trials: pass rate, pass^k, flaky cases, "
-        "failures by tool and, with a baseline, regressions. Needs cases and traces, each as data "
-        "or a path. To see one trace step by step, use check_tool_calls.",
+        "Check the calls, answers and budgets of many agent tasks over one or more trials: pass "
+        "rate, pass^k, flaky cases and, with a baseline, what regressed or broke. Needs cases and "
+        "traces. For one trace step by step, use check_tool_calls.",
     ),
     "detect_prompt_regression": Tool(
         "Detect prompt regressions",
@@ -163,8 +154,8 @@ TOOLS = {
         RegressionResult,
         _detect,
         "Run a golden set's checks on outputs from before and after a prompt or model change, and "
-        "list the cases that broke or improved. It does not generate the outputs. Needs golden and "
-        "candidate, each as data or a path. For tool calls, use check_agent_cases.",
+        "list the cases that regressed, broke, improved or are flaky. It does not generate "
+        "outputs. Needs golden and candidate. For tool calls, use check_agent_cases.",
         may_use_judge=True,
     ),
     "generate_report": Tool(
@@ -172,37 +163,43 @@ TOOLS = {
         arguments.ReportArguments,
         api.Report,
         _generate_report,
-        "Turn results of the other tools into one report with a pass or fail verdict, applying any "
-        "gates. It scores nothing itself: pass at least one result, unchanged. If there is a suite "
-        "file, run_suite does the scoring and the report in one call.",
+        "Apply gates to other tools' results, and write one report with a pass or fail verdict. "
+        "Give at least one result, unchanged. With a suite file, use run_suite instead.",
     ),
     "run_suite": Tool(
         "Run a suite",
         arguments.SuiteArguments,
         api.SuiteRun,
         _run_suite,
-        "Run every section and gate of a suite file, as `evalsmith run` does in CI, and return the "
-        "verdict, a report and the results. `gates` and `maxDrop` replace the file's own of the "
-        "same name. Without a suite file, use the tool for the question at hand, such as "
-        "evaluate_retrieval, and then generate_report.",
+        "Check a suite file's recorded data, as `evalsmith run` does in CI: the verdict, its "
+        "causes, a report and the results. `gates` and `maxDrop` replace the file's own of the "
+        "same name. Then use explain on an id that failed.",
         may_use_judge=True,
-    ),
-    "check_labels": Tool(
-        "Check evidence labels",
-        arguments.LabelArguments,
-        LabelCheck,
-        _check_labels,
-        "Verify labels that quote their evidence: list the quotes that are not in the documents, "
-        "with the nearest text, and those too common to mean anything. Use it before "
-        "evaluate_retrieval.",
     ),
     "explain": Tool(
         "Explain a query or a case",
         arguments.ExplainArguments,
-        api.Explanation,
+        shortening.ListedExplanation,
         _explain,
-        "After run_suite, show why one query or case failed: what should have been found and the "
-        "top hits of both sides, or the case's input, trials and failures.",
+        "After run_suite, show why one query or case failed: what should have been found and both "
+        "sides' top hits, or the case's input and each trial's calls, answer and failures.",
+    ),
+    "read_trace": Tool(
+        "List a trace's calls",
+        arguments.TraceArguments,
+        shortening.ListedTrace,
+        _read_trace,
+        "List the tool calls in one agent run, with their arguments and results, and its answer, "
+        "tokens, seconds and cost. Needs trace. Use it to write `expected` for check_tool_calls.",
+    ),
+    "check_labels": Tool(
+        "Check evidence labels",
+        arguments.LabelArguments,
+        shortening.ListedLabels,
+        _check_labels,
+        "Verify labels that quote their evidence: list the quotes that are not in the documents, "
+        "with the nearest text, and those too common to mean anything. Needs labels and corpus. "
+        "Use it before evaluate_retrieval.",
     ),
 }
 
@@ -214,7 +211,7 @@ def list_tools() -> list[types.Tool]:
             name=name,
             title=tool.title,
             description=tool.description,
-            input_schema=input_schema(tool.arguments),
+            input_schema=input_schema(tool.arguments, tool.arguments.shapes),
             output_schema=output_schema(tool.result),
             annotations=types.ToolAnnotations(
                 title=tool.title,
@@ -228,12 +225,17 @@ def list_tools() -> list[types.Tool]:
     ]
 
 
-def call_tool(
-    name: str, given: Mapping[str, Any], settings: ServerSettings
-) -> types.CallToolResult:
+def tool_named(name: str) -> Tool:
+    """An unknown name is an error of the protocol, where bad arguments are one of the tool."""
     if name not in TOOLS:
-        raise InputError(f"unknown tool {quote(name)}. {suggest(name, TOOLS)}")
-    tool = TOOLS[name]
+        message = f"InvalidParams: unknown tool {quote(name)}. {suggest(name, TOOLS)}"
+        raise MCPError(types.INVALID_PARAMS, message)
+    return TOOLS[name]
+
+
+def call_tool(
+    tool: Tool, given: Mapping[str, Any], settings: ServerSettings
+) -> types.CallToolResult:
     # Some clients fill in every optional argument that they do not use with null.
     present = {key: value for key, value in given.items() if value is not None}
     return tool.run(parse(tool.arguments, present, ""), settings)

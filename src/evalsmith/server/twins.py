@@ -1,37 +1,51 @@
 """Data arguments. Each comes as the data itself or, through its twin, as a path."""
 
-from typing import Any, ClassVar, Self
+import re
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 
 from evalsmith.base import Input
 from evalsmith.files.json_text import parse_json
-from evalsmith.files.sources import DataFile, Inline
+from evalsmith.files.sources import DataFile, FileReference, Inline
 from evalsmith.text import quote
 
 
-def shaped(shape: Any) -> BeforeValidator:
-    """Publish `shape` as an argument's schema, and leave checking to the core's readers."""
-    return BeforeValidator(_as_data, json_schema_input_type=shape)
+def _decoded(value: object, info: ValidationInfo) -> object:
+    """Some clients send a list or an object as its JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        return parse_json(value, to_camel(info.field_name or ""))
+    return value
 
 
 def _as_data(value: object, info: ValidationInfo) -> object:
-    name = to_camel(info.field_name or "")
-    # Some clients send a list or an object as its JSON text.
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        return parse_json(value, name)
-    if isinstance(value, dict | list):
+    if isinstance(value := _decoded(value, info), dict | list):
         return value
-    raise ValueError(f"should be the data itself, not {quote(value)}. For a file, use {name}Path.")
+    twin = to_camel(f"{info.field_name}_path")
+    raise ValueError(f"should be the data itself, not {quote(value)}. For a file, use {twin}.")
+
+
+def _as_reference(value: object, info: ValidationInfo) -> object:
+    """A folder may be called [id], so only an object is taken for JSON text here."""
+    is_object = isinstance(value, str) and re.match(r'\s*\{\s*"', value)
+    return _decoded(value, info) if is_object else value
+
+
+# Data comes in many shapes, which the core's readers check. Descriptions give the usual ones.
+Data = Annotated[
+    Any, BeforeValidator(_as_data, json_schema_input_type=dict[str, Any] | list[Any] | str)
+]
+MAY_BE_JSON = BeforeValidator(_as_reference)
+Path = Annotated[FileReference, MAY_BE_JSON] | None
 
 
 def data(description: str) -> Any:
     return Field(None, description=description)
 
 
-def path_to(twin: str, formats: str) -> Any:
-    return Field(None, description=f"Instead of `{twin}`: a file in the server's root. {formats}")
+def path_to(twin: str, more: str = "") -> Any:
+    return Field(None, description=f"`{twin}` as a file{more}.")
 
 
 class Twins(Input):
@@ -63,6 +77,6 @@ class Twins(Input):
         }
 
     def options(self, *models: type[Input]) -> dict[str, Any]:
-        """Those of the models' options that the caller set."""
+        """The options of `models` that the caller set."""
         names = {name for model in models for name in model.model_fields}
         return {name: getattr(self, name) for name in names & self.model_fields_set}
