@@ -242,3 +242,23 @@ def test_an_explanation_keeps_the_failing_trial(session, root, name):
     assert "Trial 21 of 21: failed" in found["report"]
     assert found["omitted"] == {"details": 1}
     assert len(session.ok("explain", id="a", limit=51)["details"]["agentCases"]["trials"]) == 21
+
+
+def test_a_crowded_suite_keeps_its_sentences_and_the_ids_that_regressed(session, root):
+    def files(**data):
+        return {key: write(root / f"{key}.json", value).name for key, value in data.items()}
+
+    outputs, ranked = prompts(400), retrieval(400)
+    outputs["candidate"] |= dict.fromkeys(list(outputs["candidate"])[:24], "no")
+    suite = {
+        "retrieval": files(**ranked) | {"k": [*range(1, 11)], "baseline": "qrels.json"},
+        "agent": files(**agent_cases(400)),
+        "prompts": files(**outputs),
+    }
+    write(root / "evalsmith.yaml", suite)
+    run, whole = fitted(session, "run_suite"), evalsmith.run_suite(root=root).suite
+    assert run["suite"]["regression"]["regressions"] == whole.regression.regressions
+    assert [f["explanation"] for f in run["suite"]["findings"]] == [
+        finding.explanation for finding in whole.findings
+    ]
+    assert "characters, " not in run["report"]

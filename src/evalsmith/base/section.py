@@ -126,6 +126,10 @@ class Cut:
     def rows(self, key: str, rows: Sequence[T], rank: Callable[[T], Any] | None = None) -> list[T]:
         return self.keep(key, rows, rank, self.most_rows)
 
+    def ids(self, key: str, ids: Sequence[str]) -> list[str]:
+        """An id takes less room than a row, and is all that it takes to look the row up."""
+        return self.keep(key, ids, None, min(self.limit, self.room or self.limit))
+
     @property
     def most_rows(self) -> int:
         return min(self.limit, max(self.room // 8, 1)) if self.room else self.limit

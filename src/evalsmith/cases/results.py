@@ -297,7 +297,7 @@ class CasesResult(Section):
 
     def worst(self, cut: Cut) -> dict[str, Any]:
         lists = {
-            key: ids and cut.rows(key, ids) for key in _ID_LISTS for ids in [getattr(self, key)]
+            key: ids and cut.ids(key, ids) for key in _ID_LISTS for ids in [getattr(self, key)]
         }
         drops = self.drop_limits
         return lists | {

@@ -16,13 +16,13 @@ from evalsmith.base import Result, parse
 from evalsmith.base.section import Section
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.results import RegressionResult
-from evalsmith.report import render
+from evalsmith.report.terminal import render_details
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
 from evalsmith.server import arguments, shortening
 from evalsmith.server.schemas import input_schema, output_schema
 from evalsmith.server.settings import ServerSettings
-from evalsmith.server.shortening import Json, fit, fit_verdict
+from evalsmith.server.shortening import Json, fit, fit_report, fit_verdict
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import quote, suggest
 
@@ -81,33 +81,32 @@ def _detect(given: arguments.RegressionArguments, settings: ServerSettings) -> t
 def _generate_report(given: arguments.ReportArguments, _: ServerSettings) -> types.CallToolResult:
     results = {to_camel(key): value for key, value in given}
     result = api.apply_gates(results, given.name, given.gates)
-    return _report(result, given, lambda _suite, report: {"content": report})
+    return _report(result, given, with_suite=False)
 
 
 def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> types.CallToolResult:
     # Whoever can write a file in the root must not be able to steer the server's requests.
     judge = replace(settings.judge, suite_may_choose=False) if given.judge else None
     result = api.check_suite(given.config, given.gates, given.max_drop, judge, settings.root)
-    return _report(result, given, lambda short, report: {"report": report, "suite": short})
+    return _report(result, given, with_suite=True)
 
 
 def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> types.CallToolResult:
     found = api.explain(given.id, given.config, root=settings.root)
+    # Unwrapped, so that a quoted text can be copied or searched for.
+    found.report = render_details(found.id, found.details, width=100_000)
     shortened = partial(shortening.short_explanation, found, given.limit)
     return fit(shortened, given.limit, lambda content: _reply(content, content["report"]))
 
 
 def _report(
-    result: SuiteResult, given: arguments.Reported, body: Callable[[Json, str], Json]
+    result: SuiteResult, given: arguments.Reported, *, with_suite: bool
 ) -> types.CallToolResult:
-    """The verdict was decided on everything; only the report is cut."""
+    def reply(body: Json) -> types.CallToolResult:
+        content = {"passed": result.passed, "format": given.format} | body
+        return _reply(content, body["report" if with_suite else "content"])
 
-    def rendered(short: Json) -> types.CallToolResult:
-        report = render(SuiteResult.model_validate(short), given.format)
-        content = {"passed": result.passed, "format": given.format} | body(short, report)
-        return _reply(content, report)
-
-    return fit_verdict(result, given.limit, rendered)
+    return fit_report(result, given.limit, given.format, reply, with_suite=with_suite)
 
 
 TOOLS = {
