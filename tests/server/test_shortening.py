@@ -249,9 +249,10 @@ def test_a_crowded_suite_keeps_its_sentences_and_the_ids_that_regressed(session,
         return {key: write(root / f"{key}.json", value).name for key, value in data.items()}
 
     outputs, ranked = prompts(400), retrieval(400)
+    main = write(root / "main.json", {q: ["a"] for q in ranked["qrels"]}).name
     outputs["candidate"] |= dict.fromkeys(list(outputs["candidate"])[:24], "no")
     suite = {
-        "retrieval": files(**ranked) | {"k": [*range(1, 11)], "baseline": "qrels.json"},
+        "retrieval": files(**ranked) | {"k": [*range(1, 11)], "baseline": main},
         "agent": files(**agent_cases(400)),
         "prompts": files(**outputs),
     }
