@@ -23,21 +23,32 @@ from measure import (
 )
 
 PYTHON_PEERS = ("pytrec-eval-terrier==0.5.11", "scipy==1.17.1", "agentevals==0.0.9")
+RAGAS = ("ragas==0.4.3", "langchain-community<0.4", "rapidfuzz")
 PROMPTFOO = "promptfoo@0.126.0"
 OFFLINE = {
     "PROMPTFOO_DISABLE_TELEMETRY": "1",
     "PROMPTFOO_DISABLE_UPDATE": "1",
     "PROMPTFOO_CONFIG_DIR": str(WORK / "promptfoo" / "state"),
+    "RAGAS_DO_NOT_TRACK": "true",
     "LANGSMITH_TRACING": "false",
 }
 
 
-def python_peer(script, *arguments):
-    python = WORK / "peers" / "bin" / "python"
+def environment(name, packages):
+    python = WORK / name / "bin" / "python"
     if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", WORK / "peers"], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PYTHON_PEERS], check=True)
-    return [python, HERE / "peers" / script, *arguments], json.loads
+        subprocess.run([sys.executable, "-m", "venv", WORK / name], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+    return python
+
+
+def python_peer(script, *arguments):
+    return [environment("peers", PYTHON_PEERS), HERE / "peers" / script, *arguments], json.loads
+
+
+def ragas():
+    """It is only the nearest peer: it measures something else, so the answers are not compared."""
+    return [environment("ragas", RAGAS), HERE / "peers" / "with_ragas.py"], None
 
 
 def promptfoo():
@@ -68,6 +79,7 @@ ROWS = {
     "shuffled": ("pytrec_eval", partial(pytrec_eval, "run.trec")),
     "scored-json": ("json.load + pytrec_eval", partial(pytrec_eval, "scored.json")),
     "compare": ("pytrec_eval + SciPy", partial(pytrec_eval, *(f"{n}-run.trec" for n in range(3)))),
+    "evidence": ("ragas", ragas),
     "prompts": ("promptfoo", promptfoo),
     "agent": ("agentevals", partial(python_peer, "with_agentevals.py")),
     "example": ("promptfoo, one case", promptfoo),
@@ -93,7 +105,8 @@ def main():
             partial(run, [EVALSMITH, "run", *["--example"] * (row == "example")], folder),
             partial(run, command, folder, OFFLINE),
         )
-        check_equal(expected, answer_in(theirs.output), row)
+        if answer_in:
+            check_equal(expected, answer_in(theirs.output), row)
         cells = [f"{t.seconds:.2f} s, {t.mebibytes:,.0f} MiB" for t in (ours, theirs)]
         print_row(row, cells[0], name, cells[1], f"{theirs.seconds / ours.seconds:.1f}x")
 

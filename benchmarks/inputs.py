@@ -6,6 +6,7 @@ import random
 import shutil
 import sys
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -139,6 +140,30 @@ def dump(path, value):
     return path.name
 
 
+def evidence(folder, scale, depth=20, size=800):
+    """No passage comes twice. Half have a curly quote, and a fifth of the quotes are missed."""
+    rng = random.Random(1)
+    letters = "eeeetttaaooiinnsshhrrdlcumwfgypb"
+    words = ["".join(rng.choices(letters, k=rng.randint(2, 8))) for _ in range(20_000)]
+    weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
+
+    def sentence():
+        text = " ".join(rng.choices(words, cum_weights=weights, k=rng.randint(10, 34)))
+        return f"{text.capitalize()}. " if rng.random() > 0.1 else f"It\u2019s {text}.\n\n"
+
+    stock = [sentence() for _ in range(50_000)]
+    labels, run = [], []
+    for query in range(round(10_000 * scale)):
+        sentences = rng.sample(stock, depth * size // 80)
+        text = "".join(sentences)
+        passages = [text[at : at + size] for at in range(0, depth * size * 5 // 4, size)]
+        quotes = rng.sample(sentences[: depth * size // 100], rng.randint(1, 3))
+        labels.append({"id": query, "text": sentence(), "evidence": [q.strip() for q in quotes]})
+        run.append({"id": query, "hits": [{"text": p} for p in rng.sample(passages, depth)]})
+    files = {"qrels": dump(folder / "labels.jsonl", labels), "run": dump(folder / "run.jsonl", run)}
+    return {"retrieval": files}
+
+
 def prompts(folder, scale):
     """The same three checks on every case, which is all that promptfoo's --model-outputs takes."""
     rng, cases = random.Random(1), range(round(10_000 * scale))
@@ -214,6 +239,7 @@ INPUTS = {
     "chunks": partial(retrieval, name="chunks.trec", options={"chunks": {"separator": "#"}}),
     "baseline": baseline,
     "compare": comparison,
+    "evidence": evidence,
     "prompts": prompts,
     "agent": agent,
 }

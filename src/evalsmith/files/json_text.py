@@ -4,6 +4,7 @@ import gc
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import msgspec
@@ -121,9 +122,13 @@ def _syntax(error: json.JSONDecodeError) -> str:
 
 def check_depth(value: object, label: str) -> None:
     level: list[Any] = [value] if isinstance(value, dict | list) else []
-    for _ in range(limits.NESTING_DEPTH):
-        # The collector lists the members of many containers at once, in C.
-        level = [child for child in gc.get_referents(*level) if type(child) in _CONTAINERS]
+    for depth in range(1, limits.NESTING_DEPTH + 1):
+        # The collector lists the members of many containers at once, in C. What it does not track
+        # holds no container, and so can only be the one level too many.
+        members: Iterable[Any] = gc.get_referents(*level)
+        if depth < limits.NESTING_DEPTH:
+            members = filter(gc.is_tracked, members)
+        level = [child for child in members if type(child) in _CONTAINERS]
         if not level:
             return
     raise too_deep(label)

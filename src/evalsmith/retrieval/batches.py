@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalsmith.retrieval.id_index import Positions
+from evalsmith.retrieval.id_index import Positions, gather
 from evalsmith.retrieval.readers.rows import Numbers, Texts
 
 
@@ -21,8 +21,10 @@ class Batch(NamedTuple):
     texts: Texts | None = None
 
     def take(self, rows: Positions | slice) -> "Batch":
-        columns: list[Any] = [None if column is None else column[rows] for column in self]
-        return Batch(*columns)
+        docs = self.docs[rows] if isinstance(rows, slice) else gather(self.docs, rows)
+        second = None if self.second_order is None else self.second_order[rows]
+        texts = None if self.texts is None else self.texts[rows]
+        return Batch(self.queries[rows], docs, self.scores[rows], second, texts)
 
 
 def joined(batches: Sequence[Batch]) -> Batch:

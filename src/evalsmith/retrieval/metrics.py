@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.retrieval.detail_models import Hit
 from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, Metric
@@ -36,8 +37,10 @@ class IdTruth(Truth):
         self.is_relevant = qrels.grades >= min_grade if min_grade > 1 else qrels.grades > 0
         self.relevant = self.per_query(qrels.queries, self.is_relevant)
         has_gain = np.flatnonzero(qrels.grades > 0)
-        ideal = has_gain[np.lexsort((-qrels.grades[has_gain], qrels.queries[has_gain]))]
-        self._ideal_queries, self._ideal_grades = qrels.queries[ideal], qrels.grades[ideal]
+        queries, grades = qrels.queries.take(has_gain), qrels.grades.take(has_gain)
+        # One key for query and grade sorts several times as fast as two.
+        ideal = np.argsort(queries * (limits.GRADE + 1.0) - grades)
+        self._ideal_queries, self._ideal_grades = queries.take(ideal), grades.take(ideal)
         self._ideal_ranks = places_within(self._ideal_queries)
         self._ideal_dcgs: dict[tuple[Gain, float], Scores] = {}
 
@@ -82,9 +85,10 @@ class IdScorer(Scorer):
 
     def __init__(self, truth: IdTruth, run: Run, ranking: Ranking) -> None:
         self.truth, self.run, self.ranking, self.lists = truth, run, ranking, ranking.lists
-        self.queries = truth.queries[ranking.judgements]
-        self.grades = truth.grades[ranking.judgements]
-        self._is_relevant = truth.is_relevant[ranking.judgements]
+        judgements = ranking.judgements.astype(np.intp)
+        self.queries = truth.queries.take(judgements)
+        self.grades = truth.grades.take(judgements)
+        self._is_relevant = truth.is_relevant.take(judgements)
         relevant = np.flatnonzero(self._is_relevant)
         self._relevant_queries = self.queries[relevant]
         self._relevant_ranks = ranking.ranks[relevant]

@@ -9,7 +9,7 @@ from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
 from evalsmith.parallel import in_parallel
-from evalsmith.retrieval.id_index import IdIndex, first_appearances, keys_of
+from evalsmith.retrieval.id_index import IdIndex
 from evalsmith.retrieval.labels import Labels, joint_label
 from evalsmith.retrieval.readers import read
 from evalsmith.retrieval.readers.roles import QRELS
@@ -34,14 +34,16 @@ class Qrels(Labels):
         listed = pl.concat([rows.queries for rows in batches])
         super().__init__(sources, listed)
         counts = np.concatenate([rows.counts for rows in batches])
-        self.queries = np.repeat(self.query_index.find_all(listed), counts)
+        self.queries = np.repeat(self.query_index.find_all(listed).astype(np.int32), counts)
         self.docs = pl.concat([rows.docs for rows in batches], rechunk=True)
         self.grades = np.concatenate([rows.values for rows in batches])
         if self.grades.max() > limits.GRADE:
             at = int(self.grades.argmax())
             raise self._refuse(at, f"a grade above the limit of {limits.GRADE:,}")
-        self._merge_repeats()
-        self.index = IdIndex(self.docs, self.queries)
+        self.index = IdIndex(self.docs, self.queries, len(self.query_ids))
+        if self.index.may_repeat:
+            self._merge_repeats()
+            self.index = IdIndex(self.docs, self.queries, len(self.query_ids))
 
     def relevant(self) -> dict[str, set[str]]:
         found: list[set[str]] = [set() for _ in self.query_names]
@@ -51,9 +53,7 @@ class Qrels(Labels):
         return dict(zip(self.query_names, found, strict=True))
 
     def _merge_repeats(self) -> None:
-        first = first_appearances(self.docs, self.queries, keys_of(self.docs, self.queries))
-        if first is None:
-            return
+        first = self.index.find_all(self.docs, self.index.keys_of(self.docs, self.queries))
         for at in np.flatnonzero(self.grades != self.grades[first])[:1]:
             grades = f"{self.grades[first[at]]:g} and {self.grades[at]:g}"
             raise self._refuse(int(at), f"two different grades, {grades}. Keep one")

@@ -10,13 +10,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalsmith.retrieval.batches import Batch, stretch_starts
-from evalsmith.retrieval.id_index import Positions, first_appearances, keys_of
+from evalsmith.retrieval.id_index import Positions, first_appearances, gather
 from evalsmith.retrieval.qrels import Qrels
 from evalsmith.retrieval.streaming import Lists, Run, stream
 from evalsmith.text import well_formed
 
 Ranks = NDArray[np.int32]
 
+# Sorting costs about this many comparisons of two ids for each id.
+_COMPARISONS_PER_SORTED_ID = 8
 _TOP = {"query": pl.Int32, "rank": pl.Int64, "doc": pl.String, "grade": pl.Float64}
 
 
@@ -96,15 +98,15 @@ def rank_run(
 
 
 def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_depth: int) -> _Ranked:
-    keys = keys_of(batch.docs, batch.queries)
+    keys = qrels.index.keys_of(batch.docs, batch.queries)
     if run.judged_only:
         # As in trec_eval, a negative grade counts as unjudged.
         rows, judgements = qrels.index.find(batch.docs, keys)
-        kept = np.sort(rows[qrels.grades[judgements] >= 0])
+        kept = rows[qrels.grades[judgements] >= 0]
         batch, keys, starts = batch.take(kept), keys[kept], _query_starts(batch.queries[kept])
     repeats = np.empty(0, np.int64)
     repeat_places = np.empty((2, 0), np.int64)
-    if (first := first_appearances(batch.docs, batch.queries, keys)) is not None:
+    if (first := first_appearances(batch.docs, batch.queries, keys, qrels.index)) is not None:
         is_first = first == np.arange(len(first))
         kept, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
         if run.counts_chunks:
@@ -117,7 +119,6 @@ def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_dep
     lists = _Lists(batch, starts, repeats)
     rows, judgements = qrels.index.find(batch.docs, keys)
     places = lists.places(rows)
-    in_order = np.argsort(places[0])
     hits = np.stack([judgements, *lists.ranks(rows, *places)], dtype=np.int32, casting="unsafe")
     top = None
     if top_depth:
@@ -125,7 +126,8 @@ def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_dep
         grades[rows] = qrels.grades[judgements]
         top = _top(batch, lists, grades, top_depth, counts_chunks=run.counts_chunks)
     queries = batch.queries[starts]
-    hits = hits.take(in_order, axis=1)
+    if (places[0][1:] < places[0][:-1]).any():
+        hits = hits.take(np.argsort(places[0], kind="stable"), axis=1)
     return _Ranked(queries, lists.lengths, hits, len(repeats), repeat_places, top)
 
 
@@ -140,7 +142,7 @@ def _top(
     ranks = lists.ranks(rows, *lists.places(rows))[1 if counts_chunks else 0]
     rows, ranks = rows[ranks <= depth], ranks[ranks <= depth]
     # A copy of the ids, or these few would keep their whole block's text in memory.
-    columns = [batch.queries[rows], ranks, batch.docs[rows] + "", grades[rows]]
+    columns = [batch.queries[rows], ranks, gather(batch.docs, rows) + "", grades[rows]]
     top = pl.DataFrame(dict(zip(_TOP, columns, strict=True)), schema=_TOP, nan_to_null=True)
     if batch.texts is None:
         return top
@@ -149,7 +151,7 @@ def _top(
 
 
 class _Lists:
-    """Ranks within a batch that is best first. Only ties that matter are ever sorted by id."""
+    """Ranks within a batch that is best first. Only ties that matter are ever broken."""
 
     def __init__(self, batch: Batch, starts: Positions, repeats: Positions) -> None:
         self._batch, self._starts, self._repeats = batch, starts, repeats
@@ -165,14 +167,19 @@ class _Lists:
         return np.flatnonzero(self._batch.scores >= np.repeat(lowest, self.lengths))
 
     def places(self, rows: Positions) -> tuple[Positions, Positions, Positions]:
-        """Where each row stands in trec_eval's order, and the first and last row of its tie."""
+        """Where each row stands in trec_eval's order, and its tie's two ends. `rows` must rise."""
         place, first, last = rows.copy(), rows.copy(), rows.copy()
         ties = np.searchsorted(self._tie_ends, rows, side="right")
         tied = np.flatnonzero(np.append(self._tie_starts, len(self._batch.queries))[ties] <= rows)
         if len(tied):
             ties = ties[tied]
-            first[tied], last[tied] = self._tie_starts[ties], self._tie_ends[ties] - 1
-            place[tied] = self._break_ties(np.unique(ties))[rows[tied]]
+            starts, sizes = self._tie_starts[ties], self._tie_ends[ties] - self._tie_starts[ties]
+            first[tied], last[tied] = starts, starts + sizes - 1
+            distinct = stretch_starts(ties[1:] == ties[:-1])
+            if sizes.sum() <= _COMPARISONS_PER_SORTED_ID * sizes[distinct].sum():
+                place[tied] = starts + self._count_ahead(rows[tied], starts, sizes)
+            else:
+                place[tied] = self._sort_ties(starts[distinct], sizes[distinct])[rows[tied]]
         return place, first, last
 
     def ranks(
@@ -187,13 +194,26 @@ class _Lists:
             chunk_rank = rank + passed(first) - passed(start)
         return rank, chunk_rank, first - before, last - before
 
-    def _break_ties(self, ties: Positions) -> Positions:
-        """The row at which each member of `ties` stands once ids are in descending byte order."""
-        sizes = self._tie_ends[ties] - self._tie_starts[ties]
-        tie_of = np.repeat(self._tie_starts[ties], sizes)
-        members = tie_of + np.arange(len(tie_of)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        by_id = self._batch.docs.gather(members).arg_sort(descending=True).to_numpy()
+    def _count_ahead(self, rows: Positions, starts: Positions, sizes: Positions) -> Positions:
+        """How many members of each row's tie have an id that is higher by bytes."""
+        docs = self._batch.docs
+        is_ahead = gather(docs, _members(starts, sizes)) > gather(docs, np.repeat(rows, sizes))
+        counts: Positions = np.add.reduceat(
+            is_ahead.to_numpy(), np.cumsum(sizes) - sizes, dtype=np.int64
+        )
+        return counts
+
+    def _sort_ties(self, starts: Positions, sizes: Positions) -> Positions:
+        """The row at which each member of these ties stands once its ids are in falling order."""
+        members, tie_of = _members(starts, sizes), np.repeat(starts, sizes)
+        by_id = gather(self._batch.docs, members).arg_sort(descending=True).to_numpy()
         order = by_id[np.argsort(tie_of[by_id], kind="stable")]
         places = np.empty(len(self._batch.queries), dtype=np.int64)
         places[members[order]] = members
         return places
+
+
+def _members(starts: Positions, sizes: Positions) -> Positions:
+    """The rows of each stretch, one stretch after another."""
+    rows: Positions = np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
+    return rows

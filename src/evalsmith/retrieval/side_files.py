@@ -21,6 +21,7 @@ QUERY_ROLES = {
     "text": ("text", "query", "question", "querytext"),
     "tags": ("tags", "tag"),
 }
+_SEQUENCES = (list, tuple, np.ndarray)
 _CHUNK_MAP = {"chunk": ("chunk", "chunkid", "id"), "doc": (*DOC_NAMES, "parentid", "parent")}
 
 
@@ -37,12 +38,12 @@ def read_queries(source: Source) -> Queries:
 
 def describe_query(queries: Queries, query: str, row: Mapping[str, Any], place: object) -> None:
     """Add a row's text and tags. A query may have several rows, if they agree on its text."""
-    text, tags = (None if _is_nan(row.get(role)) else row.get(role) for role in ("text", "tags"))
+    text, tags = _unless_nan(row.get("text")), _unless_nan(row.get("tags"))
     if not isinstance(text, str | None):
         raise InputError(f"{place}: the query's text should be text, not {quote(text)}.")
     if isinstance(tags, str):
         tags = [tag.strip(" '\"") for tag in re.split("[,;|]", tags.strip("[] "))]
-    if not isinstance(tags, list | tuple | np.ndarray | None):
+    if tags is not None and not isinstance(tags, _SEQUENCES):
         raise InputError(f"{place}: tags should be a list, not {quote(tags)}.")
     if text:
         text = canonical(well_formed(text.strip()))
@@ -52,8 +53,9 @@ def describe_query(queries: Queries, query: str, row: Mapping[str, Any], place: 
     queries.tags[query] = list(dict.fromkeys([*queries.tags.get(query, ()), *added]))
 
 
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and value != value
+def _unless_nan(value: Any) -> Any:
+    """pandas fills an empty cell with NaN."""
+    return None if isinstance(value, float) and value != value else value
 
 
 def by_separator(separator: str) -> ChunkMapper:
@@ -81,6 +83,8 @@ def by_map(source: Source) -> ChunkMapper:
 
 
 def id_text(value: object, place: object) -> str:
-    if type(value) is int or (isinstance(value, str) and value):
-        return canonical(well_formed(str(value)))
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, str) and value:
+        return canonical(well_formed(value))
     raise InputError(f"{place}: an id or tag should be text, not {quote(value)}.")

@@ -135,7 +135,10 @@ class _Pass(Generic[Part]):
         """Handle each block as it comes. Its first and last query may run on, and so must wait."""
         waiting: list[Batch] = []
         flush_at = BATCH_ROWS
-        with closing(in_parallel(self._handle_inside, jobs)) as blocks:
+        # Passages are matched in Python, where threads would only get in each other's way.
+        in_turn = "text" in self.labels.needs
+        each = (self._handle_inside(job) for job in jobs)
+        with closing(each if in_turn else in_parallel(self._handle_inside, jobs)) as blocks:
             for seen, handled, edges in blocks:
                 self._note(seen)
                 self._keep(handled)

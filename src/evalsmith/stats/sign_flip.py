@@ -14,6 +14,7 @@ EXACT_UP_TO = 24
 _USUAL_DRAWS = 20_000
 _FEWEST_DRAWS = 2_000
 _MOST_DRAWS = 200_000
+_ENOUGH_EXTREMES = 100
 _SIGN_BUDGET = 100_000_000
 _CHUNK_SIGNS = 1 << 17
 
@@ -42,9 +43,18 @@ def sign_flip_p_values(
         else:
             if flipped is None:
                 flipped = _flipped_sums(scores, draws, seed)
-            extreme = int(np.count_nonzero(np.abs(flipped[a] - flipped[b]) >= observed))
-            p_values.append((extreme + 1) / (draws + 1))
+            p_values.append(_share_as_extreme(flipped[a], flipped[b], observed))
     return p_values
+
+
+def _share_as_extreme(a: NDArray[np.float64], b: NDArray[np.float64], observed: float) -> float:
+    """The draws beyond the usual number serve to resolve small p-values, so others skip them."""
+    used = min(len(a), _USUAL_DRAWS)
+    extreme = int(np.count_nonzero(np.abs(a[:used] - b[:used]) >= observed))
+    if extreme < _ENOUGH_EXTREMES:
+        rest = a[used:] - b[used:]
+        extreme, used = extreme + int(np.count_nonzero(np.abs(rest, out=rest) >= observed)), len(a)
+    return (extreme + 1) / (used + 1)
 
 
 def _exact(gaps: NDArray[np.float64], observed: float) -> float:
@@ -69,12 +79,14 @@ def _flipped_sums(scores: NDArray[np.float64], draws: int, seed: int) -> NDArray
 
     def sums(words: NDArray[np.uint32]) -> NDArray[np.float64]:
         bits = np.unpackbits(words.astype("<u4").view(np.uint8), axis=1, count=queries)
-        kept: NDArray[np.float64] = np.einsum("rq,sq->rs", bits.astype(np.float64), relative)
+        kept: NDArray[np.float64] = bits.astype(np.float64) @ relative.T
         return kept
 
     shape, rows = (draws, math.ceil(queries / 32)), max(1, _CHUNK_SIGNS // queries)
-    signed = 2 * map_rows("Testing", seed, shape, rows, sums) - relative.sum(axis=1)
-    return np.vstack([np.zeros(draws), signed.T])
+    flipped = np.zeros((len(scores), draws))
+    np.multiply(map_rows("Testing", seed, shape, rows, sums).T, 2, out=flipped[1:])
+    flipped[1:] -= relative.sum(axis=1, keepdims=True)
+    return flipped
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -10,7 +10,7 @@ from rapidfuzz import fuzz
 from evalsmith.errors import InputError
 from evalsmith.retrieval.evidence.corpus import Corpus, read_corpus
 from evalsmith.retrieval.evidence.labels import Evidence
-from evalsmith.retrieval.evidence.matching import Passages, Piece, Quote, is_another_number
+from evalsmith.retrieval.evidence.overlaps import Passages, Piece, Quote, is_another_number
 from evalsmith.retrieval.evidence.plain_text import span_in
 from evalsmith.retrieval.label_results import LabelCheck, Nearest, QuoteProblem
 from evalsmith.retrieval.loader import Loader
@@ -37,7 +37,7 @@ def check_labels(loader: Loader, labels: object, corpus: object) -> LabelCheck:
         )
     documents = read_corpus(loader.folder.source(corpus, "corpus"))
     texts, quotes = Passages(documents.texts), evidence.all_quotes
-    openings = _search(texts.plain, {quote.plain[:_OPENING] for quote in quotes})
+    openings = _search(texts.squashed(), {quote.plain[:_OPENING] for quote in quotes})
     places = [
         list(_places_of(quote, openings[quote.plain[:_OPENING]], documents, texts))
         for quote in quotes

@@ -2,20 +2,25 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 _SPACES = b" \t\n\r\f\v\x1c\x1d\x1e\x1f"
 _LOWER_CASE = bytes(range(256)).lower()
+# Half a surrogate pair is matched like any other character.
+_ANY = "surrogatepass"
 _ASCII = bytes(range(128))
+_IS_INK = bytes(byte not in _SPACES for byte in range(256))
 # What Unicode's own normal form leaves alone: curly quotes, rare spaces and invisible marks.
 _RESPELT = {
     **dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'"),
     **dict.fromkeys("\u201c\u201d\u201e\u201f\u00ab\u00bb", '"'),
     **dict.fromkeys("\x85\u1680\u2028\u2029\u00ad\u200b\u2060\ufeff", ""),
 }
-_MOSTLY_ASCII = 8
+# With no more characters beyond ASCII than this, replacing each is quicker than a pass over all.
+_FEW = 40
 
 
 def squash(text: str) -> str:
@@ -25,41 +30,52 @@ def squash(text: str) -> str:
     """
     if text.isascii():
         return text.encode().translate(_LOWER_CASE, _SPACES).decode()
-    data = unicodedata.normalize("NFKD", text).encode("utf-8", "surrogatepass")
-    text = data.translate(_LOWER_CASE, _SPACES).decode("utf-8", "surrogatepass")
-    # Only the characters beyond ASCII are left to change, and English has few.
-    others = data.translate(None, _ASCII).decode("utf-8", "surrogatepass")
-    if others != others.casefold():
-        text = text.casefold()
-    for character in set(others) & _RESPELT.keys() if len(others) < _MOSTLY_ASCII else _RESPELT:
-        text = text.replace(character, _RESPELT[character])
+    others = text.encode("utf-8", _ANY).translate(None, _ASCII).decode("utf-8", _ANY)
+    if len(others) > _FEW:
+        text = _respelt(text)
+    else:
+        for character in set(others):
+            text = text.replace(character, _respelt_character(character))
+    return text.encode("utf-8", _ANY).translate(_LOWER_CASE, _SPACES).decode("utf-8", _ANY)
+
+
+def _respelt(text: str) -> str:
+    text = unicodedata.normalize("NFKD", text).casefold()
+    for character, plain in _RESPELT.items():
+        text = text.replace(character, plain)
     return text
 
+
+_respelt_character = lru_cache(maxsize=10_000)(_respelt)
 
 # One more than the length of each character once squashed; 0 until it is first met.
 _WIDTHS = np.zeros(0x110000, dtype=np.uint8)
 
 
-def _ends(text: str) -> NDArray[np.int64]:
-    """For each character, how long the text up to and including it is once squashed."""
-    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
+def _origins(text: str) -> NDArray[np.intp]:
+    """For each character of `squash(text)`, the offset in `text` that it comes from."""
+    if text.isascii():
+        return np.frombuffer(text.encode().translate(_IS_INK), dtype=bool).nonzero()[0]
+    codes = np.frombuffer(text.encode("utf-32-le", _ANY), dtype=np.uint32)
     widths = _WIDTHS.take(codes)
-    if not widths.all():
+    if np.count_nonzero(widths) < len(widths):
         for code in set(codes[widths == 0].tolist()):
             _WIDTHS[code] = len(squash(chr(code))) + 1
         widths = _WIDTHS.take(codes)
-    return (widths - 1).cumsum(dtype=np.int64)
+    if np.count_nonzero(widths > 2):
+        return np.arange(len(text)).repeat(widths - 1)
+    return np.flatnonzero(widths == 2)
 
 
 def offsets_in(text: str, positions: Sequence[int]) -> list[int]:
-    """Where in `text` the characters at these positions of `squash(text)` come from."""
-    offsets: list[int] = _ends(text).searchsorted(positions, "right").tolist()
-    return offsets
+    """Where in `text` these positions of `squash(text)` come from. Its end comes from the end."""
+    origins = _origins(text)
+    return [origins.item(at) if at < len(origins) else len(text) for at in positions]
 
 
 def positions_of(text: str, offsets: Sequence[int]) -> list[int]:
-    """Where in `squash(text)` the text from each of these offsets, all above 0, begins."""
-    positions: list[int] = _ends(text)[np.array(offsets, dtype=np.int64) - 1].tolist()
+    """Where in `squash(text)` the text from each of these offsets begins."""
+    positions: list[int] = _origins(text).searchsorted(offsets).tolist()
     return positions
 
 

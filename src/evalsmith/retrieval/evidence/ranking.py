@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from evalsmith.retrieval.batches import Batch
 from evalsmith.retrieval.detail_models import Hit
 from evalsmith.retrieval.evidence.labels import Evidence
-from evalsmith.retrieval.evidence.matching import Passages, Quote, evidence_ranges, first_sightings
+from evalsmith.retrieval.evidence.overlaps import Passages, Quote
+from evalsmith.retrieval.evidence.plain_text import squash
+from evalsmith.retrieval.evidence.sightings import evidence_ranges, first_sightings
 from evalsmith.retrieval.id_index import Positions
 from evalsmith.retrieval.streaming import Lists, Run, stream
 from evalsmith.text import well_formed
@@ -20,6 +22,7 @@ from evalsmith.text import well_formed
 _SIGHTING = np.dtype(
     [("quote", np.int64), ("rank", np.int64), *((n, np.float64) for n in ("size", "start", "end"))]
 )
+_SAMPLE = 1000
 _PASSAGE = np.dtype([(name, np.int64) for name in ("query", "rank", "size")])
 
 
@@ -65,9 +68,12 @@ def _passages_by_query(
 ) -> Iterator[tuple[int, Passages]]:
     texts = [] if batch.texts is None else batch.texts.tolist()
     docs = batch.docs.to_list() if with_docs else []
+    # Remembering squashed passages pays only where queries retrieve the same chunks.
+    sample = texts[:_SAMPLE]
+    squash_once = cache(squash) if len(set(sample)) < 0.8 * len(sample) else squash
     ranges = pairwise([*starts.tolist(), len(texts)])
     for query, (start, end) in zip(batch.queries[starts].tolist(), ranges, strict=True):
-        yield query, Passages(texts[start:end], docs[start:end])
+        yield query, Passages(texts[start:end], docs[start:end], squash_once)
 
 
 def _marked(quotes: list[Quote], passages: Passages, depth: int) -> list[Hit]:

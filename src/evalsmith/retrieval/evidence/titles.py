@@ -6,7 +6,7 @@ about another product or with another number does.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 
 from rapidfuzz.distance import Indel
 
@@ -51,14 +51,14 @@ def _breaks_in(line: str) -> Iterator[int]:
             yield found.end()
 
 
-def is_title(start: str, lead_in: str, passages: Collection[str]) -> bool:
+def is_title(start: str, lead_in: str, passages: Iterable[str]) -> bool:
     """`start` is in the passage where the quote has `lead_in`. `passages` are squashed."""
     # A space alone sets a title off only if the quote has none there, or if the title recurs.
     is_set_off = _ENDS_IN_A_MARK.search(start) or lead_in[-1:].isalpha()
     return (is_set_off or _is_shared(start, passages)) and not _stands_in_for(start, lead_in)
 
 
-def _is_shared(start: str, passages: Collection[str]) -> bool:
+def _is_shared(start: str, passages: Iterable[str]) -> bool:
     title = squash(start)
     sharing = {passage for passage in passages if passage.startswith(title)}
     return len(sharing) >= _PASSAGES_THAT_SHARE_A_TITLE

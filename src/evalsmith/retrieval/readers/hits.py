@@ -48,6 +48,8 @@ class Failure(NamedTuple):
 
 
 def read_hits(result: Any, reading: Reading, place: Place, depth: int = 0) -> Hits | Failure:
+    if type(result) is list:
+        return _from_list(result, reading, place)
     if isinstance(result, Hits | Failure):
         return result
     if isinstance(result, np.ndarray):

@@ -27,11 +27,12 @@ def block_records(block: Block, *, log: bool) -> tuple[list[Any], Where]:
 
     def where(at: int) -> str:
         lines = enumerate(block.data.split(b"\n"), 1)
-        return block.place([number for number, line in lines if line.strip()][at])
+        filled = [number for number, line in lines if line.strip()]
+        return block.place(filled[min(at, len(filled) - 1)])
 
     if log:
         with suppress(ValueError, RecursionError):
-            records = [_DECODER.decode(line) for line in block.data.split(b"\n") if line.strip()]
+            records = _DECODER.decode_lines(block.data)
             check_depth(records, block.file.label)
             return records, where
     text, label = block.text(), block.file.label

@@ -103,9 +103,12 @@ def entry_rows(entries: Sequence[Entry], reading: Reading) -> Rows:
             by.given, by.role, lambda at: f"{where(rows[at])}, document {quote(names[rows[at]])}"
         )
 
-    docs, texts, second_order = no_ids(total), None, None
-    if "doc" in given:
-        docs = id_column(given["doc"], where, needed="doc" in reading.needs)
+    texts, second_order = None, None
+    docs = (
+        id_column(given["doc"], where, needed="doc" in reading.needs)
+        if "doc" in given
+        else no_ids(total)
+    )
     if "text" in given:
         texts = text_column(given["text"], where, needed="text" in reading.needs)
     if against.given:

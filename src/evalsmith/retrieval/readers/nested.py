@@ -13,7 +13,7 @@ _DEEPEST = 4
 
 def members(value: object) -> Mapping[Any, Any] | None:
     """An object's fields by name, without copying them. None for text, numbers and lists."""
-    if isinstance(value, dict | Mapping):
+    if type(value) is dict or isinstance(value, Mapping):
         return value
     if value is None or isinstance(value, str | int | float | list):
         return None

@@ -88,7 +88,7 @@ def composed(ids: pl.Series) -> pl.Series:
 
 
 def no_ids(count: int) -> pl.Series:
-    return pl.Series(dtype=pl.String).clear(count)
+    return pl.Series([None] * count, dtype=pl.String)
 
 
 def id_column(ids: Sequence[Any], where: Where, *, needed: bool = True) -> pl.Series:
