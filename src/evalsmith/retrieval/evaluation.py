@@ -1,6 +1,6 @@
 """Is retrieval good enough? Score one run, by slice and against a baseline."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -74,6 +74,7 @@ def evaluate(
         baseline_characters=before.characters(scores) if before else None,
         intervals=table.intervals(scores, bootstrap),
         per_query=table,
+        baseline_per_query=QueryTable(ids, _answered_scores(before, scores)) if before else None,
         slices=_slices(slices, scores) if described else None,
         change=change,
         bootstrap=bootstrap,
@@ -123,6 +124,11 @@ def _against_baseline(
     if not any(each.blocking for each in warnings):
         warnings += check_baseline(label, before, after, limits)
     return measure_change(before, after, scores, options, texts, slices), warnings
+
+
+def _answered_scores(scorer: Scorer, names: Iterable[str]) -> dict[str, Scores]:
+    has_list = scorer.lists.sizes[scorer.truth.scored] > 0
+    return {name: np.where(has_list, c, np.nan) for name, c in scorer.scores(names).items()}
 
 
 def _slices(members: Mapping[str, list[int]], scores: Mapping[str, Scores]) -> list[Slice]:

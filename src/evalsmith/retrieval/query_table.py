@@ -50,7 +50,14 @@ class QueryTable(Sequence[QueryScores]):
         return QueryScores(query_id=query, text=self.texts.get(query), metrics=metrics)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
+        if not isinstance(other, QueryTable):
+            return isinstance(other, Sequence) and list(self) == list(other)
+        # By their bytes, so that a score that is absent from both is equal too.
+        mine, theirs = ({n: c.tobytes() for n, c in t.scores.items()} for t in (self, other))
+        return self.ids == other.ids and mine == theirs and self._own_texts() == other._own_texts()
+
+    def _own_texts(self) -> list[str | None]:
+        return list(map(self.texts.get, self.ids))
 
     def __repr__(self) -> str:
         return f"<{len(self)} queries x {len(self.scores)} metrics>"

@@ -99,6 +99,8 @@ class RetrievalResult(Section):
     intervals: dict[str, Interval] | None = optional("The interval of each metric's mean.")
     bootstrap: Bootstrap | None = optional("The settings behind `intervals`.")
     per_query: QueryTable
+    # The baseline's scores in the same rows, with NaN for a query that it lacks.
+    baseline_per_query: SkipJsonSchema[QueryTable | None] = hidden()
     slices: list[Slice] | None = optional("Means over the queries of each tag.")
     change: list[MetricChange] | None = optional("The run against the baseline, per metric.")
 
@@ -176,6 +178,7 @@ class RetrievalResult(Section):
         slices = cut.summaries("slices", self.slices or (), lambda s: sum(s.metrics.values()), 0.25)
         return {
             "per_query": table,
+            "baseline_per_query": None,
             "skipped_queries": cut.rows("skippedQueries", self.skipped_queries),
             "missing_from_run": cut.rows("missingFromRun", self.missing_from_run),
             "failed_queries": self.failed_queries

@@ -58,18 +58,18 @@ def _hits(run: RunDetail) -> list[Block]:
         return [Text(f"{name(run.name)}: retrieval failed: {run.error}", "fail")]
     if not run.hits:
         return [Text(f"{name(run.name)}: has no hits for this query.", "warn")]
+    has_ids = any(hit.doc_id for hit in run.hits)
     rows = [
         Row(
-            [str(hit.rank), name(hit.doc_id or "-"), _relevance(hit)],
+            [str(hit.rank), *[name(hit.doc_id or "-")] * has_ids, _relevance(hit)],
             [_excerpt(hit)] if hit.text else [],
         )
         for hit in run.hits
     ]
     marks = "; evidence is between >> and <<" * any(hit.evidence for hit in run.hits)
     title = f"Top {len(rows)} of {run.retrieved:,} hits of {name(run.name)}{marks}"
-    return [
-        Table(title, [Column("rank"), Column("document", "name"), Column("", "word")], rows, keys=2)
-    ]
+    columns = [Column("rank"), *[Column("document", "name")] * has_ids, Column("", "word")]
+    return [Table(title, columns, rows, keys=1 + has_ids)]
 
 
 def _relevance(hit: Hit) -> Text:

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-import numpy as np
 import polars as pl
 from rapidfuzz import fuzz
 
@@ -89,21 +88,16 @@ def _search(
         .select(
             "document",
             pattern=column.extract_many(sought, overlapping=True),
-            byte=column.find_many(sought, overlapping=True),
+            position=column.find_many(sought, overlapping=True),
         )
-        .explode("pattern", "byte")
+        .explode("pattern", "position")
         .drop_nulls()
     )
     if most is not None:
         found = found.filter(pl.int_range(pl.len()).over("pattern") < most)
     places = defaultdict(list)
-    by_document = found.group_by("document", maintain_order=True).agg("pattern", "byte")
-    for document, matched, positions in by_document.iter_rows():
-        if not texts[document].isascii():
-            data = np.frombuffer(texts[document].encode(), dtype=np.uint8)
-            positions = np.flatnonzero(data & 0xC0 != 0x80).searchsorted(positions).tolist()
-        for pattern, position in zip(matched, positions, strict=True):
-            places[pattern].append((document, position))
+    for document, pattern, position in found.iter_rows():
+        places[pattern].append((document, position))
     return places
 
 
