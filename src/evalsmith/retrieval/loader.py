@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from evalsmith.errors import InputError
 from evalsmith.files.sources import File, Folder, Inline, Source, inline, names_a_file
-from evalsmith.retrieval.label_files import LabelRows, make_labels, question_set, read_rows, run_in
+from evalsmith.retrieval.label_files import make_labels, question_set
 from evalsmith.retrieval.labels import Labels, Queries
 from evalsmith.retrieval.metric_names import parse_metric
 from evalsmith.retrieval.metrics import IdTruth
 from evalsmith.retrieval.options import Chunks, OwnRun, ScoringOptions
 from evalsmith.retrieval.qrels import Qrels
+from evalsmith.retrieval.question_rows import QuestionRows, read_rows, run_in
+from evalsmith.retrieval.readers.roles import QRELS, RUN, Kind
 from evalsmith.retrieval.scoring import Scorer, Truth
 from evalsmith.retrieval.side_files import by_map, by_separator, read_queries
 from evalsmith.retrieval.streaming import ChunkMapper, Run
@@ -34,7 +36,7 @@ class Loader:
         """A list of files is merged. `wanted` settles a file that has ids and evidence."""
         is_list = isinstance(given, list | tuple) and given and names_a_file(given[0])
         sources = [self._source(each, "qrels") for each in (given if is_list else [given])]
-        rows = [self._rows(source) for source in sources]
+        rows = [self._rows(source, QRELS) for source in sources]
         key = ("labels", any(rows) and wanted, *map(_identity, sources))
         return self._once(key, lambda: make_labels(sources, rows, wanted), sources)
 
@@ -76,7 +78,7 @@ class Loader:
         """`name` is what messages call data that was passed in."""
         source, chunks = self._source(own.given, name), own.chunks
         source = replace(source, order_by=source.order_by or options.order_by)
-        if rows := self._rows(source, as_run=True):
+        if rows := self._rows(source, RUN):
             data_set = source
             key = ("run of", labels, _identity(source))
             source = self._once(key, lambda: run_in(data_set, rows, labels), source)
@@ -106,13 +108,13 @@ class Loader:
             return inline(given.value, given.label)
         return self.folder.source(given, name)
 
-    def _rows(self, source: Source, *, as_run: bool = False) -> LabelRows | None:
+    def _rows(self, source: Source, kind: Kind) -> QuestionRows | None:
         """A data set that serves as both labels and run is read once."""
         key = ("rows", _identity(replace(source, order_by=None)))
         known = self._loaded.get(key, (None,))[0]
-        if as_run:
-            return known if known and known.is_data_set else read_rows(source, as_run=True)
-        return self._once(key, lambda: read_rows(source), source)
+        if kind is RUN:
+            return known if known and known.is_data_set else read_rows(source, RUN)
+        return self._once(key, lambda: read_rows(source, QRELS), source)
 
     def _mapper(self, chunks: Chunks | None) -> ChunkMapper | None:
         if chunks and chunks.map:

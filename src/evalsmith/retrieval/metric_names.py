@@ -16,6 +16,13 @@ WITH_CUTOFF = (
 )
 WHOLE_LIST = ("mrr", "map", "ndcg", "r_precision", "bpref")
 DEFAULT_FAMILIES = ("recall", "precision", "ndcg", "hit_rate")
+# What to show where there is no room for all, as (family, cut-off).
+USUAL_METRICS = (
+    ("ndcg", "10"),
+    ("recall", "10"),
+    ("evidence_recall", "5"),
+    ("evidence_recall", "4000c"),
+)
 # The families that both kinds of labels give.
 SHARED_FAMILIES = ("hit_rate", "mrr")
 # Other tools' names, whose nearest spelling here would be a different metric or none.

@@ -1,7 +1,7 @@
 """Results of scoring a run and of comparing configs."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -31,9 +31,12 @@ from evalsmith.base.section import (
     out_of_range,
 )
 from evalsmith.base.tags import ScoreName, split_tag
+from evalsmith.retrieval.metric_names import USUAL_METRICS
 from evalsmith.retrieval.options import Bootstrap
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.text import count
+
+T = TypeVar("T")
 
 TAG_HOLDER = "scored query in `retrieval.queries`"
 
@@ -174,7 +177,15 @@ class RetrievalResult(Section):
         table = self.per_query.take(sorted(self.per_query.worst(cut.most_rows)))
         if len(table) < len(self.per_query):
             cut.omitted["perQuery"] += len(self.per_query) - len(table)
-        table.scores = cut.scores("perQuery.metrics", table.scores)
+        telling = self._telling_metrics()
+
+        def kept(key: str, scores: dict[str, T], share: float = 0.25) -> dict[str, T]:
+            def rank(score: tuple[str, T]) -> int:
+                return telling.get(score[0], len(telling))
+
+            return dict(cut.summaries(key, list(scores.items()), rank, share))
+
+        table.scores = kept("perQuery.metrics", table.scores, 0.03)
         slices = cut.summaries("slices", self.slices or (), lambda s: sum(s.metrics.values()), 0.25)
         return {
             "per_query": table,
@@ -183,17 +194,23 @@ class RetrievalResult(Section):
             "missing_from_run": cut.rows("missingFromRun", self.missing_from_run),
             "failed_queries": self.failed_queries
             and cut.rows("failedQueries", self.failed_queries),
-            "metrics": cut.scores("metrics", self.metrics, share=32),
-            "intervals": self.intervals and cut.scores("intervals", self.intervals),
+            "metrics": kept("metrics", self.metrics, 32),
+            "intervals": self.intervals and kept("intervals", self.intervals),
             "slices": self.slices
             and [
-                s.model_copy(
-                    update={"metrics": cut.scores("slices.metrics", s.metrics), "rows": None}
-                )
+                s.model_copy(update={"metrics": kept("slices.metrics", s.metrics), "rows": None})
                 for s in slices
             ],
             "change": self.change and _worst_changes(self.change, cut),
         }
+
+    def _telling_metrics(self) -> dict[str, int]:
+        """The metrics to keep when room is short, by urgency. Those asked for come after mrr."""
+        names = list(self.metrics)
+        gated = [split_tag(c.metric).metric for c in self.change or () if c.max_drop is not None]
+        asked = names[names.index("mrr") + 1 :] if "mrr" in names else []
+        usual = [f"{family}@{cutoff}" for family, cutoff in USUAL_METRICS]
+        return {name: at for at, name in enumerate(dict.fromkeys([*gated, *asked, *usual, "mrr"]))}
 
     def contradictions(self) -> Iterator[str]:
         scopes: list[RetrievalResult | Slice] = [self, *(self.slices or ())]
@@ -216,7 +233,7 @@ def _shortfall(gate: Gate, size: int, interval_label: str) -> Finding:
 
 def _worst_changes(changes: list[MetricChange], cut: Cut) -> list[MetricChange]:
     """Short of room, all the queries behind the worst change tell more than one behind each."""
-    kept = cut.summaries("change", changes, Change.urgency)
+    kept = cut.summaries("change", changes, Change.urgency, 0.1)
     worst = min(kept, key=Change.urgency)
     most = min(cut.limit, cut.room // 4 + 1) if cut.room else cut.limit
     return [

@@ -16,7 +16,7 @@ from evalsmith.report.outline.blocks import (
     p_value,
     span,
 )
-from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, EVIDENCE_FAMILIES
+from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, EVIDENCE_FAMILIES, USUAL_METRICS
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import (
     ComparisonResult,
@@ -30,7 +30,6 @@ from evalsmith.text import count
 _WORST_QUERIES = 5
 _TIE_WEIGHT = 1e-9
 _MOVES = 4
-_USUAL = (("ndcg", "10"), ("recall", "10"), ("evidence_recall", "5"), ("evidence_recall", "4000c"))
 
 
 def by_cutoff(metrics: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -55,7 +54,7 @@ def key_metrics(metrics: Collection[str], first: Iterable[str]) -> list[str]:
     families = by_cutoff(metrics)
     usual = [
         names.get(cutoff) or [*names.values()][-1]
-        for family, cutoff in _USUAL
+        for family, cutoff in USUAL_METRICS
         if (names := families.get(family))
     ]
     defaults = (*DEFAULT_FAMILIES, *EVIDENCE_FAMILIES)

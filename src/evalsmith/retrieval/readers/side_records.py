@@ -7,7 +7,7 @@ from typing import Any
 
 from evalsmith.errors import InputError
 from evalsmith.files.blocks import line_blocks
-from evalsmith.files.documents import FORMAT_BY_SUFFIX, load
+from evalsmith.files.documents import load
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Inline, Source
 from evalsmith.files.tables import Vocabulary, assign_roles, find_header, rows_below
@@ -41,16 +41,9 @@ def records_by_role(
     source: Source, vocabulary: Vocabulary, required: tuple[str, ...]
 ) -> Iterator[Record]:
     """Each record's place and its values by role, from a table, a list or an object keyed by id."""
-    return by_role(
-        named_records(source, vocabulary, required), vocabulary, source.columns, required
-    )
-
-
-def by_role(
-    records: Iterator[Record], vocabulary: Vocabulary, columns: object, required: tuple[str, ...]
-) -> Iterator[Record]:
+    columns = source.columns
     layouts: dict[tuple[Any, ...], dict[str, Path]] = {}
-    for place, record in records:
+    for place, record in named_records(source, vocabulary, required):
         if (keys := tuple(record)) not in layouts:
             paths: dict[str, Path] = {str(key): (key,) for key in keys}
             for name in columns.values() if isinstance(columns, dict) else ():
@@ -76,7 +69,6 @@ def named_records(
         yield from _value_records(source.value, source.label, vocabulary)
         return
     format, _ = format_of(source)
-    is_json = source.format or source.suffix == ".json" or source.suffix in FORMAT_BY_SUFFIX
     if format == "parquet":
         with whole_parquet(source):
             yield from _value_records(scan_parquet(source), source.label, vocabulary)
@@ -84,7 +76,7 @@ def named_records(
         for block in line_blocks(source):
             records, where = block_records(block, log=True)
             yield from _objects(records, where)
-    elif format == "table" or (source.suffix in (".csv", ".tsv") and not is_json):
+    elif format == "table":
         yield from _table_records(source, vocabulary, required)
     else:
         value = load(replace(source, columns=None, order_by=None), nan=True).value
