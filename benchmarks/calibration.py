@@ -141,8 +141,10 @@ def cases(runs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", nargs="?", choices=["comparisons", "cases"])
-    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument(
+        "--runs", type=int, help="By default 2,000 for comparisons, 1,000 for cases."
+    )
     options = parser.parse_args()
-    for table in (comparisons, cases):
+    for table, runs in ((comparisons, 2000), (cases, 1000)):
         if options.table in (None, table.__name__):
-            table(options.runs)
+            table(options.runs or runs)
