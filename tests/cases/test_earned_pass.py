@@ -165,8 +165,8 @@ def test_only_null_lifts_the_sets_ban(own, passed):
     "lost",
     [
         {"assert": RIGHT},
-        {"expectedOutput": "yes"},
-        {"expected_output": "yes"},
+        {"expectedOutput": "yes", "checks": []},
+        {"expected_output": "yes", "checks": []},
         {"vars": {"checks": RIGHT}},
         {"maxToken": 10},
         {"knownFailures": "x"},
@@ -236,6 +236,18 @@ def test_another_tools_results_are_refused_by_name(content, tool, tmp_path):
         "prompts", write(tmp_path / "g.json", NOT_SORRY), write(tmp_path / "o.json", content)
     )
     assert (done.returncode, tool in done.stderr) == (2, True)
+
+
+@both_kinds
+def test_a_reference_answer_beside_a_cases_own_checks_is_metadata(check):
+    result = check({"a": "+"}, None, {"a": {"expectedOutput": "yes", "checks": RIGHT}})
+    assert result.cases == 1
+
+
+def test_a_spreadsheets_figures_and_empty_errors_are_read(tmp_path):
+    table = "id;output;error;seconds\na;yes;None;2,75\n"
+    result = detect(NOT_SORRY, None, write(tmp_path / "o.csv", table), max_seconds=3)
+    assert (result.passed, result.usage["seconds"].max) == (True, 2.75)
 
 
 def test_a_table_is_no_golden_set(tmp_path):

@@ -42,14 +42,13 @@ def check_cases(
     summary = summarise(AgentCasesResult, listed, now, before, options)
     summary.fields["warnings"] += warnings
     tallies, most = list(now.tallies.values()), now.most_trials
+    most_before = before.most_trials if before else 0
     fewest = min(tally.trials for tally in tallies if tally.trials)
-    by_tag = {tag: [outcome.now for outcome in group] for tag, group in summary.by_tag.items()}
     result = AgentCasesResult(
         **summary.fields,
         trials=sum(tally.trials for tally in tallies),
         pass_rate=trial_pass_rate(tallies, most),
-        baseline_pass_rate=before
-        and trial_pass_rate([*before.tallies.values()], before.most_trials),
+        baseline_pass_rate=_baseline_rate(summary.outcomes, most_before) if before else None,
         pass_hat_k=pass_hat_k(tallies, fewest),
         forbidden_cases=sum(tally.forbidden for tally in tallies),
         has_forbidden_tools=any(each.forbidden_tools for each in rules.values()) or None,
@@ -59,10 +58,11 @@ def check_cases(
             AgentTag(
                 tag=tag,
                 cases=len(group),
-                pass_rate=trial_pass_rate(group, most),
-                pass_hat_k=pass_hat_k(group, fewest),
+                pass_rate=trial_pass_rate([o.now for o in group], most),
+                baseline_pass_rate=_baseline_rate(group, most_before) if before else None,
+                pass_hat_k=pass_hat_k([o.now for o in group], fewest),
             )
-            for tag, group in by_tag.items()
+            for tag, group in summary.by_tag.items()
         ]
         or None,
         per_case=[_row(o, now.failing_tools.get(o.id)) for o in summary.outcomes],
@@ -70,6 +70,10 @@ def check_cases(
     )
     result.summary = _summary(result)
     return result
+
+
+def _baseline_rate(outcomes: list[Outcome], most_trials: int) -> float:
+    return trial_pass_rate([outcome.before for outcome in outcomes if outcome.before], most_trials)
 
 
 class _Traces(Side):

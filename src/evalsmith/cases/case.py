@@ -35,8 +35,13 @@ CASE_GUARD = KeyGuard(
     {"checks": list | dict, "minPassRate": int | float | str, "knownFailure": str | bool}
     | dict.fromkeys(("maxTokens", "maxSeconds", "maxCost"), int | float | str),
     dict.fromkeys(("assert", "asserts", "assertions"), (list | dict, _USE_CHECKS))
-    | dict.fromkeys(("expectedOutput", "expectedAnswer", "expectedResponse"), (object, _USE_CHECKS))
     | dict.fromkeys(("failOn", "maxDrop", "gates"), (object, "It applies to the whole set.")),
+)
+_ANSWER_GUARD = KeyGuard(
+    {},
+    dict.fromkeys(
+        ("expected", "expectedOutput", "expectedAnswer", "expectedResponse"), (object, _USE_CHECKS)
+    ),
 )
 
 
@@ -67,6 +72,9 @@ class Case(TrialRules):
     def _no_lost_rule(cls, data: Any) -> Any:
         if isinstance(data, dict):
             cls.guard.check(data, cls)
+            # Beside checks of the case's own, a reference answer is only a note.
+            if not data.get("checks"):
+                _ANSWER_GUARD.check(data, cls)
         return data
 
 

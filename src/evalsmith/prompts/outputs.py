@@ -32,6 +32,7 @@ _OTHER_TOOLS = {
 }
 _ROW_KEYS = ROW_FIELDS - {"answer"}
 _ROW_EXTRAS = _ROW_KEYS - {"output"}
+_NO_ERROR = ("", "none", "null", "nan", "na", "n/a", "false", "0", "-")
 _TABLE_FORMATS = ("csv", "tsv")
 _FORMATS = ("json", "jsonl", "yaml", *_TABLE_FORMATS)
 _NAME_THEM = "Name them `id` and `output`, or set `columns: {id: NAME, output: NAME}`."
@@ -197,15 +198,21 @@ def _keys_of(row: dict[Any, Any], columns: object, place: str) -> dict[str, Any]
 def _table_rows(file: File) -> Iterator[tuple[str, Output]]:
     # Git and Windows editors rewrite the line ends inside quoted fields too.
     text = read_text(file).replace("\r\n", "\n")
-    for line, cells in tables.rows_below(text, _header(text, file), file.label):
+    header = _header(text, file)
+    for line, cells in tables.rows_below(text, header, file.label):
         case_id = cells["id"].strip()
         if not case_id:
             raise InputError(f"{file.label}:{line}: the id is empty. Fill it in.")
         # A table cannot tell null from empty text, and the first is the safer reading.
-        row: dict[str, Any] = {"error": cells.get("error", "").strip()}
+        row: dict[str, Any] = {}
+        if (error := cells.get("error", "").strip()).lower() not in _NO_ERROR:
+            row["error"] = error
         for figure in cells.keys() & _FIGURES:
             with suppress(ValueError):
-                row[figure] = float(cells[figure])
+                # Semicolons separate the cells where a comma marks decimals.
+                row[figure] = float(
+                    cells[figure].replace(",", ".") if header.separator == ";" else cells[figure]
+                )
         yield canonical(case_id), _with_row(Output([Trace(answer=cells["output"] or None)]), row)
 
 
