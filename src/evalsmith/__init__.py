@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from evalsmith.errors import EvalsmithError, InputError, JudgeError
+from evalsmith.errors import EvalsmithError, InputError, JudgeError, RecordError
 from evalsmith.version import __version__
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     )
     from evalsmith.files.sources import DataFile
     from evalsmith.prompts.results import RegressionResult
+    from evalsmith.recorder.in_process import record
     from evalsmith.retrieval.label_results import LabelCheck
     from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
     from evalsmith.settings import JudgeSettings
@@ -40,6 +41,7 @@ __all__ = [
     "JudgeError",
     "JudgeSettings",
     "LabelCheck",
+    "RecordError",
     "RegressionResult",
     "Report",
     "RetrievalResult",
@@ -56,6 +58,7 @@ __all__ = [
     "explain",
     "generate_report",
     "read_trace",
+    "record",
     "run_suite",
 ]
 
@@ -70,6 +73,7 @@ _HOMES = {
     "RetrievalResult": "retrieval.results",
     "SuiteResult": "suite.results",
     "ToolCallResult": "agent.results",
+    "record": "recorder.in_process",
 }
 
 

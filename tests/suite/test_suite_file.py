@@ -68,7 +68,7 @@ def test_anchors_and_merges(run):
         (RETRIEVAL.replace("run.json", "{path: run.json, format: jsn}"), 'Did you mean "json"'),
         ("retrieval: {qrels: qrels.json}", 'the key "run" is missing'),
         (COMPARE, "needs `qrels`"),
-        ("agent: {trace: t.json}", "`trace` with `expected`"),
+        ("agent: {expected: e.json}", "`trace` with `expected`"),
     ],
 )
 def test_bad_suites(run, text, message):

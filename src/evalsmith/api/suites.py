@@ -94,16 +94,18 @@ def run_suite(
     format: Format = "markdown",
     *,
     max_drop: Mapping[str, float] | None = None,
+    against: str | None = None,
     judge_settings: JudgeSettings | None = None,
     root: PathLike | None = None,
 ) -> SuiteRun:
     """Run a suite file: by default evalsmith.yaml or, if there is none, the bundled example.
 
-    The judge is asked only if both the suite and `judge` enable it.
+    The judge is asked only if both the suite and `judge` enable it. With `against`, baselines come
+    from the merge base with that git revision.
     """
     format = parse(Format, format, "format")
     settings = (judge_settings or JudgeSettings.from_environment()) if judge else None
-    result = check_suite(config, gates, max_drop, settings, root)
+    result = check_suite(config, gates, max_drop, settings, root, against)
     report = render(result, format)
     return SuiteRun.model_construct(
         passed=result.passed, format=format, report=report, suite=result
@@ -116,13 +118,15 @@ def check_suite(
     max_drop: Mapping[str, float] | None,
     judge_settings: JudgeSettings | None,
     root: PathLike | None,
+    against: str | None = None,
 ) -> SuiteResult:
     """`run_suite` without the rendering."""
     file = folder_of(root).file(DEFAULT_SUITE if config is None else config)
-    is_example = config is None and not os.path.lexists(file.path)
+    is_example = config is None and against is None and not os.path.lexists(file.path)
     if is_example:
         file = Folder(example_folder()).file(DEFAULT_SUITE)
-    result = run(read_suite(file), file.folder(), plain(gates), plain(max_drop), judge_settings)
+    suite, folder = read_suite(file), file.folder()
+    result = run(suite, folder, plain(gates), plain(max_drop), judge_settings, against)
     if is_example:
         message = (
             f"There is no {DEFAULT_SUITE} here, so this is the bundled example. It says nothing "
@@ -133,14 +137,18 @@ def check_suite(
 
 
 def explain(
-    id: str | int, config: PathLike | None = None, *, root: PathLike | None = None
+    id: str | int,
+    config: PathLike | None = None,
+    *,
+    against: str | None = None,
+    root: PathLike | None = None,
 ) -> Explanation:
     """Everything about one query or case of a suite: what was wanted, and what each side gave."""
     from evalsmith.report.terminal import render_details
 
     wanted, result = (
         parse(Id, id, "id"),
-        check_suite(config or DEFAULT_SUITE, None, None, None, root),
+        check_suite(config or DEFAULT_SUITE, None, None, None, root, against),
     )
     details = result.details(wanted)
     return Explanation(id=wanted, details=details, report=render_details(wanted, details))

@@ -1,5 +1,7 @@
-"""Commands that work on a suite file: run, report, explain, init and schema."""
+"""Commands that work on a suite file: run, record, report, explain, init and schema."""
 
+import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +15,18 @@ from evalsmith.cli.verdict_options import (
     publish,
     report_options,
 )
-from evalsmith.errors import InputError
+from evalsmith.errors import InputError, RecordError
 from evalsmith.settings import DEFAULT_SUITE
+from evalsmith.text import clip, printable
 
 if TYPE_CHECKING:
     from evalsmith.files.sources import Folder
     from evalsmith.suite.file import Suite
+
+_DETAIL_LINES = 40
+_STARTERS = Path(__file__).with_name("starters")
+# An installer leaves bytecode beside them.
+_STARTER_FILES = (".py", ".yaml", ".md")
 
 
 def open_suite(config: str | None, *, example: bool = False) -> "tuple[Suite, Folder]":
@@ -35,9 +43,17 @@ def open_suite(config: str | None, *, example: bool = False) -> "tuple[Suite, Fo
     return read_suite(file), file.folder()
 
 
+_against_option = click.option(
+    "--against",
+    metavar="REVISION",
+    help="Take each baseline from git, at the merge base with this, as in origin/main.",
+)
+
+
 @click.command(cls=Reporting)
 @click.argument("config", required=False)
 @click.option("--example", is_flag=True, help="Run the bundled example.")
+@_against_option
 @gate_options
 @gives_verdict
 def run(config: str | None, example: bool) -> "tuple[Suite, Folder]":
@@ -45,6 +61,38 @@ def run(config: str | None, example: bool) -> "tuple[Suite, Folder]":
     if example and config is not None:
         raise click.UsageError("Give either CONFIG or --example.")
     return open_suite(config, example=example)
+
+
+@click.command()
+@click.argument("config", required=False)
+@click.option("--only", multiple=True, metavar="NAME", help="A section or a config. Repeatable.")
+@click.option("--retry-errors", is_flag=True, help="Ask again where a call failed.")
+@click.option("--afresh", is_flag=True, help="Make every call again, even if nothing changed.")
+@click.option("--force", is_flag=True, help="Replace a file that record did not write.")
+@click.option("--keep-going", is_flag=True, help="Go on even if the first calls all fail.")
+@click.option("--python", metavar="PATH", help="The interpreter for functions.")
+@click.option("-v", "--verbose", is_flag=True, help="Show what the targets print.")
+def record(config: str | None, **choices: Any) -> None:
+    """Call your system with each query or case, and write what it answers."""
+    import gc
+
+    from evalsmith.recorder.session import Choices, record_suite
+
+    # This can run for hours, and each request leaves cycles behind.
+    gc.enable()
+    suite, folder = open_suite(config)
+    summaries = record_suite(suite, folder, Choices(**choices), say)
+    try:
+        while True:
+            with progress_bar():
+                summary = next(summaries, None)
+            if summary is None:
+                break
+            emit(printable(summary) + "\n")
+    except RecordError as error:
+        for line in error.detail.splitlines()[-_DETAIL_LINES:]:
+            say(f"| {clip(line, 500)}")
+        raise
 
 
 @click.command(cls=Reporting)
@@ -62,13 +110,14 @@ def report(saved: str, **output: Any) -> int:
 @click.argument("row_id", metavar="ID")
 @click.argument("config", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
-def explain(row_id: str, config: str | None, as_json: bool) -> None:
+@_against_option
+def explain(row_id: str, config: str | None, as_json: bool, against: str | None) -> None:
     """Show one query or case of a suite: what was wanted, and what each side gave."""
     from evalsmith import api
     from evalsmith.report.terminal import render_details
 
     with progress_bar():
-        found = api.explain(row_id, config)
+        found = api.explain(row_id, config, against=against)
     if as_json:
         emit(found.model_dump_json(indent=2, exclude={"report"}) + "\n")
     else:
@@ -77,30 +126,63 @@ def explain(row_id: str, config: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
-def init(folder: Path) -> None:
+@click.option(
+    "--kind",
+    type=click.Choice(["rag", "agent", "prompts"], case_sensitive=False),
+    help="Write a small project of this kind, with a target to record and a workflow.",
+)
+def init(folder: Path, kind: str | None) -> None:
     """Write a working suite, with sample data to replace."""
     from evalsmith.files.writing import write_whole
 
+    files = _starter(kind, folder) if kind else _example(folder)
+    for path in reversed(files):
+        if path.exists() or path.is_symlink():
+            raise InputError(f"{path}: exists already, so nothing was written.")
+    for path, text in files.items():
+        write_whole(path, text)
+    suite = folder / DEFAULT_SUITE
+    if kind:
+        say(f"Wrote {', '.join(map(str, reversed(files)))}.")
+        named = "" if folder == Path() else f" {suite}"
+        say(f"Next: evalsmith record{named}, then evalsmith run{named}")
+    else:
+        say(f"Wrote {suite} and sample data in {folder / 'datasets'}.")
+        say(f"Next: evalsmith run {suite}")
+
+
+def _example(folder: Path) -> dict[Path, str]:
+    """The suite comes last, so that one that exists is whole."""
     suite, example = open_suite(None, example=True)
-    names = dict.fromkeys([*(reference.path for reference in suite.files()), DEFAULT_SUITE])
-    for name in reversed(names):
-        if (folder / name).exists() or (folder / name).is_symlink():
-            raise InputError(f"{folder / name}: exists already, so nothing was written.")
-    for name in names:
-        write_whole(folder / name, example.file(name).path.read_text(encoding="utf-8"))
-    say(f"Wrote {folder / DEFAULT_SUITE} and sample data in {folder / 'datasets'}.")
-    say(f"Next: evalsmith run {folder / DEFAULT_SUITE}")
+    names = [*(reference.path for reference in suite.files()), DEFAULT_SUITE]
+    return {folder / name: example.file(name).path.read_text("utf-8") for name in names}
+
+
+def _starter(kind: str, folder: Path) -> dict[Path, str]:
+    """The workflow goes to the top of the repository, the only place where GitHub looks."""
+    from evalsmith.recordings.git import Repository
+
+    repository, real = Repository.around(folder), folder.resolve()
+    top = repository.top if repository else real
+    inside = real.relative_to(top)
+    name = "-".join(["evals", *(part for part in inside.parts if part != "evals")])
+    workflow = (_STARTERS / "workflow.yml").read_text("utf-8")
+    workflow = workflow.replace("CONFIG", json.dumps((inside / DEFAULT_SUITE).as_posix()))
+    workflow += "          max-drop: evidence_recall@3=0.01\n" * (kind == "rag")
+    files = {Path(os.path.relpath(top), ".github", "workflows", f"{name}.yml"): workflow}
+    own = [path for path in sorted((_STARTERS / kind).rglob("*")) if path.suffix in _STARTER_FILES]
+    for path in sorted(own, key=lambda path: path.name == DEFAULT_SUITE):
+        files[folder / path.relative_to(_STARTERS / kind)] = path.read_text("utf-8")
+    return files
 
 
 @click.command()
 def schema() -> None:
     """Print the suite file's JSON Schema, for editors."""
-    import json
-
     from evalsmith.suite.file import Suite
 
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     emit(json.dumps(dialect | Suite.model_json_schema(), indent=2) + "\n")
 
 
-COMMANDS = (run, report, explain, init, schema)
+COMMANDS = (run, record, report, explain, init, schema)

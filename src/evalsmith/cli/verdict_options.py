@@ -144,6 +144,7 @@ def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[...,
         report_format: str | None,
         fail_under: tuple[str, ...] = (),
         max_drop: tuple[str, ...] = (),
+        against: str | None = None,
         **arguments: Any,
     ) -> int:
         from evalsmith.suite.gates import parse_assignments
@@ -157,7 +158,7 @@ def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[...,
         inputs = suite.paths(folder)
         if "config" in arguments:
             inputs.append(Path(arguments["config"] or folder.file(DEFAULT_SUITE).path))
-        reach = partial(run, suite, folder, gates, drops, JudgeSettings.from_environment())
+        reach = partial(run, suite, folder, gates, drops, JudgeSettings.from_environment(), against)
         return publish(reach, inputs, shown, reports, report_format)
 
     return report_options(command)

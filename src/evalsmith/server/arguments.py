@@ -27,6 +27,7 @@ from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
 from evalsmith.server.notation import explained, keys, kinds
 from evalsmith.server.shortening import DEFAULT_LIMIT
 from evalsmith.server.twins import MAY_BE_JSON, Data, Path, Twins, data, path_to
+from evalsmith.suite.file import Revision
 from evalsmith.suite.gates import Gates
 
 # The client holds these results' schemas already, as those of the other tools' outputs.
@@ -202,14 +203,20 @@ class ReportArguments(Reported):
     name: Id = Field("evalsmith", description="The report's title.")
 
 
-class ExplainArguments(Arguments):
+class _FromGit(Arguments):
+    against: Revision | None = Field(
+        None, description="Take baselines from the merge base with this git revision: origin/main."
+    )
+
+
+class ExplainArguments(_FromGit):
     id: Id = Field(description="A query's or a case's id.")
     config: str | None = Field(
         None, min_length=1, description="A suite file; by default evalsmith.yaml."
     )
 
 
-class SuiteArguments(Reported):
+class SuiteArguments(Reported, _FromGit):
     config: str | None = Field(
         None,
         min_length=1,

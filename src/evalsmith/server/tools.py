@@ -87,12 +87,14 @@ def _generate_report(given: arguments.ReportArguments, _: ServerSettings) -> typ
 def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> types.CallToolResult:
     # Whoever can write a file in the root must not be able to steer the server's requests.
     judge = replace(settings.judge, suite_may_choose=False) if given.judge else None
-    result = api.check_suite(given.config, given.gates, given.max_drop, judge, settings.root)
+    result = api.check_suite(
+        given.config, given.gates, given.max_drop, judge, settings.root, given.against
+    )
     return _report(result, given, with_suite=True)
 
 
 def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> types.CallToolResult:
-    found = api.explain(given.id, given.config, root=settings.root)
+    found = api.explain(given.id, given.config, against=given.against, root=settings.root)
     # Unwrapped, so that a quoted text can be copied or searched for.
     found.report = render_details(found.id, found.details, width=100_000)
     shortened = partial(shortening.short_explanation, found, given.limit)

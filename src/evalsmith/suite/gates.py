@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
@@ -54,6 +54,15 @@ def check_gates(sections: Mapping[str, Section], minimums: Mapping[str, float]) 
     ]
 
 
+def unmeasured_drops(limits: Mapping[str, float]) -> list[Gate]:
+    """Drop limits whose baseline should be there, and is not."""
+    common: dict[str, Any] = {"kind": "maxDrop", "actual": None, "passed": False}
+    return [
+        Gate(metric=f"{name} drop", threshold=most, unearned="the baseline is missing", **common)
+        for name, most in limits.items()
+    ]
+
+
 def _minimum(name: str, threshold: float, section: Section | None) -> Gate:
     measured = None
     try:
@@ -100,7 +109,7 @@ def _drop_limit(change: Change, coverage: Coverage) -> Gate:
 
 
 def gate_failure(gate: Gate) -> str:
-    if gate.actual is None:
+    if gate.actual is None and not gate.unearned:
         return (
             f"{gate.metric} has no score: its gate needs {SECTIONS[section_of(gate.metric)].needs}"
         )

@@ -13,6 +13,7 @@ from evalsmith.base.section import Coverage, Cut, Finding, Gate, Section
 from evalsmith.errors import InputError
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.suite.against_result import Against
 from evalsmith.text import quote
 from evalsmith.version import __version__
 
@@ -47,6 +48,7 @@ class SuiteResult(Verdict):
     warnings: list[ResultWarning] = Field(
         [], description="Every section's warnings, without repeats."
     )
+    against: Against | None = optional("The commit that the baselines were taken from.")
     retrieval: RetrievalResult | None = optional()
     comparison: ComparisonResult | None = optional()
     tool_calls: ToolCallResult | None = optional()
@@ -101,6 +103,8 @@ class SuiteResult(Verdict):
         short["reasons"] = cut.summaries("reasons", self.reasons)
         short["findings"] = cut.summaries("findings", self.findings, lambda f: bool(f.gate), 0.125)
         short["warnings"] = cut.summaries("warnings", self.warnings, lambda w: not w.blocking)
+        if self.against is not None:
+            short["against"] = self.against.shortened(cut)
         if cut.omitted:
             counts = ", ".join(f"{rows:,} more {key}" for key, rows in cut.omitted.items())
             message = f"Left out to keep this short: {counts}. The verdict counts them all."

@@ -9,7 +9,8 @@ from pydantic.alias_generators import to_snake
 from evalsmith.base import ResultWarning
 from evalsmith.base.section import Finding, Gate, Section
 from evalsmith.base.tags import split_tag
-from evalsmith.suite.gates import check_gates, gate_failure
+from evalsmith.suite.against_result import Against
+from evalsmith.suite.gates import check_gates, gate_failure, unmeasured_drops
 from evalsmith.suite.results import SectionVerdict, SuiteResult
 from evalsmith.suite.sections import SECTIONS, section_of
 from evalsmith.text import count
@@ -18,11 +19,15 @@ S = TypeVar("S", bound=Section)
 
 
 def decide(
-    name: str, minimums: Mapping[str, float], sections: Mapping[str, Section]
+    name: str,
+    minimums: Mapping[str, float],
+    sections: Mapping[str, Section],
+    against: Against | None = None,
 ) -> SuiteResult:
     """`sections` go by their keys in JSON."""
     _require_whole_tables()
     gates = check_gates(sections, minimums)
+    gates += unmeasured_drops(against.unmet_limits) if against else ()
     findings = [_gate_finding(gate, sections) for gate in gates if not gate.passed]
     warnings = {(w.code, w.message): w for section in sections.values() for w in section.warnings}
     verdicts, held = {}, []
@@ -34,6 +39,8 @@ def decide(
         held += section.why_passed()
     if real := sum(map(_can_fail, gates)):
         held.insert(0, f"{count(real, 'gate')} met")
+    if against and against.unchecked_limits:
+        held.append(f"{count(len(against.unchecked_limits), 'drop limit')} not checked")
     parts: dict[str, Any] = {to_snake(key): section for key, section in sections.items()}
     # Constructed, not validated: the parts are typed already, and the schema is slow to build.
     return SuiteResult.model_construct(
@@ -44,6 +51,7 @@ def decide(
         findings=findings,
         verdicts=verdicts,
         warnings=list(warnings.values()),
+        against=against,
         gates=gates,
         **parts,
     )

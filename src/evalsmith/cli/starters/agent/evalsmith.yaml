@@ -1,0 +1,13 @@
+# `evalsmith record` runs the agent on each case. Commit what it writes.
+# `evalsmith run` checks that offline, and `evalsmith run --against main` compares it with main's.
+name: support-agent
+agent:
+  cases: cases.yaml
+  traces: recorded/traces.jsonl
+  forbiddenTools: [delete_*]
+  maxSeconds: 60
+  failOn: conclusive # against main, only a fall that is more than chance fails the run
+  record:
+    python: agent:run
+    sources: [agent.py] # a change here makes the recording stale
+    trials: 5

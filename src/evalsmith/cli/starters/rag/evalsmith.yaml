@@ -1,0 +1,12 @@
+# `evalsmith record` calls the retriever with each question. Commit what it writes.
+# `evalsmith run` scores that offline, and `evalsmith run --against main` compares it with main's.
+name: search
+retrieval:
+  qrels: labels.yaml
+  run: recorded/run.jsonl
+  k: [1, 3]
+  record:
+    python: search:retrieve
+    sources: [search.py, docs/] # a change here makes the recording stale
+gates:
+  evidence_recall@3: 0.9

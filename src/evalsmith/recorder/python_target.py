@@ -1,0 +1,171 @@
+"""A Python function as the target.
+
+Each worker process makes one call at a time. So the function need not be thread-safe, and a call
+that hangs or crashes takes no other with it.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evalsmith.errors import RecordError
+from evalsmith.logs import plain
+from evalsmith.recorder import worker
+from evalsmith.recorder.answers import reply_fields
+from evalsmith.recorder.calls import Reply, timed_out
+from evalsmith.recorder.forking import ForkServer
+from evalsmith.recorder.interpreter import find_interpreter
+from evalsmith.recorder.processes import Process, Processes, TooMuchOutputError
+from evalsmith.recorder.target import Target
+
+_LEAST_IMPORT_SECONDS = 30
+# More would only slow each other down, and the calls may be over before they are needed.
+_STARTING_AT_ONCE = max(os.cpu_count() or 1, 8)
+
+
+@dataclass
+class PythonTarget(Target):
+    def __post_init__(self) -> None:
+        self.interpreter = find_interpreter(self.options.interpreter, self.folder)
+        self.module_file: str | None = None
+        top = str(self.options.python).partition(":")[0].partition(".")[0]
+        folders = list(dict.fromkeys([self.folder.absolute(), Path.cwd()]))
+        homes = [f for f in folders if (f / top).is_dir() or (f / f"{top}.py").is_file()]
+        # The function runs where its module is, so that its own relative paths work.
+        self._home = homes[0] if homes else Path.cwd()
+        self._command = [self.interpreter.path, "-u", worker.__file__, plain.__file__]
+        self._environment = {"PYTHONIOENCODING": "utf-8:backslashreplace", **os.environ}
+        self._forks: ForkServer | None = None
+        self._setup = {
+            "function": self.options.python,
+            "folders": list(map(str, folders)),
+            "joinsText": self.kind == "prompts",
+        }
+
+    async def open(self, concurrency: int) -> None:
+        self._processes = Processes(self.show_printed())
+        self._idle: asyncio.Queue[Process | RecordError] = asyncio.Queue()
+        self._may_start = asyncio.Semaphore(_STARTING_AT_ONCE)
+        self._starting: set[asyncio.Task[None]] = set()
+        self._workers, self._has_shrunk = concurrency, False
+        # macOS's own libraries do not survive a fork, and Windows has none.
+        if concurrency > 1 and sys.platform == "linux":
+            self._forks = ForkServer(self._processes)
+            with self._starting_python():
+                await self._forks.open(self._command, self._home, self._environment)
+        # The first starts alone, in case the import builds an index or fills a cache.
+        self._idle.put_nowait(await self._start())
+        for _ in range(concurrency - 1):
+            self._add_worker()
+
+    async def close(self, *, finished: bool) -> None:
+        for task in self._starting:
+            task.cancel()
+        await asyncio.gather(*self._starting, return_exceptions=True)
+        if self._forks:
+            self._forks.close()
+        await self._processes.stop(gently=finished)
+
+    async def call(self, value: Any) -> Reply:
+        process = await self._idle_worker()
+        args = self.options.args or []
+        arguments = [[value], args] if isinstance(args, dict) else [[value, *args], {}]
+        reply, is_usable = await self._ask(process, arguments, self.options.timeout_seconds)
+        if is_usable:
+            self._idle.put_nowait(process)
+        else:
+            self._add_worker()
+        return reply
+
+    async def _idle_worker(self) -> Process:
+        while True:
+            process = await self._idle.get()
+            if isinstance(process, RecordError):
+                raise process
+            if process.exit_code is None:
+                return process
+            self._add_worker()
+
+    async def _ask(
+        self, process: Process, request: object, seconds: float, *, is_first: bool = False
+    ) -> tuple[Reply, bool]:
+        """The reply, and whether the worker can take another request."""
+        started = time.perf_counter()
+        process.forget_stderr()
+        process.send(json.dumps(request).encode() + b"\n")
+        try:
+            async with asyncio.timeout(seconds):
+                while is_first and await process.read_line() not in (worker.GREETING, None):
+                    pass
+                line = await process.read_line()
+        except TimeoutError:
+            reply = timed_out(seconds)._replace(detail=process.stderr())
+        except TooMuchOutputError as error:
+            reply = Reply(error=str(error), seconds=time.perf_counter() - started)
+        except asyncio.CancelledError:
+            process.kill()
+            raise
+        else:
+            if line is not None:
+                fields = reply_fields(line.decode(errors="replace"))
+                self.secrets.add_environment(fields.pop("environment", {}))
+                return Reply(**fields), True
+            problem = f"the Python process {process.ending()}"
+            reply = Reply(None, problem, time.perf_counter() - started, process.stderr())
+        process.kill()
+        # Its replacement may need a lock or a port that it holds.
+        await process.wait()
+        return reply, False
+
+    @contextmanager
+    def _starting_python(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RecordError(
+                f"{self.interpreter} cannot be started: {self.secrets.hide(str(error.strerror))}. "
+                "It should be Python 3.9 or later."
+            ) from None
+
+    async def _start(self) -> Process:
+        with self._starting_python():
+            if self._forks:
+                process = await self._forks.fork()
+            else:
+                process = await self._processes.start(self._command, self._home, self._environment)
+        seconds = max(self.options.timeout_seconds, _LEAST_IMPORT_SECONDS)
+        reply, _ = await self._ask(process, self._setup, seconds, is_first=True)
+        if reply.error:
+            raise RecordError(
+                f"{self.options.python} cannot be imported: "
+                f"{self.secrets.hide(reply.error).removesuffix('.')}. It was tried with "
+                f"{self.interpreter}; --python or `record.interpreter` names another.",
+                self.secrets.hide(reply.detail),
+            )
+        self.module_file = reply.value
+        return process
+
+    def _add_worker(self) -> None:
+        task = asyncio.create_task(self._start_another())
+        self._starting.add(task)
+        task.add_done_callback(self._starting.discard)
+
+    async def _start_another(self) -> None:
+        """An embedded database may let only one process open it. The others then do without."""
+        try:
+            async with self._may_start:
+                self._idle.put_nowait(await self._start())
+        except RecordError as error:
+            self._workers -= 1
+            if not self._workers:
+                self._idle.put_nowait(error)
+            elif not self._has_shrunk:
+                self._has_shrunk = True
+                self.tell(f"Fewer calls run at once, since in another worker {error}")

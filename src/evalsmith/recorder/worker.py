@@ -1,0 +1,187 @@
+"""Calls the user's function in a process of its own. Requests and replies are lines of JSON.
+
+This file runs under the project's interpreter, which need not have evalsmith. So it imports only
+the standard library, and runs on Python 3.9.
+"""
+
+from __future__ import annotations
+
+import sys
+
+if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
+    # Python put this file's folder first, where its modules would hide the project's.
+    del sys.path[0]
+
+import asyncio
+import gc
+import importlib.machinery
+import importlib.util
+import json
+import os
+import signal
+import socket
+import time
+import traceback
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
+
+# Whatever starts the interpreter may print first. Replies follow this line.
+GREETING = b"evalsmith worker"
+
+
+def attempt(
+    call: Callable[[], object],
+    run: Callable[[Any], object],
+    to_plain: Callable[[object], Any],
+    joins_text: bool,
+) -> dict[str, Any]:
+    """One call, as the fields of a `Reply`. `run` runs a coroutine to its end."""
+    started = time.perf_counter()
+    try:
+        value = call()
+        is_stream = isinstance(value, (Iterator, AsyncIterable))
+        if isinstance(value, (Awaitable, AsyncIterable)):
+            value = run(_awaited(value))
+        elif isinstance(value, Iterator):
+            value = to_plain(value)
+        seconds = time.perf_counter() - started
+        plain = to_plain(value)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        return {**_failure(error, to_plain), "seconds": time.perf_counter() - started}
+    if is_stream and joins_text and all(isinstance(piece, str) for piece in plain):
+        plain = "".join(plain)
+    return {"value": plain, "seconds": seconds}
+
+
+async def _awaited(value: Any) -> object:
+    return await value if isinstance(value, Awaitable) else [item async for item in value]
+
+
+def _failure(error: BaseException, to_plain: Callable[[object], Any] | None) -> dict[str, Any]:
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        frame
+        for frame in report.stack
+        if frame.filename != __file__ and "importlib" not in frame.filename
+    ]
+    said = str(report)
+    failure: dict[str, Any] = {
+        "error": type(error).__name__ + (f": {said}" if said else ""),
+        "detail": "".join(report.format()),
+    }
+    # Some frameworks keep the run so far on the exception, and it may hold a forbidden call.
+    with suppress(Exception):
+        failure["value"] = to_plain(error)["trace"] if to_plain else None
+    return failure
+
+
+def _load_to_plain(path: str) -> Any:
+    spec: Any = importlib.util.spec_from_file_location("_evalsmith_plain", path)
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.to_plain
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """All calls share one loop, because a client's connections belong to it."""
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    return loop
+
+
+def _cache_only_libraries() -> None:
+    """Python would take old bytecode for a file edited in the same second, and so run old code."""
+    loader: Any = importlib.machinery.SourceFileLoader
+    write = loader.set_data
+
+    def set_data(self: object, path: str, *rest: object, **options: object) -> None:
+        if "site-packages" in path:
+            write(self, path, *rest, **options)
+
+    loader.set_data = set_data
+
+
+def _load(name: str) -> tuple[Any, str | None]:
+    """The function, and the file of its module."""
+    module_name, _, attributes = name.partition(":")
+    found: Any = importlib.import_module(module_name)
+    file = getattr(found, "__file__", None)
+    for attribute in attributes.split("."):
+        found = getattr(found, attribute)
+    if not callable(found):
+        raise TypeError(f"{attributes} is a {type(found).__name__}, not a function")
+    return found, file
+
+
+def _fork_on_request(channel: socket.socket) -> None:
+    """Returns only in a new worker, whose standard streams are then the pipes that were sent."""
+
+    def report_endings(options: int) -> None:
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, options))[0]:
+                os.write(1, b"ended %d %d\n" % (ended[0], os.waitstatus_to_exitcode(ended[1])))
+
+    signal.signal(signal.SIGCHLD, lambda *_: report_endings(os.WNOHANG))
+    # The collector then leaves the shared memory alone.
+    gc.freeze()
+    while pipes := socket.recv_fds(channel, 1, 3)[1]:
+        if is_worker := os.fork() == 0:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            os.setsid()
+            os.write(1, b"\nstarted %d\n" % os.getpid())
+            for stream, pipe in enumerate(pipes):
+                os.dup2(pipe, stream)
+        for pipe in pipes:
+            os.close(pipe)
+        if is_worker:
+            return
+    report_endings(0)
+    sys.exit()
+
+
+def main(plain_path: str, fork_channel: str | None = None) -> None:
+    to_plain = _load_to_plain(plain_path)
+    if fork_channel:
+        with socket.socket(fileno=int(fork_channel)) as channel:
+            _fork_on_request(channel)
+    del sys.argv[1:]
+    # The pipes move out of the function's way: what it prints goes to stderr, and it reads nothing.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    replies.write(b"\n" + GREETING + b"\n")
+    known = dict(os.environ)
+
+    def send(reply: dict[str, Any]) -> None:
+        # A .env file may have brought in secrets, which the recorder must know in order to hide.
+        added = {name: value for name, value in os.environ.items() if known.get(name) != value}
+        known.update(added)
+        replies.write(json.dumps({**reply, "environment": added}).encode() + b"\n")
+        replies.flush()
+
+    setup = json.loads(requests.readline())
+    sys.path[:0] = setup["folders"]
+    _cache_only_libraries()
+    # A module may take hold of the loop as it is imported.
+    _loop()
+    try:
+        function, file = _load(setup["function"])
+    except BaseException as error:
+        send(_failure(error, None))
+        return
+    send({"value": file})
+    joins_text = setup["joinsText"]
+    for line in requests:
+        # Each call gets arguments of its own, which it may change.
+        positional, named = json.loads(line)
+        call = partial(function, *positional, **named)
+        send(attempt(call, lambda work: _loop().run_until_complete(work), to_plain, joins_text))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,177 @@
+"""The files that a suite records, and the refusal to judge one that is stale."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
+
+from pydantic import ConfigDict
+
+from evalsmith.base import Id, Input, ResultWarning
+from evalsmith.cases.case import collector_paused, read_cases
+from evalsmith.errors import InputError
+from evalsmith.files.reading import open_bytes
+from evalsmith.files.sources import DataFile, Folder, Source
+from evalsmith.recordings.options import RecordOptions
+from evalsmith.suite.file import Suite
+from evalsmith.text import quote, sample
+
+if TYPE_CHECKING:
+    from evalsmith.recordings.freshness import Wanted
+    from evalsmith.recordings.source_hashes import SourceHashes, Tree
+    from evalsmith.retrieval.labels import Queries
+    from evalsmith.retrieval.loader import Loader
+
+Kind = Literal["retrieval", "agent", "prompts"]
+
+
+class Recording(NamedTuple):
+    """`name` is the section's, or the config's. `section` is where its cases or labels are."""
+
+    name: str
+    kind: Kind
+    reference: DataFile
+    options: RecordOptions
+    section: Any
+
+    @property
+    def cases(self) -> DataFile:
+        cases: DataFile = self.section.cases if self.kind == "agent" else self.section.golden
+        return cases
+
+
+def recordings_of(suite: Suite) -> Iterator[Recording]:
+    if (retrieval := suite.retrieval) and retrieval.record:
+        yield Recording("retrieval", "retrieval", retrieval.run, retrieval.record, retrieval)
+    for config in suite.compare.configs if suite.compare else ():
+        if config.record:
+            yield Recording(config.name, "retrieval", config.run, config.record, suite.compare)
+    if (agent := suite.agent) and agent.record and agent.traces:
+        yield Recording("agent", "agent", agent.traces, agent.record, agent)
+    if (prompts := suite.prompts) and prompts.record:
+        yield Recording("prompts", "prompts", prompts.candidate, prompts.record, prompts)
+
+
+class PlainCase(Input):
+    """A case as it was written. Its rules are not validated, which is the slow part."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: Id
+    input: Any = None
+
+
+def plain_cases(source: Source) -> dict[str, PlainCase]:
+    with collector_paused():
+        return read_cases(source, cast(Any, PlainCase))
+
+
+def case_inputs(cases: Mapping[str, PlainCase], label: str) -> dict[str, Any]:
+    inputs = {case.id: case.input for case in cases.values()}
+    if lacking := [case_id for case_id, value in inputs.items() if value is None]:
+        raise InputError(f"{label}: `record` needs an `input` in {sample(lacking)}.")
+    return inputs
+
+
+def query_texts(queries: "Queries | None") -> dict[str, str]:
+    if queries is None or not queries.tags:
+        raise InputError("`record` needs each query's text. Name a file of them as `queries`.")
+    if lacking := [query for query in queries.tags if query not in queries.texts]:
+        raise InputError(f"{queries.label}: `record` needs the text of {sample(lacking)}.")
+    return queries.texts
+
+
+@dataclass
+class Project:
+    """A suite with its files: those on disk, or with `commit_tree` those of a commit."""
+
+    suite: Suite
+    folder: Folder
+    commit_tree: "Tree | None" = None
+    # Cases by the content of their file. Two commits of a project can share them.
+    known_cases: dict[object, dict[str, PlainCase]] = field(default_factory=dict)
+
+    @cached_property
+    def loader(self) -> "Loader":
+        from evalsmith.retrieval.loader import Loader
+
+        return Loader(self.folder)
+
+    @cached_property
+    def tree(self) -> "Tree":
+        from evalsmith.recordings.source_hashes import WorkingTree
+
+        return self.commit_tree or WorkingTree(self.folder)
+
+    def fingerprint(self, reference: DataFile) -> object:
+        """It is equal for two files that read the same."""
+        file = self.folder.file(reference)
+        with open_bytes(file) as (stream, _):
+            digest = hashlib.file_digest(stream, "sha256").digest()
+        return digest, file.suffix, file.format, repr(file.columns)
+
+    def cases(self, reference: DataFile) -> dict[str, PlainCase]:
+        key = self.fingerprint(reference)
+        if key not in self.known_cases:
+            self.known_cases[key] = plain_cases(self.folder.file(reference))
+        return self.known_cases[key]
+
+    def inputs(self, recording: Recording) -> dict[str, Any]:
+        section = recording.section
+        if recording.kind == "retrieval":
+            labels = self.loader.labels(section.qrels)
+            return query_texts(self.loader.queries(section.queries, labels))
+        return case_inputs(self.cases(recording.cases), self.folder.file(recording.cases).label)
+
+    def source_hashes(self, recording: Recording) -> "SourceHashes | None":
+        from evalsmith.recordings.source_hashes import hash_sources, posix_name
+
+        if not (sources := recording.options.sources):
+            return None
+        own = {posix_name(reference.path) for reference in self.suite.files()}
+        if self.suite.file:
+            own.add(self.suite.file.path.name)
+        return hash_sources(sources, self.tree, own)
+
+    def wanted(self, recording: Recording) -> "Wanted":
+        from evalsmith.recordings.freshness import Wanted
+
+        return Wanted(recording.options, self.inputs(recording), self.source_hashes(recording))
+
+    def faults(self, recording: Recording) -> list[str] | None:
+        """Why a recording is stale. None if `record` did not write it, so that none can tell."""
+        from evalsmith.recordings.freshness import staleness
+        from evalsmith.recordings.rows import read_recording
+
+        contents = read_recording(self.folder.file(recording.reference))
+        return staleness(contents, self.wanted(recording)) if contents.has_stamps else None
+
+
+def require_fresh(project: Project) -> list[ResultWarning]:
+    """Raises InputError, naming what changed, unless every recording is whole and up to date."""
+    file, problems, warnings = project.suite.file, [], []
+    is_default = file is None or file.label == "evalsmith.yaml"
+    command = "evalsmith record" + ("" if is_default or not file else f" {_word(file.label)}")
+    for recording in recordings_of(project.suite):
+        target = project.folder.file(recording.reference)
+        if not os.path.lexists(target.path):
+            problems.append(f"{target.label} has not been recorded")
+        elif faults := project.faults(recording):
+            problems.append(f"{target.label} is stale: {'; '.join(faults)}")
+        elif faults is None:
+            message = (
+                f"{target.label} was not written by `evalsmith record`, so it may be stale. "
+                f"Replace it with `{command} --force`."
+            )
+            if recording.options.sources:
+                raise InputError(message)
+            warnings.append(ResultWarning(code="not_recorded", message=message))
+    if problems:
+        raise InputError(f"{'. '.join(dict.fromkeys(problems))}. Run `{command}`.")
+    return warnings
+
+
+def _word(path: str) -> str:
+    return quote(path, 300) if " " in path else path

@@ -1,0 +1,242 @@
+"""What a branch took away: each way in which its suite asks less than an earlier commit's."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from evalsmith.agent.rules import Rules
+from evalsmith.base import Input
+from evalsmith.base.tags import tag_key
+from evalsmith.errors import InputError
+from evalsmith.files.documents import load
+from evalsmith.files.sources import DataFile
+from evalsmith.suite.against_result import Removal
+from evalsmith.suite.recordings import Project
+from evalsmith.text import quote, sample
+
+_MOST_IDS = 1000
+# No case can have this key as its metadata.
+_LABELS = "\0labels"
+
+Rule = Callable[[str, Any, Any], str | None]
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _shrunk(key: str, old: Any, new: Any) -> str | None:
+    kept = _items(new)
+    if not (gone := [item for item in _items(old) if item not in kept]):
+        return None
+    is_named = all(isinstance(item, str) for item in gone)
+    return f"`{key}` lost {sample(gone)}" if is_named else f"some of `{key}` removed or changed"
+
+
+def _grown(key: str, old: Any, new: Any) -> str | None:
+    added = [item for item in _items(new) if item not in _items(old)]
+    return f"`{key}` gained {sample(added)}" if added else None
+
+
+def _changed(key: str, old: Any, new: Any) -> str:
+    if old is None or new is None:
+        return f"`{key}` removed" if new is None else f"`{key}` set to {quote(new)}"
+    return f"`{key}` changed from {quote(old)} to {quote(new)}"
+
+
+def _are_numbers(*values: Any) -> bool:
+    return all(isinstance(value, int | float) for value in values)
+
+
+def _lowered(key: str, old: Any, new: Any) -> str | None:
+    if not _are_numbers(old, new):
+        return None if new == 1 else _changed(key, old, new)
+    return f"`{key}` lowered from {old:g} to {new:g}" if new < old else None
+
+
+def _raised(key: str, old: Any, new: Any) -> str | None:
+    if not _are_numbers(old, new):
+        return None if old is None else _changed(key, old, new)
+    return f"`{key}` raised from {old:g} to {new:g}" if new > old else None
+
+
+def _unless(*strictest: object) -> Rule:
+    return lambda key, old, new: None if new in strictest else _changed(key, old, new)
+
+
+def _lost_tags(key: str, old: Any, new: Any) -> str | None:
+    return _shrunk(key, *([tag_key(str(tag)) for tag in _items(tags)] for tags in (old, new)))
+
+
+# For each key of a section or a case: what to say if a change to it may have loosened the suite.
+_RULES: dict[str, Rule] = {
+    # A rule that has no better entry below is listed whenever it changes.
+    **dict.fromkeys(map(to_camel, Rules.model_fields), _changed),
+    **dict.fromkeys(("minGrade", "emptyQueries", "judgedOnly", "dropSelfHits"), _changed),
+    **dict.fromkeys(("checks", "forbiddenTools", "before", "sources"), _shrunk),
+    **dict.fromkeys(("maxCalls", "maxTokens", "maxSeconds", "maxCost"), _raised),
+    **dict.fromkeys(("extraCalls", "extraArgs"), _unless("forbid")),
+    "expected": lambda key, old, new: (
+        "`expected` removed" if new is None else _shrunk(key, old, new)
+    ),
+    "ignoreTools": _grown,
+    "order": _unless("strict"),
+    "failOn": _unless("any"),
+    "minPassRate": _lowered,
+    "trials": _lowered,
+    "knownFailure": lambda _key, old, _new: None if old else "`knownFailure` added",
+    "tags": _lost_tags,
+    _LABELS: lambda _key, old, new: "labels removed or changed" if old - new else None,
+    "input": lambda _key, old, _new: None if old is None else "asked differently than the baseline",
+}
+
+
+def _loosened(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, rule in _RULES.items():
+        before, after = old.get(key), new.get(key)
+        if before != after and (what := rule(prefix + key, before, after)):
+            yield what
+
+
+def _options(model: Input) -> dict[str, Any]:
+    """Files are compared by what is in them, not by their names."""
+    return {to_camel(name): value for name, value in model if name != "expected"}
+
+
+def removals(then: Project, now: Project) -> list[Removal]:
+    found = [Removal(section="suite", what=what) for what in _suite_changes(then, now)]
+    for name in ("retrieval", "compare", "agent", "prompts"):
+        old, new = getattr(then.suite, name), getattr(now.suite, name)
+        if old is None or new is None:
+            found += [Removal(section=name, what="the section was removed")] * (old is not None)
+            continue
+        found += (Removal(section=name, what=what) for what in _section_changes(old, new))
+        try:
+            found += _grouped(name, _content_changes(name, then, now))
+        except InputError as error:
+            found.append(Removal(section=name, what=f"unknown, since {error}"))
+    return found
+
+
+def _suite_changes(then: Project, now: Project) -> Iterator[str]:
+    old, new = then.suite, now.suite
+    if old.against and old.against != new.against:
+        yield _changed("against", old.against, new.against)
+    for name, least in (old.gates or {}).items():
+        after = (new.gates or {}).get(name)
+        if after is None or after < least:
+            yield f"gate {_lowered(name, least, after)}"
+    limits = _drop_limits(now)
+    for name, most in _drop_limits(then).items():
+        if what := _raised(name, most, limits.get(name)):
+            yield f"drop limit {what}"
+
+
+def _drop_limits(project: Project) -> dict[str, float]:
+    suite = project.suite
+    sections = [each for each in (suite.retrieval, suite.agent, suite.prompts) if each]
+    own = {name: most for section in sections for name, most in section.max_drop.items()}
+    return own | (suite.max_drop or {})
+
+
+def _section_changes(old: Any, new: Any) -> Iterator[str]:
+    # A comparison only informs, so its options decide nothing.
+    if hasattr(old, "configs"):
+        return
+    yield from _loosened(_options(old), _options(new))
+    for key in ("trace", "cases", "expected", "record"):
+        if getattr(old, key, None) and not getattr(new, key):
+            yield f"`{key}` removed"
+    if old.record and new.record:
+        yield from _loosened(_options(old.record), _options(new.record), "record.")
+
+
+def _grouped(section: str, changes: Iterable[tuple[str, str]]) -> Iterator[Removal]:
+    groups = defaultdict(list)
+    for what, row_id in changes:
+        groups[what].append(row_id)
+    for what, ids in groups.items():
+        named = [row_id for row_id in ids[:_MOST_IDS] if row_id]
+        yield Removal(section=section, what=what, ids=named, count=len(ids) if named else None)
+
+
+def _content_changes(name: str, then: Project, now: Project) -> Iterator[tuple[str, str]]:
+    """Each change, with the id that it is about."""
+    if name == "compare":
+        old, new = (p.suite.compare.configs if p.suite.compare else [] for p in (then, now))
+        kept = {config.name for config in new}
+        yield from (("configs removed", c.name) for c in old if c.name not in kept)
+        return
+    if name == "agent" and (what := _lost_steps(then, now)):
+        yield what, ""
+    if _has_same_files(name, then, now):
+        return
+    before, after = _entries(name, then), _entries(name, now)
+    for row_id, entry in before.items():
+        if row_id not in after:
+            yield f"{'queries' if name == 'retrieval' else 'cases'} removed", row_id
+        elif entry != after[row_id]:
+            yield from ((what, row_id) for what in _loosened(entry, after[row_id]))
+
+
+def _lost_steps(then: Project, now: Project) -> str | None:
+    """Of the expected calls of a single trace."""
+    old, new = (getattr(project.suite.agent, "expected", None) for project in (then, now))
+    if not (old and new):
+        return None
+    return _shrunk("expected", load(then.folder.file(old)).value, load(now.folder.file(new)).value)
+
+
+def _files(name: str, project: Project) -> list[DataFile]:
+    """Those that say what a section checks."""
+    section = getattr(project.suite, name)
+    keys = {"retrieval": ("qrels", "queries"), "agent": ("cases",), "prompts": ("golden",)}[name]
+    return [file for key in keys for file in _items(getattr(section, key, None))]
+
+
+def _has_same_files(name: str, then: Project, now: Project) -> bool:
+    old, new = (list(map(each.fingerprint, _files(name, each))) for each in (then, now))
+    return old == new
+
+
+def _entries(name: str, project: Project) -> dict[str, dict[str, Any]]:
+    """Each case or query, under the keys that `_RULES` knows."""
+    if not (files := _files(name, project)):
+        return {}
+    if name != "retrieval":
+        cases = project.cases(files[0])
+        return {
+            case.id: {"input": case.input} | {_camel(k): v for k, v in case.model_extra.items()}
+            for case in cases.values()
+            if case.model_extra is not None
+        }
+    section = getattr(project.suite, name)
+    labels = project.loader.labels(section.qrels)
+    queries = project.loader.queries(section.queries, labels)
+    texts, tags = (queries.texts, queries.tags) if queries else ({}, {})
+    return {
+        query: {_LABELS: relevant, "input": texts.get(query), "tags": tags.get(query)}
+        for query, relevant in labels.relevant().items()
+    }
+
+
+def _camel(key: str) -> str:
+    return to_camel(key) if "_" in key else key
+
+
+def shared_ids(name: str, then: Project, now: Project) -> int | None:
+    """How many of a section's cases or queries both have. None if that cannot be read."""
+    try:
+        return len(_entries(name, then).keys() & _entries(name, now).keys())
+    except InputError:
+        return None
+
+
+def has_other_ids(name: str, then: Project, now: Project) -> bool:
+    """Whether every case or query of a section has been replaced."""
+    with suppress(InputError):
+        return not _has_same_files(name, then, now) and shared_ids(name, then, now) == 0
+    return False
