@@ -14,11 +14,14 @@ inputs:
   max-drop:
     description: The largest falls from the baseline that pass, one metric=value a line.
     default: ""
+  against:
+    description: A git revision, such as origin/main, to take the baselines from. It is fetched.
+    default: ""
   report-file:
     description: Where to write a report.
     default: ""
   report-format:
-    description: markdown, json, junit, html or csv. By default the ending of report-file decides.
+    description: markdown, json, junit, html or csv. By default, as report-file ends, or markdown.
     default: ""
   html-report:
     description: Where to write the HTML report.
@@ -68,7 +71,7 @@ outputs:
 runs:
   using: composite
   steps:
-    - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+    - uses: astral-sh/setup-uv@bec219d24cd3e171d82865faccec33120bb574f4 # v10.1.0
       with:
         version: "0.14.0"
         enable-cache: false
@@ -81,6 +84,7 @@ runs:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_FAIL_UNDER: ${{ inputs.fail-under }}
         INPUT_MAX_DROP: ${{ inputs.max-drop }}
+        INPUT_AGAINST: ${{ inputs.against }}
         INPUT_REPORT_FILE: ${{ inputs.report-file }}
         INPUT_REPORT_FORMAT: ${{ inputs.report-format }}
         INPUT_HTML_REPORT: ${{ inputs.html-report }}
@@ -95,8 +99,8 @@ runs:
         venv="$RUNNER_TEMP/evalsmith-venv"
         (
           cd "$GITHUB_ACTION_PATH"
-          uv venv --quiet --no-project --clear --python '>=3.11,<3.15' "$venv"
-          uv pip install --quiet --python "$venv" --requirements requirements/runtime.txt --editable .
+          uv venv --quiet --no-config --no-project --clear --python '>=3.11,<3.15' "$venv"
+          uv pip install --quiet --no-config --python "$venv" --requirements requirements/runtime.txt --editable .
         )
         scripts="$venv/bin"
         if [[ $RUNNER_OS == Windows ]]; then scripts="$venv/Scripts"; fi

@@ -221,7 +221,6 @@ def test_the_judge_reads_the_steps_environment(action, workspace, github):
         ({"fail_under": "recal@5=0.8"}, "recal@5"),
         ({"max_drop": "ndcg@10=0.01"}, "baseline"),
         ({"upload_summary": "yes"}, "upload-summary: should be true or false"),
-        ({"report_file": "report.txt"}, "report.txt"),
         ({"report_file": "report.txt", "report_format": "junt"}, 'Did you mean "junit"?'),
         ({"report_file": "datasets/rag/corpus.json/report.md"}, "cannot be written"),
         ({"report_file": "out.xml", "html_report": "./out.xml"}, "the same file"),

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from evalsmith.action import inputs, results, workflow
+from evalsmith.action.fetching import fetch_base
 from evalsmith.errors import EvalsmithError
 from evalsmith.files.sources import Folder
 from evalsmith.files.writing import write_whole
@@ -56,21 +57,18 @@ def _evaluate(summary: bool, comment: bool) -> int:
     protect_inputs(
         [Path(report.path) for report in reports], [*suite.paths(file.folder()), file.path]
     )
-    result = run(
-        suite,
-        file.folder(),
-        gates=inputs.assignments("fail-under"),
-        max_drop=inputs.assignments("max-drop"),
-        judge_settings=JudgeSettings.from_environment(),
-    )
+    gates, drops = inputs.assignments("fail-under"), inputs.assignments("max-drop")
+    revision = inputs.against() or suite.against
+    base = fetch_base(file.folder(), revision) if revision else None
+    result = run(suite, file.folder(), gates, drops, JudgeSettings.from_environment(), base)
     # Files first: if one cannot be written, no PASS has been printed.
     for report in reports:
         write_whole(Path(report.path), render(result, report.format))
     workflow.log(render(result, "table"))
     _publish(partial(render_markdown, result), summary, comment)
     # One warning is kept for the comment.
-    for warning in result.warnings[: workflow.ANNOTATIONS - 1]:
-        workflow.annotate("warning", printable(warning.message))
+    for warning in results.warnings(result)[: workflow.ANNOTATIONS - 1]:
+        workflow.annotate("warning", printable(warning))
     for failure in results.failures(result, workflow.ANNOTATIONS):
         workflow.annotate("error", failure)
     workflow.set_outputs(results.outputs(result) | {r.name: r.path for r in reports})

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -40,7 +39,7 @@ def publish(markdown: str, config: str, token: str | None) -> None:
 
 
 def _publish(markdown: str, config: str, token: str | None) -> str | None:
-    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    event = workflow.event()
     if not event.get("pull_request"):
         workflow.log("No comment was written: this run is not for a pull request.")
         return None

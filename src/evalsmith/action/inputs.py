@@ -3,9 +3,11 @@
 import os
 from dataclasses import dataclass
 
+from evalsmith.base import parse
 from evalsmith.errors import InputError
 from evalsmith.report import FORMATS, format_for
 from evalsmith.settings import variable
+from evalsmith.suite.file import Revision
 from evalsmith.suite.gates import parse_assignments
 from evalsmith.text import quote, suggest
 
@@ -25,6 +27,11 @@ def config() -> str:
     return text("config") or "evalsmith.yaml"
 
 
+def against() -> str | None:
+    revision = text("against")
+    return None if revision is None else str(parse(Revision, revision, "against"))
+
+
 def assignments(name: str) -> dict[str, float]:
     return parse_assignments((text(name) or "").splitlines(), name)
 
@@ -38,10 +45,17 @@ class ReportFile:
     format: str
 
 
+def _format_by_name(path: str) -> str:
+    try:
+        return format_for(path)
+    except InputError:
+        return "markdown"
+
+
 def report_files() -> list[ReportFile]:
     files = []
     if path := text("report-file"):
-        format = (text("report-format") or format_for(path)).lower()
+        format = (text("report-format") or _format_by_name(path)).lower()
         if format not in FORMATS:
             raise InputError(
                 f"report-format: {quote(format)} is unknown. {suggest(format, FORMATS)}"

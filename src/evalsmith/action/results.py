@@ -26,7 +26,8 @@ def outputs(result: SuiteResult) -> dict[str, str]:
     if (retrieval := result.retrieval) is not None:
         metrics = {name: round_score(score) for name, score in retrieval.metrics.items()}
         values["metrics"] = json.dumps(metrics, separators=(",", ":"))
-        values["mrr"] = _score(retrieval.metrics["mrr"])
+        if "mrr" in retrieval.metrics:
+            values["mrr"] = _score(retrieval.metrics["mrr"])
     if result.tool_calls is not None:
         values["tool-calls"] = _score(result.tool_calls.score)
     if (prompts := result.regression) is not None:
@@ -39,6 +40,12 @@ def outputs(result: SuiteResult) -> dict[str, str]:
 
 def _score(value: float) -> str:
     return f"{round_score(value):g}"
+
+
+def warnings(result: SuiteResult) -> list[str]:
+    removed = result.against.lines(20) if result.against else []
+    first = [f"This branch took away: {'; '.join(removed)}"] if removed else []
+    return [*first, *(warning.message for warning in result.warnings)]
 
 
 def failures(result: SuiteResult, most: int) -> list[str]:

@@ -1,10 +1,11 @@
 """Talk to GitHub's runner: the log, annotations, outputs and the job summary."""
 
+import json
 import secrets
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from evalsmith.errors import OutputError
 from evalsmith.limits import MIB
@@ -15,6 +16,12 @@ from evalsmith.text import clip, printable
 ANNOTATIONS = 10
 ANNOTATION_CHARACTERS = 4096
 SUMMARY_BYTES = MIB - 1
+
+
+def event() -> dict[str, Any]:
+    """What started the workflow."""
+    path = variable("GITHUB_EVENT_PATH")
+    return dict(json.loads(Path(path).read_bytes())) if path else {}
 
 
 def log(text: str) -> None:
