@@ -88,11 +88,13 @@ def _kind_of(source: Source) -> Kind:
 
 
 def _query_texts(source: Source) -> dict[str, str]:
-    from evalsmith.retrieval.label_files import question_set, read_rows
+    from evalsmith.retrieval.label_files import question_set
     from evalsmith.retrieval.loader import Loader
+    from evalsmith.retrieval.question_rows import read_rows
+    from evalsmith.retrieval.readers.roles import QRELS
     from evalsmith.retrieval.side_files import read_queries
 
-    if read_rows(source) or question_set(source):
+    if read_rows(source, QRELS) or question_set(source):
         loader = Loader(Folder())
         return query_texts(loader.queries(None, loader.labels(source)))
     return query_texts(read_queries(source))
