@@ -44,10 +44,15 @@ def _cut(report: str, max_bytes: int) -> str:
 
 def _blocks(result: SuiteResult, most: int) -> Iterator[str]:
     yield f"## {_ICONS[result.passed]} {verdict(result.passed).text}: {inline(name(result.name))}"
+    if result.against and result.against.notes:
+        yield _paragraph(" ".join(result.against.notes))
     causes = [*result.held, *result.reasons, *(f"compared {s}" for s in [compared(result)] if s)]
     yield "\n".join(f"- {_paragraph(cause)}" for cause in causes)
     for warning in result.warnings:
         yield f"> **Warning:** {_paragraph(warning.message)}"
+    if result.against and result.against.removed:
+        yield "### Taken away"
+        yield "\n".join(f"- {_paragraph(line)}" for line in result.against.lines(most))
     if result.findings:
         yield "### Is it real?"
         answers = (f"{finding.title}: {is_it_real(finding)}" for finding in result.findings[:most])

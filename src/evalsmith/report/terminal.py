@@ -22,12 +22,16 @@ def render_table(
 ) -> str:
     layout = Layout(max(width, _NARROWEST), colour)
     lines = [*layout.paragraph(name(result.name), "title", indent=0, bullet="Suite: ")]
+    for note in result.against.notes if result.against else ():
+        lines += layout.paragraph(note)
     for place, finding in enumerate(result.findings):
         lines += layout.paragraph(finding.title, "fail", bullet="Failed: ")
         if place < _MOST_ROWS:
             lines += layout.paragraph(is_it_real(finding), indent=10)
     for warning in result.warnings:
         lines += layout.paragraph(warning.message, "warn", bullet="Warning: ")
+    for removal in result.against.lines(2 * _MOST_ROWS) if result.against else ():
+        lines += layout.paragraph(removal, "warn", bullet="Taken away: ")
     for part in outline(result, _MOST_ROWS):
         if part.passed is False or not failing_only:
             lines += _part(part, layout)
