@@ -22,7 +22,7 @@ def fetch_base(folder: Folder, revision: str) -> Base:
         before = _tip_before_push(revision)
         if before and base.commit == repository.commit("HEAD"):
             # A push to that very branch would otherwise be compared with itself.
-            base = _merge_base(repository, before)._replace(revision=f"{revision}@{{before}}")
+            base = _merge_base(repository, before)._replace(revision=before[:10])
     except GitError as error:
         raise InputError(
             f"against {quote(revision)}: {error} Let actions/checkout keep its credentials, or "

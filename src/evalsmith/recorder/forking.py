@@ -36,15 +36,15 @@ class ForkServer:
         self._one_at_a_time = asyncio.Lock()
         self._started: asyncio.Queue[Process | None] = asyncio.Queue()
         self._workers: dict[int, Process] = {}
+        self._listening: asyncio.Task[None] | None = None
 
     async def open(
         self, command: Sequence[str], folder: Path, environment: Mapping[str, str]
     ) -> None:
-        with self._far_end:
+        with self._far_end, suppress(OSError):
             fd = self._far_end.fileno()
             server = await self._processes.start([*command, str(fd)], folder, environment, [fd])
-        self._listening = asyncio.create_task(self._listen(server))
-        self._server = server
+            self._listening = asyncio.create_task(self._listen(server))
 
     def close(self) -> None:
         """The server exits once its workers have."""
@@ -63,15 +63,15 @@ class ForkServer:
             orphan.exited(-signal.SIGKILL)
         self._started.put_nowait(None)
 
-    async def fork(self) -> Process:
-        """Raises OSError."""
+    async def fork(self) -> Process | None:
+        """None if the server does not work, as behind a wrapper that closes its channel."""
         loop, process = asyncio.get_running_loop(), None
         stdin, stdout, stderr = os.pipe(), os.pipe(), os.pipe()
         theirs = [stdin[0], stdout[1], stderr[1]]
         ours = [FileIO(stdin[1], "w"), FileIO(stdout[0]), FileIO(stderr[0])]
         try:
             async with self._one_at_a_time:
-                if not self._server.has_ended:
+                if self._listening and not self._listening.done():
                     with suppress(BrokenPipeError):
                         socket.send_fds(self._socket, [b"."], theirs)
                     process = await self._started.get()
@@ -81,7 +81,7 @@ class ForkServer:
             for pipe in ours if process is None else ():
                 pipe.close()
         if process is None:
-            raise OSError(0, f"it {self._server.ending()}")
+            return None
         process.stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, ours[0])
         for fd in (1, 2):
             reader, _ = await loop.connect_read_pipe(partial(_Pipe, process, fd), ours[fd])

@@ -1,7 +1,6 @@
 """The processes of a target. Each leads a group of its own, and none outlives the recorder."""
 
 import asyncio
-import os
 import re
 import signal
 import subprocess
@@ -163,7 +162,7 @@ class Processes:
 
     def __init__(self, show: Callable[[str], None] | None) -> None:
         self.show = show
-        self._running: set[Process] = set()
+        self._running: list[Process] = []
         spec: Any = find_spec("psutil")
         command = [sys.executable, "-I", "-S", reaper.__file__, str(Path(spec.origin).parents[1])]
         quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -190,11 +189,11 @@ class Processes:
         return process
 
     def started(self, process: Process) -> None:
-        self._running.add(process)
+        self._running.append(process)
         self._tell_reaper(f"+{process.pid}\n")
 
     def ended(self, process: Process) -> None:
-        self._running.discard(process)
+        self._running.remove(process)
         self._tell_reaper(f"-{process.pid}\n")
 
     def _tell_reaper(self, line: str) -> None:
@@ -204,7 +203,11 @@ class Processes:
 
     async def stop(self, *, gently: bool) -> None:
         """A worker whose input closes exits by itself, and its libraries get to clean up."""
-        family = [p for p in reaper.descendants(os.getpid()) if p.pid != self._reaper.pid]
+        family: list[Any] = []
+        for process in self._running:
+            # Forked workers come after their server, whose descendants include theirs.
+            if all(member.pid != process.pid for member in family):
+                family += reaper.descendants(process.pid)
         try:
             if gently:
                 for process in self._running:

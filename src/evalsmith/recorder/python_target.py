@@ -9,8 +9,6 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,8 +56,7 @@ class PythonTarget(Target):
         # macOS's own libraries do not survive a fork, and Windows has none.
         if concurrency > 1 and sys.platform == "linux":
             self._forks = ForkServer(self._processes)
-            with self._starting_python():
-                await self._forks.open(self._command, self._home, self._environment)
+            await self._forks.open(self._command, self._home, self._environment)
         # The first starts alone, in case the import builds an index or fills a cache.
         self._idle.put_nowait(await self._start())
         for _ in range(concurrency - 1):
@@ -124,22 +121,16 @@ class PythonTarget(Target):
         await process.wait()
         return reply, False
 
-    @contextmanager
-    def _starting_python(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise RecordError(
-                f"{self.interpreter} cannot be started: {self.secrets.hide(str(error.strerror))}. "
-                "It should be Python 3.9 or later."
-            ) from None
+    async def _new_process(self) -> Process:
+        if self._forks and (process := await self._forks.fork()):
+            return process
+        return await self._processes.start(self._command, self._home, self._environment)
 
     async def _start(self) -> Process:
-        with self._starting_python():
-            if self._forks:
-                process = await self._forks.fork()
-            else:
-                process = await self._processes.start(self._command, self._home, self._environment)
+        try:
+            process = await self._new_process()
+        except OSError as error:
+            raise RecordError(f"{self.interpreter} cannot be started: {error.strerror}.") from None
         seconds = max(self.options.timeout_seconds, _LEAST_IMPORT_SECONDS)
         reply, _ = await self._ask(process, self._setup, seconds, is_first=True)
         if reply.error:

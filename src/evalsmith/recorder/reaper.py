@@ -29,17 +29,17 @@ def kill_all(processes: list[Any]) -> None:
 
 
 def kill_group(leader: int) -> None:
-    if sys.platform != "win32":
-        with suppress(OSError):
+    """Windows has no such groups, so there only the leader is killed."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            os.kill(leader, signal.SIGTERM)
+        else:
             os.killpg(leader, signal.SIGKILL)
 
 
 def kill_tree(leader: int) -> None:
     """The group has its orphans, and its descendants have those that left the group."""
     family = descendants(leader)
-    if sys.platform == "win32":
-        with suppress(OSError):
-            os.kill(leader, signal.SIGTERM)
     kill_group(leader)
     kill_all(family)
 

@@ -10,6 +10,8 @@ from urllib.parse import quote
 
 import msgspec
 
+from evalsmith.text import well_formed
+
 HIDDEN = "[hidden]"
 
 _SECRET_NAME = re.compile(
@@ -30,6 +32,8 @@ class Secrets:
 
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
+        # Each as it would stand inside a JSON string.
+        self._escaped: set[bytes] = set()
         self._pattern: re.Pattern[str] | None = None
         self.found: Counter[str] = Counter()
         self.add_environment(os.environ)
@@ -61,6 +65,7 @@ class Secrets:
         encoded = value.encode(errors="replace")
         for spelling in (value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(encoded, "")):
             self._names.setdefault(spelling, name)
+            self._escaped.add(msgspec.json.encode(well_formed(spelling))[1:-1])
         self._pattern = None
 
     def hide(self, text: str, seen: set[str] | None = None) -> str:
@@ -75,17 +80,13 @@ class Secrets:
 
     def hide_in(self, value: Any) -> Any:
         """`value` is JSON data."""
-        encoded = msgspec.json.encode(value).decode() if self._names else ""
-        if not any(msgspec.json.encode(s).decode()[1:-1] in encoded for s in self._plain_names()):
+        encoded = msgspec.json.encode(value)
+        if not any(secret in encoded for secret in self._escaped):
             return value
         seen: set[str] = set()
         hidden = self._hide_deeply(value, seen)
         self.found.update(seen)
         return hidden
-
-    def _plain_names(self) -> Iterable[str]:
-        """A variable that is not UTF-8 cannot be in JSON."""
-        return (secret.encode(errors="replace").decode() for secret in self._names)
 
     def _hide_deeply(self, value: Any, seen: set[str]) -> Any:
         if isinstance(value, dict):

@@ -22,6 +22,7 @@ from evalsmith.recorder.python_target import PythonTarget
 from evalsmith.recorder.redaction import HIDDEN, Secrets
 from evalsmith.recorder.target import Target, call_all
 from evalsmith.recordings.rows import Contents, Row, read_recording, short_hash
+from evalsmith.report.files import protect_inputs
 from evalsmith.suite.file import Suite
 from evalsmith.suite.recordings import Project, Recording, recordings_of
 from evalsmith.text import count, quote, sample, suggest
@@ -82,6 +83,7 @@ def _chosen(project: Project, only: Collection[str]) -> list[Recording]:
     chosen: dict[Path, Recording] = {}
     for recording in every:
         file = project.folder.file(recording.reference)
+        protect_inputs([file.path], [project.folder.file(each).path for each in recording.inputs])
         first = by_path.setdefault(path := file.path.resolve(), recording)
         if (first.kind, first.options.target()) != (recording.kind, recording.options.target()):
             raise InputError(
@@ -104,7 +106,7 @@ class _Job:
         if recording.kind != "retrieval":
             # Nothing is paid for cases that `run` would refuse.
             shape = AgentCase if recording.kind == "agent" else GoldenCase
-            read_cases(project.folder.file(recording.cases), shape)
+            read_cases(project.folder.file(recording.inputs[0]), shape)
         self.wanted = project.wanted(recording)
         old = self._old_contents()
         self.secrets = Secrets()

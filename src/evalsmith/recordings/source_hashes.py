@@ -141,7 +141,11 @@ class WorkingTree:
         if any(folder.is_relative_to(real) for folder in within):
             return
         prefix = "" if name == "." else f"{name}/"
-        for inner in (prefix + inner.rstrip("/") for inner in self._unignored(real)):
+        names = [prefix + inner.rstrip("/") for inner in self._unignored(real)]
+        # git may still list a folder's files after it has become a link out of the root.
+        for parent in set(map(posixpath.dirname, names)) - {""} if self.folder.root else ():
+            self.folder.file(parent)
+        for inner in names:
             # git also lists a file that was deleted.
             with suppress(FileNotFoundError, NotADirectoryError):
                 if stat.S_ISREG(os.lstat(self._path(inner)).st_mode):

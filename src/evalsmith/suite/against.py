@@ -107,7 +107,7 @@ class Baselines:
         today = self.now.folder.file(getattr(section, slot.file_key))
         is_same = _same_answers(file, today)
         self.result.baselines[slot.name] = "identical" if is_same else "different"
-        if not is_same and (problem := self._staleness(slot, self.then)):
+        if problem := self._staleness(slot, self.then):
             self._gaps[slot.result_key] = problem
             if self._limits(slot):
                 self._limited.add(slot.result_key)

@@ -37,9 +37,17 @@ class Recording(NamedTuple):
     section: Any
 
     @property
-    def cases(self) -> DataFile:
-        cases: DataFile = self.section.cases if self.kind == "agent" else self.section.golden
-        return cases
+    def inputs(self) -> list[DataFile]:
+        return input_files(self.kind, self.section)
+
+
+def input_files(kind: str, section: Any) -> list[DataFile]:
+    """The files that say what a section checks: its cases, or its labels and queries."""
+    if section is None:
+        return []
+    if kind == "retrieval":
+        return [*section.qrels, *filter(None, [section.queries])]
+    return [*filter(None, [section.cases if kind == "agent" else section.golden])]
 
 
 def recordings_of(suite: Suite) -> Iterator[Recording]:
@@ -123,7 +131,8 @@ class Project:
         if recording.kind == "retrieval":
             labels = self.loader.labels(section.qrels)
             return query_texts(self.loader.queries(section.queries, labels))
-        return case_inputs(self.cases(recording.cases), self.folder.file(recording.cases).label)
+        (cases,) = recording.inputs
+        return case_inputs(self.cases(cases), self.folder.file(cases).label)
 
     def source_hashes(self, recording: Recording) -> "SourceHashes | None":
         from evalsmith.recordings.source_hashes import hash_sources, posix_name

@@ -14,7 +14,7 @@ from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile
 from evalsmith.suite.against_result import Removal
-from evalsmith.suite.recordings import Project
+from evalsmith.suite.recordings import Project, input_files
 from evalsmith.text import quote, sample
 
 _MOST_IDS = 1000
@@ -191,10 +191,7 @@ def _lost_steps(then: Project, now: Project) -> str | None:
 
 
 def _files(name: str, project: Project) -> list[DataFile]:
-    """Those that say what a section checks."""
-    section = getattr(project.suite, name)
-    keys = {"retrieval": ("qrels", "queries"), "agent": ("cases",), "prompts": ("golden",)}[name]
-    return [file for key in keys for file in _items(getattr(section, key, None))]
+    return input_files(name, getattr(project.suite, name))
 
 
 def _has_same_files(name: str, then: Project, now: Project) -> bool:
