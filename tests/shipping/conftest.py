@@ -132,7 +132,7 @@ def action(tmp_path, workspace, github):
     """Run the step of action.yml. Without `install`, only the command that it ends in."""
     step = ACTION["runs"]["steps"][-1]
 
-    def run(*, install=False, event=None, env=None, matrix=None, **given):
+    def run(*, install=False, event=None, env=None, matrix=None, cwd=workspace, **given):
         given = {name.replace("_", "-"): value for name, value in given.items()}
         assert given.keys() <= ACTION["inputs"].keys()
         context = {
@@ -145,7 +145,7 @@ def action(tmp_path, workspace, github):
         bash = [step["shell"], "--noprofile", "--norc", "-eo", "pipefail", script]
         done = subprocess.run(
             bash if install else [BIN / "evalsmith-action"],
-            cwd=workspace,
+            cwd=cwd,
             env={
                 **os.environ,
                 "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",

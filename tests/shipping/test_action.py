@@ -1,9 +1,10 @@
 import json
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
-from support import evalsmith, write
+from support import PROJECT, evalsmith, write
 
 RUNS = "datasets/rag/runs"
 QRELS = "datasets/rag/qrels.json"
@@ -88,9 +89,18 @@ def test_an_invalid_suite_fails_with_its_cause(action, workspace):
 
 
 def test_the_callers_project_has_no_say_and_gains_no_file(action, workspace):
+    write(workspace.parent / "home/uv/uv.toml", 'required-version = "==0.0.1"')
     write(workspace / ".python-version", "2.7")
     write(workspace / "uv.toml", 'required-version = "==0.0.1"')
-    write(workspace / "pyproject.toml", '[project]\nname = "shop"\nrequires-python = "<3"')
+    write(
+        workspace / "pyproject.toml",
+        '[project]\nname = "shop"\nversion = "1"\nrequires-python = "<3"',
+    )
+    with (workspace / "pyproject.toml").open("a") as project:
+        project.write('\n[tool.uv]\nrequired-version = "==0.0.1"')
+    # The runner keeps an action inside the workspace when it is used as ./path.
+    inside = workspace / "tools/evalsmith"
+    shutil.copytree(PROJECT, inside, ignore=shutil.ignore_patterns(".*", "__pycache__"))
     write(workspace / "evalsmith/__init__.py", "raise SystemExit(0)")
     before = set(workspace.rglob("*"))
 
@@ -98,11 +108,12 @@ def test_the_callers_project_has_no_say_and_gains_no_file(action, workspace):
         install=True,
         config="evalsmith.yaml",
         fail_under="# $(touch injected) `touch injected`\nmrr=1",
-        env={"PYTHONPATH": str(workspace), "UV_PYTHON": "2.7", "UV_SYSTEM_PYTHON": "1"},
+        env={"PYTHONPATH": str(workspace), "UV_PYTHON": "2.7", "UV_SYSTEM_PYTHON": "1"}
+        | {"XDG_CONFIG_HOME": str(workspace.parent / "home"), "GITHUB_ACTION_PATH": str(inside)},
     )
 
     assert (step.code, step.outputs["verdict"]) == (1, "fail"), step.log
-    assert set(workspace.rglob("*")) == before
+    assert {path for path in workspace.rglob("*") if "__pycache__" not in path.parts} == before
 
 
 def test_case_ids_issue_no_command_and_forge_no_output(action, regressed):
@@ -246,3 +257,30 @@ def test_a_report_never_replaces_what_is_checked(action, workspace, name, path):
 
     assert (step.code, (workspace / path).read_bytes()) == (2, before)
     assert "being checked" in step.annotations("error")[0]
+
+
+def test_a_baseline_whose_ids_match_no_label_fails_the_step(action, workspace):
+    for name, ranking in {"qrels": "a", "main": "a#0", "run": "x#0"}.items():
+        write(workspace / f"{name}.json", {"q": [ranking]})
+    files = {"qrels": "qrels.json", "run": "run.json", "baseline": "main.json"}
+
+    step = action(
+        config=write(workspace / "s.yaml", {"retrieval": files}).name, max_drop="mrr=0.01"
+    )
+
+    assert (step.code, step.outputs["verdict"]) == (1, "fail")
+    assert "mrr drop proves nothing" in step.annotations("error")[0]
+
+
+def test_an_earlier_pass_does_not_outlive_a_run_without_a_verdict(action, workspace):
+    reports = {"report_file": "report.txt", "html_report": "report.html"}
+    assert action(**reports).code == 0
+    assert (workspace / "report.txt").read_text("utf-8").startswith("## \N{WHITE HEAVY CHECK MARK}")
+    edit(workspace / "evalsmith.yaml", "gates:", "gatez:")
+
+    assert action(**reports).code == 2
+
+    for name in reports.values():
+        text = (workspace / name).read_text("utf-8")
+        assert "there is no verdict" in text
+        assert "PASS:" not in text

@@ -1,0 +1,220 @@
+import json
+import sys
+import threading
+import time
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from recorder.projects import Project, command, eventually
+from support import write
+
+PROGRAM = [sys.executable, "app.py"]
+AWKWARD = 'ok "quoted", {{input}} ${TOKEN} \\ é\nsecond line'
+
+
+def test_a_command_reads_its_input_and_keeps_its_spelling(tmp_path):
+    code = (
+        "print('noise' * 50_000, file=sys.stderr)\nsys.stdout.buffer.write(sys.stdin.buffer.read())"
+    )
+    cases = {
+        "text": AWKWARD,
+        "data": {"ok": [1, None]},
+        "spaced": '[ "ok",  1 ]',
+        "long": "ok" * 10**5,
+    }
+    project = Project(tmp_path, code, cases, command=PROGRAM)
+
+    project.record()
+
+    assert project.answers() == cases | {"data": '{"ok":[1,null]}'}
+    assert project.run().passed
+
+
+def test_a_commands_faults_fail_their_own_trials_and_leave_no_process(tmp_path):
+    code = """
+    text = sys.stdin.read()
+    if text == "hang":
+        start_children()
+        time.sleep(600)
+    if text == "background":
+        note(subprocess.Popen(["sleep", "600"]).pid, "pids")
+    while text == "endless":
+        print("x" * 100_000)
+    print("ok" if text != "crash" else 1 / 0)
+    """
+    cases = {name: name for name in ("background", "hang", "crash", "endless")}
+    project = Project(tmp_path, code, cases, command=PROGRAM, timeoutSeconds=3)
+
+    project.record()
+
+    assert project.answers() == {
+        "background": "ok",
+        "hang": "timed out after 3 s",
+        "crash": "the command exited with code 1: ZeroDivisionError: division by zero",
+        "endless": "the answer is larger than the limit of 15 MiB",
+    }
+    assert len(project.noted("pids")) == 4
+    eventually(lambda: not project.survivors(), 5)
+
+
+def test_an_agents_command_prints_json_or_json_lines(tmp_path):
+    call = json.dumps({"tool": "pay", "args": {}})
+    printed = {"list": f"[{call}]", "lines": f"{call}\n{call}", "logged": f"starting\n[{call}]"}
+    expected = {"list": 1, "lines": 2, "logged": 0}
+    cases = [
+        {"id": k, "input": printed[k], "expected": [{"tool": "pay"}] * n}
+        for k, n in expected.items()
+    ]
+    write(tmp_path / "cases.json", cases)
+    agent = {"cases": "cases.json", "traces": "traces.jsonl", "record": {"command": ["cat"]}}
+    write(tmp_path / "evalsmith.yaml", {"agent": agent})
+
+    assert "A command should log to stderr" in command(tmp_path, "record").stdout
+    rows = json.loads(command(tmp_path, "run", "-f", "json").stdout)["agentCases"]["perCase"]
+    assert {row["id"]: row["passed"] for row in rows} == {
+        "list": True,
+        "lines": True,
+        "logged": False,
+    }
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+
+    def do_GET(self):
+        self.answer({name: value for name, (value,) in parse_qs(urlsplit(self.path).query).items()})
+
+    def answer(self, body):
+        self.server.requests.append((dict(self.headers), body))
+        asked = body["q"] if isinstance(body["q"], str) else ""
+        self.server.tries[asked] += 1
+        statuses = {"busy": [429, 503, 200], "down": [500] * 9, "bad": [400], "moved": [307]}
+        status = statuses.get(asked, [200] * 9)[self.server.tries[asked] - 1]
+        reply = {"reply": body["q"]} if asked != "odd" else {"other": 1}
+        if asked in ("echo", "bad"):
+            reply = {"reply": f"ok {self.headers['Authorization']} {self.headers['X-Team']}"}
+        if asked == "dropped" and self.server.tries[asked] == 1:
+            return
+        self.send_response(status)
+        self.send_header("Retry-After", "0")
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+        while asked == "drip" and not self.server.is_closing:
+            self.wfile.write(b" ")
+            time.sleep(0.05)
+        self.wfile.write(json.dumps(reply).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as started:
+        started.requests, started.tries, started.is_closing = [], Counter(), False
+        started.handle_error = lambda *_: None
+        started.url = f"http://127.0.0.1:{started.server_port}/chat"
+        threading.Thread(target=started.serve_forever, args=[0.01]).start()
+        yield started
+        started.is_closing = True
+        started.shutdown()
+
+
+def endpoint(server, **more):
+    return {"url": server.url, "body": {"q": "{{input}}"}, "output": "/reply"} | more
+
+
+def test_the_input_is_sent_as_a_json_value(tmp_path, server):
+    body = {"q": "{{input}}", "more": ["Q: {{ input }}", "{{other}}", 1]}
+    cases = {"text": AWKWARD, "data": {"ok": [1, "two"]}, "array": ["ok", "no"]}
+    project = Project(tmp_path, cases=cases, http=endpoint(server, body=body), concurrency=1)
+
+    project.record(env={"TOKEN": "never-sent-anywhere"})
+
+    assert [body["q"] for _, body in server.requests] == list(cases.values())
+    assert server.requests[0][1]["more"] == [f"Q: {AWKWARD}", "{{other}}", 1]
+    assert server.requests[0][0]["Content-Type"] == "application/json"
+    assert project.run().passed
+
+
+def test_a_get_request_has_a_part_of_the_input_in_its_address(tmp_path, server):
+    http = {"url": server.url + "?q={{input.words.0}}", "method": "GET", "output": "/reply"}
+    project = Project(tmp_path, cases={"a": {"words": ["ok&x=/#"]}, "b": {}}, http=http)
+
+    project.record()
+
+    assert project.answers() == {"a": "ok&x=/#", "b": "the input has nothing for {{input.words.0}}"}
+
+
+def test_only_a_busy_endpoint_is_asked_again(tmp_path, server):
+    names = ["busy", "dropped", "down", "bad", "moved", "odd", "drip"]
+    http = endpoint(server, retries=3)
+    project = Project(tmp_path, cases={n: n for n in names}, http=http, timeoutSeconds=1.5)
+
+    project.record()
+
+    assert server.tries == dict.fromkeys(names, 1) | {"busy": 3, "dropped": 2, "down": 4}
+    starts = ["busy", "dropped", "HTTP 500", "HTTP 400", "HTTP 307, a redirect"]
+    starts += ['the response has no /reply. Its keys are "other"', "timed out after 1.5 s"]
+    assert all(map(str.startswith, project.answers().values(), starts))
+
+
+def test_headers_reach_the_endpoint_and_nothing_else(tmp_path, server):
+    headers = {"Authorization": "Bearer ${TOKEN}", "X-Team": "team-7f3a9c"}
+    http = endpoint(server, headers=headers)
+    project = Project(tmp_path, cases={"echo": "echo", "bad": "bad"}, http=http, sources=["app.py"])
+
+    unset = project.try_record(env={"TOKEN": ""})
+    assert (unset.returncode, server.requests) == (2, [])
+    assert "environment variable TOKEN" in unset.stderr
+    project.record(env={"TOKEN": "sesame"})
+
+    assert server.requests[0][0]["Authorization"] == "Bearer sesame"
+    assert project.answers()["echo"] == "ok [hidden] [hidden]"
+    assert "held the value of the header Authorization" in project.done.stdout
+    everything = project.recording.read_text() + project.done.stdout + project.done.stderr
+    assert "sesame" not in everything
+    assert "7f3a9c" not in everything
+    # CI has no keys, and needs none.
+    assert command(tmp_path, "run", env={"TOKEN": ""}).returncode == 1
+    assert "up to date" in project.try_record(env={"TOKEN": ""}).stdout
+
+
+def test_the_environments_secrets_are_hidden_wherever_a_function_puts_them(tmp_path):
+    code = """
+    os.environ["LOADED_API_KEY"] = "from-dotenv-123"
+    def answer(text):
+        said = " ".join(os.environ[n] for n in ("LOADED_API_KEY", "MY_TOKEN", "DATABASE_URL"))
+        print(said, file=sys.stderr)
+        if text == "c1":
+            os._exit(1)
+        if text == "c2":
+            raise ValueError("x" * 470 + said)
+        return {"ok": [said], said: "Reset your password"}
+    """
+    secrets = {"MY_TOKEN": 'sk-"live"-42', "DATABASE_URL": "db://me:hunter-2-two@host"}
+    secrets["DB_PASSWORD"] = "password"
+    project = Project(tmp_path, code)
+
+    project.record("--verbose", env=secrets)
+    everything = project.recording.read_text() + project.done.stdout + project.done.stderr
+    assert "Reset your password" in everything
+    project.set_cases({"c2": "c2"})
+    everything += project.try_record(env=secrets).stderr
+
+    assert "Traceback" in everything
+    assert [part for part in ("from-dot", "live", "hunter") if part in everything] == []
+
+
+def test_an_endpoint_that_is_down_stops_it(tmp_path, server):
+    project = Project(tmp_path, cases=50, http=endpoint(server))
+    server.shutdown()
+    server.server_close()
+
+    done = project.try_record()
+
+    assert (done.returncode, project.recording.exists()) == (2, False)
+    assert "the request failed" in done.stderr
