@@ -187,7 +187,8 @@ def test_repeated_and_overlapping_passages_never_count_twice(places):
     held = {at for a, b in places for at in range(max(a, start), min(b, start + len(quote)))}
     once = recall(quote, *passages)
     assert once == recall(quote, *passages, *passages)
-    assert once * len(quote) <= len(held) + 2 * len(places)
+    # The last few words of a quote may be filled in by the same words from elsewhere.
+    assert once * len(quote) <= len(held) + 25
 
 
 def invented(rng, letters, between, ends):

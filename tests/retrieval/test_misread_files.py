@@ -165,6 +165,28 @@ def test_queries_that_are_called_like_columns_are_still_queries():
     assert evaluate_retrieval(data, dict(data)).queries == 3
 
 
+def test_documents_that_are_called_like_columns_are_still_documents():
+    assert (
+        mrr(
+            {"q": {"text": 2, "score": 1}, "doc": {"text": 2, "score": 1}},
+            {"q": {"text": 1, "rank": 1}},
+        )
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        {"q": [{"id": "x", "score": "0.1"}, {"id": "a", "score": "0.9"}]},
+        [{"qid": "q", "docno": "x", "score": None}, {"qid": "q", "docno": "a", "score": 1}],
+    ],
+)
+def test_scores_that_cannot_be_compared_are_refused(run):
+    with pytest.raises(InputError, match="score"):
+        mrr(run)
+
+
 def test_qrels_without_grades_are_read_once_their_columns_are_named(tmp_path):
     path = write(tmp_path / "qrels.csv", "question,course,document\nq,ml,a\n")
     with pytest.raises(InputError, match="name the `query` and `doc` columns"):

@@ -5,13 +5,15 @@ chunk's edge, counts only once the passages so far make up the whole quote.
 """
 
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from evalsmith.retrieval.evidence.overlaps import Passages, Piece, Quote, long_overlaps, overlaps_at
 from evalsmith.retrieval.evidence.plain_text import offsets_in
 from evalsmith.retrieval.evidence.titles import LONGEST_TITLE, is_title
+
+_SHORT_CHUNK = 60
 
 
 class Found(NamedTuple):
@@ -95,14 +97,30 @@ def _completing_scraps(
         reached = scrap.end
     if len({scrap.passage for scrap in scraps}) == len(scraps):
         return sorted(scraps)
-    # A chunk may fit several places in a repetitive quote, but it came from only one.
-    supply = 0
-    for number in (number for number, text in enumerate(texts) if text):
-        for longest in long_overlaps(quote, passages, number, 1)[:1]:
-            supply += longest.size
+    last = _where_supply_suffices(quote, passages, texts, overlaps)
+    return sorted([*scraps, last]) if last else []
+
+
+def _where_supply_suffices(
+    quote: Quote, passages: Passages, texts: Sequence[str], overlaps: Mapping[int, list[Piece]]
+) -> Piece | None:
+    """The overlap with which the passages first add up to the quote's length.
+
+    A chunk may fit several places in a repetitive quote, but it came from only one. A short chunk
+    that comes twice may be from two places; a long one was just retrieved twice.
+    """
+    supply, size = 0, len(quote.plain)
+    unused: dict[str, Iterator[Piece]] = {}
+    for number, text in enumerate(texts):
+        if not text or (text in unused and len(text) > max(size, _SHORT_CHUNK)):
+            continue
+        if text not in unused:
+            unused[text] = iter(overlaps.get(number) or long_overlaps(quote, passages, number, 1))
+        if piece := next(unused[text], None):
+            supply += piece.size
             if supply >= size:
-                return sorted([*scraps, longest])
-    return []
+                return piece._replace(passage=number)
+    return None
 
 
 def _scrap_at(

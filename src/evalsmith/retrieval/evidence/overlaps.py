@@ -6,6 +6,7 @@ and ends where the quote or the chunk ends. Shared words anywhere else are chanc
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from rapidfuzz.distance import Postfix
@@ -16,6 +17,8 @@ from evalsmith.retrieval.evidence.titles import LONGEST_TITLE, title_ends
 # The shortest piece that counts by itself: two English words, or half as many Chinese characters.
 _SHORTEST, _SHORTEST_WIDE = 11, 5
 _WIDE = re.compile("[\u2e80-\u9fff]")
+# In text such as "aaaa", every place would be tried. This many characters are compared at most.
+_MOST_COMPARED = 1_000_000
 _INSIDE_NUMBER = re.compile(r"(?<=\d)[.,]?\d")
 _SENTENCE_EDGE = re.compile(
     r"^|$|(?<=[.!?:|\u3002])|(?<=[.!?:|*-] )|(?=[.!?|\u3002])", re.MULTILINE
@@ -105,8 +108,9 @@ def long_overlaps(quote: Quote, passages: Passages, number: int, least: int) -> 
         whole = Piece(number, end - len(plain), 0, len(plain))
         if not is_another_number(whole, quote, passages):
             return [whole]
-    ends = [(at, len(plain)) for at in _ends_of(plain[-least:], text[: len(plain) + LONGEST_TITLE])]
-    ends += [(len(text), end) for end in _ends_of(text[-least:], plain)]
+    start, most = text[: len(plain) + LONGEST_TITLE], _MOST_COMPARED // len(text) + 1
+    ends = [(at, len(plain)) for at in islice(_ends_of(plain[-least:], start), most)]
+    ends += [(len(text), end) for end in islice(_ends_of(text[-least:], plain), most)]
     return sorted(_reaching_back(plain, text, number, ends), key=lambda p: p.start - p.end)
 
 

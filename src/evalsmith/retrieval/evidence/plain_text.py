@@ -7,16 +7,19 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from evalsmith.text import well_formed
+
 _SPACES = b" \t\n\r\f\v\x1c\x1d\x1e\x1f"
 _LOWER_CASE = bytes(range(256)).lower()
-# Half a surrogate pair is matched like any other character.
+# A text may hold half a surrogate pair.
 _ANY = "surrogatepass"
 _ASCII = bytes(range(128))
 _IS_INK = bytes(byte not in _SPACES for byte in range(256))
-# What Unicode's own normal form leaves alone: curly quotes, rare spaces and invisible marks.
+# What Unicode's own normal form leaves alone: quotes, dashes, rare spaces and invisible marks.
 _RESPELT = {
     **dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'"),
     **dict.fromkeys("\u201c\u201d\u201e\u201f\u00ab\u00bb", '"'),
+    **dict.fromkeys("\u2010\u2012\u2013\u2014\u2212", "-"),
     **dict.fromkeys("\x85\u1680\u2028\u2029\u00ad\u200b\u2060\ufeff", ""),
 }
 # With no more characters beyond ASCII than this, replacing each is quicker than a pass over all.
@@ -36,11 +39,11 @@ def squash(text: str) -> str:
     else:
         for character in set(others):
             text = text.replace(character, _respelt_character(character))
-    return text.encode("utf-8", _ANY).translate(_LOWER_CASE, _SPACES).decode("utf-8", _ANY)
+    return text.encode().translate(_LOWER_CASE, _SPACES).decode()
 
 
 def _respelt(text: str) -> str:
-    text = unicodedata.normalize("NFKD", text).casefold()
+    text = unicodedata.normalize("NFKD", well_formed(text)).casefold()
     for character, plain in _RESPELT.items():
         text = text.replace(character, plain)
     return text

@@ -3,6 +3,7 @@
 Frameworks are told by the shape of their results, live or saved, and none is imported.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ _FRAMEWORK_RESPONSES = ({"points"}, {"result", "status"}, {"matches"})
 # Where a hit keeps the document itself, and where it keeps fields of the user's own.
 _WRAPPERS: tuple[Path, ...] = (("kwargs",), ("node",), ("node", "text_resource"))
 _PAYLOADS: tuple[Path, ...] = (("_source",), ("payload",), ("entity",), ("metadata",), ("meta",))
+_LETTERS = re.compile(r"[^\W\d]{2}")
 _DEEPEST_RESPONSE = 4
 
 
@@ -155,7 +157,8 @@ def _from_response(
     if shape not in reading.shapes:
         reading.shapes[shape] = lists_in(fields, reading, place())
     if not (paths := reading.shapes[shape]):
-        if reading.kind is RUN and any(holds for _, holds in shape[1:]):
+        is_text = "text" in reading.needs and any(isinstance(v, str) for v in fields.values())
+        if reading.kind is RUN and (is_text or any(holds for _, holds in shape[1:])):
             raise InputError(
                 f"{place()}: none of the keys ({sample(list(fields), 8)}) is known as the list of "
                 "hits. Name it with `columns: {hits: NAME}` (--run-columns hits=NAME)."
@@ -195,6 +198,8 @@ def _from_list(items: Sequence[Any], reading: Reading, place: Place) -> Hits:
         if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in items):
             raise InputError(f"{place()}: each item should be an id, or each [id, number].")
         found, numbers = zip(*items, strict=True)
+        if reading.kind is RUN and isinstance(numbers[0], str) and _LETTERS.search(numbers[0]):
+            return Hits({"doc": found, "text": numbers})
         hits = _from_items(found, reading, place)
         columns = hits.columns | {_value_role(reading): numbers}
         return Hits(_without_null_scores(columns), hits.listing)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from evalsmith.errors import InputError
 from evalsmith.retrieval.readers.hits import Failure, read_hits
 from evalsmith.retrieval.readers.roles import Order, Reading
 from evalsmith.retrieval.readers.rows import (
@@ -103,6 +104,15 @@ def entry_rows(entries: Sequence[Entry], reading: Reading) -> Rows:
             by.given, by.role, lambda at: f"{where(rows[at])}, document {quote(names[rows[at]])}"
         )
 
+    def second(rows: Any) -> Numbers:
+        """A score may be null or NaN here, but one that is text could hide a contradiction."""
+        for at, value in enumerate(against.given if str in set(map(type, against.given)) else ()):
+            if isinstance(value, str) and against.role != "rank":
+                raise InputError(
+                    f"{where(rows[at])}: the {against.role} should be a number, not {quote(value)}."
+                )
+        return numbers_among(against.given)
+
     texts, second_order = None, None
     docs = (
         id_column(given["doc"], where, needed="doc" in reading.needs)
@@ -113,7 +123,7 @@ def entry_rows(entries: Sequence[Entry], reading: Reading) -> Rows:
         texts = text_column(given["text"], where, needed="text" in reading.needs)
     if against.given:
         unknown = np.full(total, np.nan)
-        second_order = against.fill(unknown, counts, lambda _: numbers_among(against.given))
+        second_order = against.fill(unknown, counts, second)
     return Rows(
         id_column([query for query, _ in entries], lambda _: reading.label),
         np.array(counts, dtype=np.int64),

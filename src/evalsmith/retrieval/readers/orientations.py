@@ -35,7 +35,8 @@ def _is_a_row(key: object, value: object, reading: Reading) -> bool:
     )
     if any(map(is_container, value.values())):
         return str(key) == "0" and "query" in roles and names_an_id
-    return names_an_id or len([name for name in value if _roles_among([name], reading)]) > 1
+    known = [name for name in value if _roles_among([name], reading)]
+    return names_an_id or (str(key) == "0" and len(known) > 1)
 
 
 def may_be_a_table(keys: Collection[Any], first: tuple[Any, Any], reading: Reading) -> bool:
@@ -56,11 +57,19 @@ def table_records(data: Mapping[Any, Any], reading: Reading) -> list[Any] | None
     roles, columns = _roles_among(data.keys(), reading), list(data.values())
     are_series = all(isinstance(c, Mapping) and c.keys() == first[1].keys() for c in columns)
     are_lists = all(isinstance(c, list) and len(c) == len(first[1]) for c in columns)
-    if roles and are_series and len(columns) > 1:
+    # A query may be called "text", but its documents are then not row numbers.
+    is_named = len(roles & {"query", "doc", "grade", "score"}) > 1 or (
+        roles and _starts_at_zero(first[1])
+    )
+    if are_series and is_named and len(columns) > 1:
         return [{name: data[name][index] for name in data} for index in first[1]]
     if are_lists and "query" in roles and roles & {"doc", "text"}:
         return [dict(zip(data, row, strict=True)) for row in zip(*columns, strict=True)]
     return None
+
+
+def _starts_at_zero(column: object) -> bool:
+    return isinstance(column, Mapping) and str(next(iter(column), "")) == "0"
 
 
 def wrapped_rows(data: Mapping[Any, Any], label: str) -> list[Any] | None:

@@ -83,6 +83,11 @@ QRELS = Kind(
     ("grade",),
 )
 
+_WHY_IT_IS_NEEDED: dict[tuple[Kind | None, str], str] = {
+    (RUN, "text"): " Evidence labels are matched on each passage's text.",
+    (QRELS, "doc"): " Labels that quote their evidence keep it under `evidence`.",
+}
+
 # How a query's hits stand: in no order, listed, or listed by a retriever whose order is final.
 Listing = Literal["unordered", "listed", "final"]
 
@@ -221,9 +226,7 @@ class Reading:
 
 def missing_column(label: str, role: str, names: Collection[str], kind: Kind | None) -> InputError:
     flag = f" (--{kind.name}-columns {role}=NAME)" if kind else ""
-    reason = " Evidence labels are matched on each passage's text." * (
-        kind is RUN and role == "text"
-    )
+    reason = _WHY_IT_IS_NEEDED.get((kind, role), "")
     return InputError(
         f"{label}: none of the columns ({sample(names, 8)}) is known as the {role}. Rename one, or "
         f"name it with `columns: {{{role}: NAME}}`{flag}.{reason}"

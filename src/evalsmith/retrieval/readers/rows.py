@@ -152,7 +152,12 @@ def checked_columns(
     if order.by:
         columns[order.by] = value_column(given[order.by], order.by, where)
     if order.against:
-        columns[order.against] = numbers_among(given[order.against])
+        second = columns[order.against] = numbers_among(given[order.against])
+        if order.against != "rank" and len(filled := np.flatnonzero(~np.isnan(second))):
+            raise InputError(
+                f"{where(filled[0])}: has a {order.against}, where the first row has none. "
+                "Give every row one, or set `orderBy: position`."
+            )
     return columns
 
 
