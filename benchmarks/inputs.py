@@ -123,7 +123,7 @@ def retrieval(folder, scale, name="run.trec", then=None, options=None, **shape):
 
 def baseline(folder, scale):
     main = write_run(folder, "run.trec", scale, prefix="main-", system=1)
-    return retrieval(folder, scale, options={"baseline": main.name, "maxDrop": {"ndcg@10": 0.5}})
+    return retrieval(folder, scale, options={"baseline": main.name, "maxDrop": {"ndcg@10": 0.05}})
 
 
 def comparison(folder, scale):

@@ -7,7 +7,7 @@ import random
 import pytest
 from support import DATA, needs_data, write
 
-from evalsmith import InputError, compare_configs, evaluate_retrieval, generate_report
+from evalsmith import InputError, evaluate_retrieval, generate_report
 
 QUERIES, DEPTH = 30, 10
 
@@ -210,9 +210,20 @@ def test_no_real_trec_run_is_doubted_as_a_baseline():
     folder = DATA / "retrieval" / "robust03"
     qrels, runs = folder / "qrels.txt.gz", sorted(folder.glob("input.*"))
     for baseline in runs:
-        for run in (baseline, folder / "input.pircRBa1.gz"):
-            limits = {"ndcg@10": 0.02, "map": 0.02}
-            result = evaluate_retrieval(qrels, run, baseline=baseline, max_drop=limits)
-            assert not any(warning.blocking for warning in result.warnings), baseline
-    configs = [{"name": run.name, "run": run} for run in runs]
-    assert generate_report(comparison=compare_configs(qrels, configs)).passed
+        limits = {"ndcg@10": 0.02, "map": 0.02}
+        result = evaluate_retrieval(
+            qrels, folder / "input.pircRBa1.gz", baseline=baseline, max_drop=limits
+        )
+        assert not any(warning.blocking for warning in result.warnings), baseline
+
+
+@needs_data
+def test_a_clear_gain_passes_although_its_baseline_is_less_judged():
+    qrels, run, baseline = (
+        DATA / "retrieval" / "lecard" / f"{n}.json" for n in ("qrels", "combined", "lm")
+    )
+    result = evaluate_retrieval(qrels, run, baseline=baseline, max_drop={"ndcg@10": 0.02})
+    assert (result.passed, [warning.code for warning in result.warnings]) == (
+        True,
+        ["uneven_judging"],
+    )

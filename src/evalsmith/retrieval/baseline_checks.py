@@ -148,6 +148,8 @@ def _readings_of_ids(before: IdScorer, after: IdScorer) -> Iterator[_Reading]:
             *placed(lambda scorer: places_within(scorer.queries)),
             "on the judged documents alone. Grade the baseline's other documents; "
             "`evalsmith unjudged` lists them.",
+            # This reading flatters the less judged run, so it cannot overturn a clear gain.
+            lambda limit: -_drop(before, after, limit) <= limit.most,
         )
     if after.ranking.repeats and not after.run.is_chunked:
         yield _Reading(

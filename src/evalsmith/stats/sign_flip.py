@@ -15,6 +15,7 @@ _USUAL_DRAWS = 20_000
 _FEWEST_DRAWS = 2_000
 _MOST_DRAWS = 200_000
 _ENOUGH_EXTREMES = 100
+_MANY_SERIES = 40
 _SIGN_BUDGET = 100_000_000
 _CHUNK_SIGNS = 1 << 17
 
@@ -79,7 +80,11 @@ def _flipped_sums(scores: NDArray[np.float64], draws: int, seed: int) -> NDArray
 
     def sums(words: NDArray[np.uint32]) -> NDArray[np.float64]:
         bits = np.unpackbits(words.astype("<u4").view(np.uint8), axis=1, count=queries)
-        kept: NDArray[np.float64] = bits.astype(np.float64) @ relative.T
+        # BLAS pays only for many series. Its own threads spin, and can stall a busy machine.
+        use_blas = len(relative) > _MANY_SERIES
+        kept: NDArray[np.float64] = np.einsum(
+            "rq,sq->rs", bits.astype(np.float64), relative, optimize=use_blas
+        )
         return kept
 
     shape, rows = (draws, math.ceil(queries / 32)), max(1, _CHUNK_SIGNS // queries)
