@@ -1,9 +1,10 @@
 """The files of an earlier commit, read into memory. Nothing is written, so nothing is left."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from io import BufferedReader, BytesIO
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, cast
 
@@ -190,6 +191,7 @@ class CommittedFolder(Folder):
     """A folder as it was in `commit`. It also lists and hashes the sources there."""
 
     commit: Commit = field(kw_only=True)
+    known_hashes: Mapping[str, str] = field(kw_only=True)
     _entries: dict[str, _Entry] = field(default_factory=dict, kw_only=True)
 
     def _place(self, name: str) -> PurePosixPath:
@@ -217,5 +219,6 @@ class CommittedFolder(Folder):
         return list(entries)
 
     def hashes(self, names: list[str]) -> Iterator[str]:
-        contents = self.commit.contents([self._entries[name] for name in names])
-        return (hash_content(iter([content])) for content in contents)
+        entries, known = [self._entries[name] for name in names], self.known_hashes
+        contents = self.commit.contents([each for each in entries if each.object_id not in known])
+        return (known.get(e.object_id) or hash_content(islice(contents, 1)) for e in entries)

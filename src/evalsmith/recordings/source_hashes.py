@@ -7,12 +7,13 @@ import stat
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from hashlib import sha256
-from itertools import chain
+from functools import partial
+from hashlib import sha1, sha256
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from evalsmith import limits, progress
+from evalsmith import progress
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
 from evalsmith.recordings.git import GitError, Repository
@@ -23,9 +24,8 @@ JOURNAL_SUFFIX = ".evalsmith-partial"
 LFS_POINTER = re.compile(rb"version https://git-lfs\S+\r?\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\s")
 
 # No one means these, whether or not git has been told so yet.
-_LITTER = re.compile(
-    rf"(^|/)(__pycache__/|\.DS_Store$|\.evalsmith-\w+\.tmp$)|{re.escape(JOURNAL_SUFFIX)}$"
-)
+_LITTER = ("/.DS_Store", JOURNAL_SUFFIX)
+_BLOCK_BYTES, _MOST_HELD_BLOCKS = 1 << 16, 256
 _WILDCARDS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?)")
 # A recording lists this many hashes for each of its sources. Past that, it lists folders.
@@ -79,9 +79,13 @@ def _files_of(source: str, tree: Tree, suite_files: Collection[str]) -> list[str
         if name == source
         or (
             (len(pieces) == 1 or pattern.match(name))
-            and not (name in suite_files or name.startswith(folders) or _LITTER.search(name))
+            and not (name in suite_files or name.startswith(folders) or _is_litter(f"/{name}"))
         )
     ]
+
+
+def _is_litter(path: str) -> bool:
+    return path.endswith(_LITTER) or "/__pycache__/" in path
 
 
 def _joint_hash(hashes: Mapping[str, str]) -> str:
@@ -114,7 +118,7 @@ def hash_content(blocks: Iterator[bytes]) -> str:
     is_text = b"\0" not in first[:8000]
     digest, held = sha256(), b""
     for block in chain([first], blocks):
-        if is_text:
+        if is_text and (held or b"\r" in block):
             block = (held + block).replace(b"\r\n", b"\n")
             block, held = (block[:-1], b"\r") if block.endswith(b"\r") else (block, b"")
         digest.update(block)
@@ -129,6 +133,8 @@ class WorkingTree:
         self.folder = folder
         self._start = os.path.join(folder.path, "")  # noqa: PTH118
         self._hashes: dict[str, str] = {}
+        # By git's id of the same bytes, so that a commit's unchanged files need not be read.
+        self.by_object_id: dict[str, str] = {}
 
     def files_under(self, name: str, within: tuple[Path, ...] = ()) -> Iterator[str]:
         """`within` are the folders whose links led here."""
@@ -175,10 +181,16 @@ class WorkingTree:
     def _hash(self, name: str) -> str:
         try:
             with open(self._path(name), "rb", buffering=0) as file:  # noqa: PTH123
-                return hash_content(iter(lambda: file.read(limits.MIB // 16), b""))
+                blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
+                first = list(islice(blocks, _MOST_HELD_BLOCKS))
+                digest = hash_content(chain(first, blocks))
         except OSError as error:
             label = self.folder.label / name
             raise InputError(f"{label}: cannot be read ({error.strerror}).") from None
+        if len(first) < _MOST_HELD_BLOCKS:
+            blob = b"".join([b"blob %d\0" % sum(map(len, first)), *first])
+            self.by_object_id[sha1(blob, usedforsecurity=False).hexdigest()] = digest
+        return digest
 
 
 def _listed_by_git(path: Path) -> list[str] | None:

@@ -215,7 +215,13 @@ def _earlier_project(now: Project, commit: Commit, result: Against) -> Project |
 
     def project_at(path: PurePosixPath, read: Callable[[File], Suite] = Suite.read) -> Project:
         label = os.path.normpath(now.folder.label / os.path.relpath(path.parent, here))
-        folder = CommittedFolder(Path(path.parent), None, Path(label), commit=commit)
+        folder = CommittedFolder(
+            Path(path.parent),
+            None,
+            Path(label),
+            commit=commit,
+            known_hashes=now.working_tree.by_object_id,
+        )
         return Project(read(folder.file(path.name)), folder, folder, now.known_cases)
 
     path = PurePosixPath(here.as_posix(), now.suite.file.path.name)

@@ -20,7 +20,7 @@ from evalsmith.text import quote, sample
 
 if TYPE_CHECKING:
     from evalsmith.recordings.freshness import Wanted
-    from evalsmith.recordings.source_hashes import SourceHashes, Tree
+    from evalsmith.recordings.source_hashes import SourceHashes, Tree, WorkingTree
     from evalsmith.retrieval.labels import Queries
     from evalsmith.retrieval.loader import Loader
 
@@ -108,10 +108,10 @@ class Project:
         return Loader(self.folder)
 
     @cached_property
-    def tree(self) -> "Tree":
+    def working_tree(self) -> "WorkingTree":
         from evalsmith.recordings.source_hashes import WorkingTree
 
-        return self.commit_tree or WorkingTree(self.folder)
+        return WorkingTree(self.folder)
 
     def fingerprint(self, reference: DataFile) -> object:
         """It is equal for two files that read the same."""
@@ -142,7 +142,7 @@ class Project:
         own = {posix_name(reference.path) for reference in self.suite.files()}
         if self.suite.file:
             own.add(self.suite.file.path.name)
-        return hash_sources(sources, self.tree, own)
+        return hash_sources(sources, self.commit_tree or self.working_tree, own)
 
     def wanted(self, recording: Recording) -> "Wanted":
         from evalsmith.recordings.freshness import Wanted
