@@ -104,7 +104,7 @@ def sources(work):
 def against(work):
     """The branch changes the system and its answers. A plain suite names main's file itself."""
     print_row("Cases", "`run --against`", "`run`", "A plain suite with a baseline", header=True)
-    for cases in (10, 10_000, 100_000):
+    for cases in (10, 5000, 50_000):
         record = {"python": "instant:answer", "sources": ["instant.py"]}
         folder = write_suite(work / f"against {cases}", cases, record)
         evalsmith(folder, "record")()

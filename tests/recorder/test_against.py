@@ -221,6 +221,20 @@ def test_a_baseline_that_was_itself_stale_excuses_nothing(tmp_path):
     )
 
 
+def test_queries_that_failed_on_main_cannot_hide_a_fall(evals):
+    write(evals / "queries.json", {query: query for query in QUERIES})
+    write(evals / "search.py", "def find(query):\n assert query != 'q0'\n return ['x', query]")
+    recorded = {"run": "run.jsonl", "queries": "queries.json", "record": {"python": "search:find"}}
+    suite(evals, retrieval=RETRIEVAL | recorded)
+    command(evals, "record")
+    make_main(evals)
+    code = "def find(query):\n return {'q0': [query], 'q1': ['x']}.get(query, ['x', query])"
+    write(evals / "search.py", code)
+    command(evals, "record")
+
+    assert run(evals).reasons[0].startswith("mrr fell by 0.1667")
+
+
 def test_a_baseline_in_git_lfs_is_read_from_the_store(evals):
     content = (evals / "out.json").read_bytes()
     name = hashlib.sha256(content).hexdigest()
@@ -313,9 +327,19 @@ def test_an_unknown_revision_gives_no_verdict(evals, revision, cause):
 
 
 def test_a_shallow_clone_is_never_given_a_merge_base_that_may_be_too_old(evals, tmp_path):
+    git(evals, "switch", "-qc", "side", "main")
+    commit(evals, "side")
+    git(evals, "switch", "-q", "main")
+    git(evals, "branch", "-f", "change", commit(evals, "where the branch leaves"))
     for _ in range(3):
         commit(evals)
-    git(tmp_path, "clone", "-q", "--depth=1", "--no-single-branch", evals.parent.as_uri(), "clone")
+    git(evals, "merge", "-qm", "merge", "side")
+    git(evals, "switch", "-q", "change")
+    commit(evals, "work")
+    git(tmp_path, "clone", "-q", "--depth=3", "--no-single-branch", evals.parent.as_uri(), "clone")
+    # Through the side branch, git finds the first commit.
+    found = git(tmp_path / "clone", "merge-base", "HEAD", "origin/main")
+    assert found != git(evals, "merge-base", "HEAD", "main")
 
     done = command(tmp_path / "clone/evals", "run", "--against", "origin/main")
 

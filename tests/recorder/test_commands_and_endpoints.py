@@ -100,6 +100,7 @@ class Endpoint(BaseHTTPRequestHandler):
             return
         self.send_response(status)
         self.send_header("Retry-After", "0")
+        self.send_header("Set-Cookie", "conversation=1")
         self.send_header("Location", "/elsewhere")
         self.end_headers()
         while asked == "drip" and not self.server.is_closing:
@@ -137,6 +138,7 @@ def test_the_input_is_sent_as_a_json_value(tmp_path, server):
     assert [body["q"] for _, body in server.requests] == list(cases.values())
     assert server.requests[0][1]["more"] == [f"Q: {AWKWARD}", "{{other}}", 1]
     assert server.requests[0][0]["Content-Type"] == "application/json"
+    assert "Cookie" not in server.requests[-1][0]
     assert project.run().passed
 
 

@@ -1,7 +1,6 @@
 """Commands that work on a suite file: run, record, report, explain, init and schema."""
 
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -169,7 +168,8 @@ def _starter(kind: str, folder: Path) -> dict[Path, str]:
     workflow = (_STARTERS / "workflow.yml").read_text("utf-8")
     workflow = workflow.replace("CONFIG", json.dumps((inside / DEFAULT_SUITE).as_posix()))
     workflow += "          max-drop: evidence_recall@3=0.01\n" * (kind == "rag")
-    files = {Path(os.path.relpath(top), ".github", "workflows", f"{name}.yml"): workflow}
+    shown = top.relative_to(Path.cwd()) if top.is_relative_to(Path.cwd()) else top
+    files = {shown / ".github" / "workflows" / f"{name}.yml": workflow}
     own = [path for path in sorted((_STARTERS / kind).rglob("*")) if path.suffix in _STARTER_FILES]
     for path in sorted(own, key=lambda path: path.name == DEFAULT_SUITE):
         files[folder / path.relative_to(_STARTERS / kind)] = path.read_text("utf-8")

@@ -9,7 +9,7 @@ from evalsmith.text import count, quote
 
 TOO_LARGE = f"the answer is larger than the limit of {limits.ANSWER_BYTES // limits.MIB} MiB"
 
-_FIRST_CALLS = 5
+FIRST_CALLS = 5
 
 
 class Call(NamedTuple):
@@ -42,11 +42,10 @@ class FirstCalls:
     They are the first to start, not to end, since failures tend to end sooner.
     """
 
-    def __init__(self, name: str, calls: list[Call], *, has_worked: bool = False) -> None:
-        self.name, self.first = name, calls[:_FIRST_CALLS]
+    def __init__(self, name: str, calls: list[Call], advice: str = "") -> None:
+        self.name, self.first, self.advice = name, calls[:FIRST_CALLS], advice
         self.failures: dict[Call, Reply] = {}
-        # A few failures say little about a target that is known to work.
-        self.have_passed = has_worked and len(calls) < _FIRST_CALLS
+        self.have_passed = False
 
     def note(self, call: Call, reply: Reply) -> None:
         self.have_passed = self.have_passed or reply.error is None
@@ -57,6 +56,7 @@ class FirstCalls:
             reply = self.failures[self.first[0]]
             raise RecordError(
                 f"{self.name}: the first {count(len(self.first), 'call')} failed, so the recording "
-                f"was stopped. {quote(self.first[0].id)}: {reply.error}",
+                f"was stopped. {quote(self.first[0].id)}: {str(reply.error).removesuffix('.')}."
+                + self.advice,
                 reply.detail,
             )

@@ -99,6 +99,8 @@ class HttpTarget(Target):
         try:
             return await self._ask(client, url, body)
         finally:
+            # A session cookie would make one case's conversation part of the next.
+            client.cookies.clear()
             self._clients.append(client)
 
     def _filled(self, template: object, value: Any) -> Any:

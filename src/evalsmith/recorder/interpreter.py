@@ -36,8 +36,8 @@ def find_interpreter(named: str | None, folder: Path) -> Interpreter:
 def find_program(name: str, folder: Path) -> str | None:
     """A name with a slash is a path from `folder`. Links stay: they make a virtual environment."""
     is_path = "/" in name or os.sep in name
-    found = shutil.which(folder.absolute() / Path(name).expanduser() if is_path else name)
-    return os.fspath(Path(found).absolute()) if found else None
+    found = shutil.which(str(folder.absolute() / Path(name).expanduser()) if is_path else name)
+    return str(Path(found).absolute()) if found else None
 
 
 def _candidates(folder: Path) -> Iterator[Interpreter]:

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from evalsmith.agent.expected import AgentCase
 from evalsmith.cases.case import read_cases
-from evalsmith.errors import EvalsmithError, InputError, RecordError
+from evalsmith.errors import EvalsmithError, InputError
 from evalsmith.files.sources import Folder
 from evalsmith.files.writing import write_whole
 from evalsmith.prompts.options import GoldenCase
 from evalsmith.recorder.answers import cleaned, row_of
-from evalsmith.recorder.calls import Call, FirstCalls, Reply, in_rounds
+from evalsmith.recorder.calls import FIRST_CALLS, Call, FirstCalls, Reply, in_rounds
 from evalsmith.recorder.command_target import CommandTarget
 from evalsmith.recorder.journal import Journal
 from evalsmith.recorder.python_target import PythonTarget
@@ -170,9 +170,12 @@ class _Job:
         self._write()
 
     def _call(self, target: Target, journal: Journal) -> None:
+        advice = " If these calls are meant to fail, add --keep-going."
+        first = FirstCalls(self.recording.name, self.calls, advice)
+        # A few failures say little about a target that is known to work.
         has_worked = not all(row.failed for row in self.rows.values())
-        first = FirstCalls(self.recording.name, self.calls, has_worked=has_worked)
-        first.have_passed |= self.choices.keep_going
+        if self.choices.keep_going or (has_worked and len(self.calls) < FIRST_CALLS):
+            first.have_passed = True
         unsaved: list[Row] = []
 
         def accept(call: Call, reply: Reply) -> None:
@@ -188,13 +191,7 @@ class _Job:
                 journal.add(unsaved.pop())
 
         task = f"Recording {self.file.label}"
-        try:
-            asyncio.run(call_all(target, self.calls, self.wanted.inputs, accept, task))
-        except RecordError as error:
-            if len(first.failures) < len(first.first):
-                raise
-            hint = "If these calls are meant to fail, add --keep-going."
-            raise RecordError(f"{str(error).removesuffix('.')}. {hint}", error.detail) from None
+        asyncio.run(call_all(target, self.calls, self.wanted.inputs, accept, task))
 
     def _check_sources(self, target: Target) -> None:
         """Tell of `sources` that would miss a change, or that no recording could keep up with."""

@@ -96,6 +96,6 @@ class Repository:
 def _program() -> str:
     """Windows would look in the current folder first, and so would a relative PATH."""
     for folder in filter(os.path.isabs, os.get_exec_path()):
-        if found := shutil.which(Path(folder, "git.exe" if os.name == "nt" else "git")):
-            return os.fspath(found)
+        if found := shutil.which(str(Path(folder, "git.exe" if os.name == "nt" else "git"))):
+            return found
     raise GitError("git is not installed, or not on PATH.")
