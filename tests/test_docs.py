@@ -12,6 +12,7 @@ import subprocess
 import sys
 
 import pytest
+from recorder.projects import ENVIRONMENT
 from support import BIN, EXAMPLES, PROJECT, write
 
 PAGES = [*sorted(PROJECT.glob("*.md")), EXAMPLES / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
@@ -31,7 +32,7 @@ def prose(page):
 
 
 def output_of(command, folder):
-    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    environment = os.environ | ENVIRONMENT | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     done = subprocess.run(command, cwd=folder, env=environment, encoding="utf-8", **streams)
     assert done.returncode == 0, f"{command}\n{done.stdout}"

@@ -3,16 +3,15 @@
 import asyncio
 import base64
 import json
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from threading import Thread
 from typing import Any, NamedTuple, TypeVar
 
 import httpx2
 
 from evalsmith import limits, progress
+from evalsmith.base.retry_after import seconds_until
 from evalsmith.errors import JudgeError
 from evalsmith.logs.answers import read_answers
 from evalsmith.prompts.options import JudgeOptions
@@ -157,7 +156,7 @@ class Endpoint:
                 continue
             if backoff is None or (response.status != 429 and response.status < 500):
                 break
-            wait = _seconds_until(response.retry_after, backoff)
+            wait = seconds_until(response.retry_after, backoff)
             if wait > _LONGEST_WAIT_SECONDS:
                 raise self._failure(f"is busy, and asks for a wait of {wait:,.0f} seconds")
             await asyncio.sleep(wait)
@@ -216,16 +215,6 @@ def _parse_url(base_url: str) -> httpx2.URL:
         "The judge's address (`baseUrl` or EVALSMITH_JUDGE_BASE_URL) is not a valid URL. "
         "Write it as http://HOST:PORT/v1 or https://HOST/v1."
     )
-
-
-def _seconds_until(retry_after: str | None, default: float) -> float:
-    """Retry-After is a number of seconds or a date."""
-    if retry_after:
-        with suppress(ValueError):
-            return max(0.0, float(retry_after))
-        with suppress(ValueError, OverflowError):
-            return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
-    return default
 
 
 def _run(work: Coroutine[Any, Any, T], while_waiting: Callable[[], None] = lambda: None) -> T:
