@@ -233,7 +233,7 @@ def _summary(result: AgentCasesResult) -> str:
         f"{passed:,} of {count(result.cases, 'case')} passed, in {count(result.trials, 'trial')}"
     ]
     if result.flaky:
-        parts.append(f"{len(result.flaky):,} flaky")
+        parts.append(f"{len(result.flaky):,} flaky" + " on either side" * result.has_baseline)
     if result.forbidden_cases:
         parts.append(f"{result.forbidden_cases:,} called a forbidden tool")
     if result.has_baseline:

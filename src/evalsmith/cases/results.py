@@ -334,5 +334,7 @@ def _causes(row: CaseRow) -> tuple[str, ...]:
 
 
 def _example(row: CaseRow) -> tuple[str, str]:
-    outcome, reasons = row.outcome(), "; ".join(row.reasons())
-    return row.id, f"{outcome.history()}: {reasons}" if outcome.now.trials > 1 else reasons
+    """One whole reason says more than the ends of several."""
+    outcome, (first, *others) = row.outcome(), row.reasons() or ["failed"]
+    why = f"{first} (and {count(len(others), 'more reason')})" if others else first
+    return row.id, f"{outcome.history()}: {why}" if outcome.now.trials > 1 else why

@@ -213,7 +213,8 @@ def _summary(result: RegressionResult) -> str:
     elif failed := [row.id for row in result.per_case if not row.candidate.passed]:
         sentences.append(f"Failing: {sample(failed)}")
     if result.flaky:
-        sentences.append(count(len(result.flaky), "case is flaky", "cases are flaky"))
+        flaky = count(len(result.flaky), "case is flaky", "cases are flaky")
+        sentences.append(flaky + " on either side" * result.has_baseline)
     if judge := result.judge:
         sentences.append(
             f"The judge prefers the candidate in {judge.candidate:,} and the baseline in "
