@@ -139,7 +139,6 @@ def test_a_failed_step_names_the_nearest_call_and_the_path():
     assert (step.nearest_index, step.path, step.matched_index) == (2, "flights[1].date", None)
     assert step.reasons == ['call 3: flights[1].date should be "05-21", not "05-22"']
     assert step.expected_args == expected[0]["args"]
-    assert result.call_args[2] == book("al", "05-22")
 
 
 def test_long_texts_are_shown_where_they_differ():

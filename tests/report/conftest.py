@@ -1,7 +1,7 @@
-import shutil
+import json
 
 import pytest
-from report import suites
+from report import pages, suites
 from support import EXAMPLES
 
 import evalsmith
@@ -39,27 +39,43 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield pages.launch(playwright)
 
 
 @pytest.fixture
 def visit(browser, tmp_path):
     """Open a report from a file. No page may request anything or write to the console."""
-    pages, problems = [], []
+    opened, problems = [], []
 
-    def open_page(html, **options):
-        file = tmp_path / f"report-{len(pages)}.html"
+    def open_page(html, address="", **options):
+        file = tmp_path / f"report-{len(opened)}.html"
         file.write_text(html, encoding="utf-8")
         page = browser.new_page(**options)
-        pages.append(page)
+        opened.append(page)
         page.set_default_timeout(20_000)
         page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on("request", lambda sent: sent.url == file.as_uri() or problems.append(sent.url))
-        page.goto(file.as_uri())
+        page.on("pageerror", lambda error: problems.append(error))
+        own = (file.as_uri(), "data:,")
+        page.on("request", lambda sent: sent.url.startswith(own) or problems.append(sent.url))
+        page.goto(file.as_uri() + address)
         return page
 
     yield open_page
-    for page in pages:
+    for page in opened:
         page.close()
     assert problems == []
+
+
+@pytest.fixture(scope="session")
+def everything_html(everything):
+    return suites.report(everything, "html")
+
+
+@pytest.fixture
+def page(visit, everything_html):
+    return visit(everything_html)
+
+
+@pytest.fixture(scope="session")
+def data(everything):
+    return json.loads(suites.report(everything, "json"))

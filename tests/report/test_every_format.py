@@ -19,8 +19,10 @@ def read(request):
     def words(render):
         content = render(request.param)
         if request.param == "html":
-            content = request.getfixturevalue("visit")(content).locator("main").inner_text()
-        return " ".join(content.replace("\\", "").replace("&gt;", ">").split())
+            page = request.getfixturevalue("visit")(content)
+            page.evaluate("document.querySelector('.opener')?.click()")
+            content = page.locator("main").inner_text().replace("\n", " ")
+        return " ".join(content.replace("\\", "").replace("`", "").replace("&gt;", ">").split())
 
     return words
 
@@ -52,12 +54,12 @@ def test_every_feature_is_shown(everything, read, saved):
         *(violation["message"] for violation in data["toolCalls"]["violations"]),
         *agent["failuresByTool"],
         *(kind.replace("_", " ") for kind in agent["failuresByKind"]),
-        *(worst["text"], "answer (grade 1): rank 1 -> ", "flights[1].date", "The overall change"),
+        *(worst["text"], "grade 1", "rank 1", "flights[1].date", "The overall change"),
         *("mrr@3", "billing", "travel", "support", "pass^2", "wobbly", "Flaky", "broken"),
     ]
     assert data["warnings"]
     assert [value for value in scores if f"{value:.4f}" not in text] == []
-    assert [phrase for phrase in phrases if phrase not in text] == []
+    assert [phrase for phrase in phrases if phrase.replace("`", "") not in text] == []
 
 
 def test_a_lead_that_may_be_chance_never_wins(everything, read):

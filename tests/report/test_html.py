@@ -1,4 +1,4 @@
-"""The page, in real Chromium. `visit` fails a test on any request or console message."""
+"""The page as a whole, in a real browser. `visit` fails on any request or console message."""
 
 import json
 import re
@@ -6,45 +6,18 @@ import re
 import numpy as np
 import pytest
 from report import suites
+from report.pages import IS_FIREFOX, cells, html, ids, open_everything, open_row, panel, texts
 from scipy import stats
+from support import write
 
 import evalsmith
-from evalsmith.report.html import data as page_limits
+from evalsmith.report import render
+from evalsmith.report.html.data import Limits
+from evalsmith.suite.against_result import Against
 from evalsmith.text import printable
 
-PHONE = {"width": 375, "height": 740}
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def panel(page, title):
-    return page.locator(".panel").filter(has=page.get_by_role("heading", name=title))
-
-
-def cells(table):
-    return table.locator("tbody tr").evaluate_all(
-        "rows => rows.map(row => [...row.cells].map(cell => cell.firstChild.textContent))"
-    )
-
-
-def open_everything(page):
-    for button in page.get_by_role("button", name=re.compile("^All ")).all():
-        button.click()
-    while page.locator("details:not([open])").count():
-        page.evaluate("document.querySelectorAll('details').forEach(node => node.open = true)")
-        page.wait_for_function("!document.querySelector('details[open] > summary:only-child')")
-
-
-@pytest.fixture
-def page(visit, everything):
-    return visit(suites.report(everything, "html"))
-
-
-@pytest.fixture
-def data(everything):
-    return json.loads(suites.report(everything, "json"))
+FORMATS = ("table", "markdown")
+chromium_only = pytest.mark.skipif(IS_FIREFOX, reason="Playwright cannot set this in Firefox")
 
 
 def test_the_first_screen_says_what_broke_and_whether_it_is_real(visit, everything):
@@ -82,7 +55,7 @@ def test_a_gate_on_a_slice_is_explained_by_that_slices_queries(visit):
     queries = [{"id": query, "text": query, "tags": [query[0]]} for query in run]
     scores = evalsmith.evaluate_retrieval({q: {"answer": 1} for q in run}, run, queries=queries)
     page = visit(evalsmith.generate_report(scores, gates={"mrr[b]": 0.9}, format="html").content)
-    assert texts(page, ".examples .id") == ["b7", "b6", "b5"]
+    assert texts(page, ".examples a") == ["b7", "b6", "b5"]
     evidence = texts(page, ".real p")[0]
     assert evidence.startswith("On 8 queries")
     ranks = [1 / place for place in range(2, 10)]
@@ -97,7 +70,7 @@ def test_a_gate_on_a_tag_is_explained_by_that_tags_cases(visit):
     result = evalsmith.detect_prompt_regression(golden, outputs, outputs)
     gates = {"prompt_pass_rate[a]": 1}
     page = visit(evalsmith.generate_report(regression=result, gates=gates, format="html").content)
-    assert texts(page, ".examples .id") == ["a2"]
+    assert texts(page, ".examples a") == ["a2"]
     assert texts(page, ".real > *") == ["Checks failed", "A count over 2 cases, by exact checks."]
 
 
@@ -117,7 +90,7 @@ def test_steps_keep_their_numbers_when_a_rule_ignores_some(visit):
     calls = [{"tool": "log"}, {"tool": "pay"}]
     result = evalsmith.check_tool_calls(calls, calls, ignore_tools=["log"])
     page = visit(evalsmith.generate_report(tool_calls=result, format="html").content)
-    assert texts(page, ".end") == ["ignored by a rule", "1log", "2pay", "2pay"]
+    assert texts(page, ".end") == ["no step", "1log", "2pay", "2pay"]
 
 
 def test_a_pass_has_nothing_broken(visit, example):
@@ -129,11 +102,13 @@ def test_a_pass_has_nothing_broken(visit, example):
 
 def test_gates_and_bars_show_the_json_reports_numbers(page, data):
     assert sorted(texts(page, ".what .title")) == sorted(data["reasons"])
-    cards = zip(*(texts(page, f".gate {part}") for part in (".id", "b", ".badge")), strict=True)
+    cards = zip(
+        *(texts(page, f".gate {part}") for part in (".gate-name", "b", ".badge")), strict=True
+    )
     assert {name: (float(value), word == "Pass") for name, value, word in cards} == {
         gate["metric"]: (gate["actual"], gate["passed"]) for gate in data["gates"]
     }
-    bars = zip(texts(page, ".bar .label"), map(float, texts(page, ".bar .value")), strict=True)
+    bars = zip(texts(page, ".bar .label"), map(float, texts(page, ".bar .figure")), strict=True)
     assert dict(bars) == data["retrieval"]["metrics"]
     assert page.locator(".bar:has(.mark) .label").all_text_contents() == ["hit_rate@10", "mrr"]
 
@@ -165,7 +140,7 @@ def test_slices_and_configs_show_every_metric_on_request(page, data):
     ]:
         table = panel(page, title)
         assert "precision@3" not in table.inner_text()
-        table.get_by_label("All metrics").check()
+        table.get_by_label("Metrics", exact=True).select_option("All metrics")
         titles = table.locator("th:visible").all_text_contents()
         shown = {row[0]: dict(zip(titles, row, strict=True)) for row in cells(table)}
         for row in rows:
@@ -180,86 +155,33 @@ def test_only_a_conclusive_lead_gets_the_badge(visit, page, everything_file):
     assert texts(other, ".range-row .badge") == ["Wins"]
 
 
-def test_queries_are_worst_first_and_can_be_sorted_and_searched(page, data):
-    table = panel(page, "Queries, worst first")
-    table.get_by_label("All metrics").check()
-    table.get_by_role("button", name="Show more").click()
-    metrics = table.locator("th").all_text_contents()[1:]
-    rows = cells(table)
-    assert {row[0]: dict(zip(metrics, map(float, row[1:]), strict=True)) for row in rows} == {
-        query["queryId"]: query["metrics"] for query in data["retrieval"]["perQuery"]
-    }
-    assert [row[1] for row in rows] == sorted(row[1] for row in rows)
-
-    table.get_by_role("button", name="mrr", exact=True).focus()
-    page.keyboard.press("Enter")
-    page.keyboard.press("Space")
-    assert table.locator("[aria-sort=descending]").text_content() == "mrr"
-    column = 1 + metrics.index("mrr")
-    assert [r[column] for r in cells(table)] == sorted((r[column] for r in rows), reverse=True)[:12]
-
-    table.get_by_label("Search queries").fill("ABOUT q07")
-    assert [row[0] for row in cells(table)] == ["q07"]
+def test_an_improvement_an_unnamed_suite_and_a_tiny_p_are_in_plain_words(visit):
+    qrels = {f"q{n}": {"answer": 1} for n in range(40)}
+    better, worse = ({query: suites.ranking(place) for query in qrels} for place in (1, 4))
+    scores = evalsmith.evaluate_retrieval(qrels, better, baseline=worse, max_drop={"mrr": 0.01})
+    configs = [{"name": "better", "run": better}, {"name": "worse", "run": worse}]
+    result = evalsmith.generate_report(scores, evalsmith.compare_configs(qrels, configs)).result
+    page = visit(render(result, "html"))
+    assert (texts(page, "h1"), page.title()) == (["Passed"], "PASS: evalsmith report")
+    assert texts(page, ".gate p > *") == ["rose 0.7500", "may fall by at most 0.01"]
+    for text in (page.locator("main").inner_text(), *(render(result, f) for f in FORMATS)):
+        assert "rose 0.7500" in text
+        assert "p < 0.0001" in text.replace("\\", "")
+        assert not re.search(r"-0\.75|p = 0(?!\.0*[1-9])|p = <|\de-0", text)
 
 
-def test_a_failed_call_shows_its_arguments_side_by_side(page, data):
-    assert texts(page, "#tool_calls .link") == ["match", "mismatch", "not allowed"]
-    assert list(map(float, texts(page, "#tool_calls dd")[:3])) == [
-        data["toolCalls"][key] for key in ("score", "precision", "f1")
-    ]
-    assert texts(page, "#tool_calls .differs .id") == ["flights"]
-    assert (texts(page, "#tool_calls del"), texts(page, "#tool_calls ins")) == (["20"], ["21"])
+def test_a_run_that_nothing_could_fail_has_no_green_tick(visit, example):
+    assert visit(html(retrieval=example.retrieval)).locator(".hero.none").count() == 1
+    assert visit(html(tool_calls=example.tool_calls)).locator(".hero.pass").count() == 1
 
 
-def test_every_wrong_argument_is_marked_and_odd_calls_are_labelled(visit):
-    trace = [
-        {"tool": "pay", "args": {"sum": 5, "to": {"id": 2}, "ok": 1, "note": "é\ud83d"}},
-        {"tool": "log", "args": {}},
-        {"tool": "chat", "args": {}},
-    ]
-    wanted = {
-        "sum": 3,
-        "to": {"type": "subset", "value": {"id": 1}},
-        "ok": 1,
-        "by": {"type": "any"},
-    }
-    expected = [{"tool": "pay", "args": wanted}, {"tool": "gone"}]
-    result = evalsmith.check_tool_calls(trace, expected, "lax", ignore_tools=["log"])
-    page = visit(evalsmith.generate_report(tool_calls=result, format="html").content)
-    assert texts(page, ".differs .id") == ["sum", "to", "by"]
-    assert texts(page, ".link") == ["mismatch", "missing", "not checked", "extra"]
-
-
-def test_cases_start_at_the_regressions_with_a_word_diff(page, data):
-    prompts = page.locator("#regression")
-    assert texts(prompts, "summary .id") == data["regression"]["regressions"]
-    assert texts(prompts, "pre")[0] == "Reply to broken"
-    assert texts(prompts, "del") == ["refund", "five"]
-    assert texts(prompts, "ins") == ["voucher", "ten"]
-    assert "refund" in texts(prompts, ".outputs .reasons")[0]
-    assert list(map(float, texts(prompts, "dd"))) == [0.4, 0.4]
-
-    for chip, ids in {
-        "Failing 3": ["broken", "moody", "hopeless"],
-        "Improved 1": ["mended"],
-        "Flaky 1": ["moody"],
-        "All 5": ["broken", "moody", "hopeless", "mended", "fine"],
-    }.items():
-        prompts.get_by_role("button", name=chip).press("Enter")
-        assert texts(prompts, "summary .id") == ids
-    prompts.get_by_label("Search cases").fill("is due")
-    prompts.locator("summary").press("Enter")
-    prompts.locator(".outputs").wait_for()
-    assert texts(prompts, ".outputs pre") == ["A refund is due."] * 2
-
-
-def test_agent_cases_show_their_first_failed_trial(page, data):
-    agent = page.locator("#agent_cases")
-    assert texts(agent, ".case > summary .id") == ["reckless", "wrong-date", "wobbly"]
-    assert "missing" in texts(agent, ".link")
-    figures = dict(zip(texts(agent, "dt"), map(float, texts(agent, "dd")), strict=True))
-    assert figures["pass rate"] == data["agentCases"]["passRate"]
-    assert figures["pass^2"] == data["agentCases"]["passHatK"]["2"]
+def test_what_a_branch_took_away_is_on_the_first_screen(visit, example):
+    removed = [{"section": "prompts", "what": "cases removed", "ids": ["refund"], "count": 1}]
+    notes = ["agent is new since main, so it has no baseline."]
+    against = Against(revision="main", commit="0" * 40, baselines={}, notes=notes, removed=removed)
+    page = visit(render(example.model_copy(update={"against": against}), "html"))
+    assert texts(page, ".overview > :nth-child(2)") == notes
+    assert texts(page, ".warning:has-text('Taken away') li") == ['prompts: cases removed: "refund"']
 
 
 def test_markup_runs_nothing_and_stays_text(visit, hostile):
@@ -269,8 +191,8 @@ def test_markup_runs_nothing_and_stays_text(visit, hostile):
     assert page.locator("img").count() == 0
     assert page.locator("script").count() == 2
     assert page.title() == f"FAIL: {suites.HOSTILE[0]}"
-    assert texts(page, "#regression summary .id") == list(map(printable, suites.HOSTILE))
-    assert texts(page, "#regression .outputs .side:last-child pre") == suites.HOSTILE
+    assert ids(page.locator("#regression")) == list(map(printable, suites.HOSTILE))
+    assert texts(page, "#regression .sides > :last-child .text") == suites.HOSTILE
 
 
 def test_the_policy_stops_a_script_that_is_not_the_pages_own(browser, example):
@@ -282,11 +204,13 @@ def test_the_policy_stops_a_script_that_is_not_the_pages_own(browser, example):
     page.close()
 
 
+@chromium_only
 def test_without_scripts_the_plain_report_shows(visit, hostile):
     page = visit(suites.report(hostile, "html"), java_script_enabled=False)
     assert page.locator("body").inner_text().strip() == suites.report(hostile, "table").strip()
 
 
+@chromium_only
 def test_colours_follow_the_system(page):
     def lightness(scheme, part):
         page.emulate_media(color_scheme=scheme)
@@ -297,33 +221,61 @@ def test_colours_follow_the_system(page):
     assert lightness("light", "color") < 50 < 200 < lightness("light", "backgroundColor")
 
 
-@pytest.mark.parametrize("run", ["everything", "hostile"])
-def test_nothing_spills_over_a_phones_width(visit, run, request):
-    page = visit(suites.report(request.getfixturevalue(run), "html"), viewport=PHONE)
-    open_everything(page)
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    clipped = "panels => panels.filter(p => p.scrollWidth > p.clientWidth).map(p => p.innerText)"
-    assert page.locator(".panel").evaluate_all(clipped) == []
-
-
 def test_a_large_run_draws_little_and_reaches_every_row(visit, large):
     page = visit(suites.report(large, "html"))
     assert page.locator("*").count() < 4000
-    queries = panel(page, "Queries, worst first")
-    queries.get_by_label("Search queries").fill("q9876")
-    assert [row[0] for row in cells(queries)] == ["q9876"]
-    page.get_by_role("button", name="All 10,000").click()
-    page.get_by_label("Search cases").fill("case-9998")
-    assert texts(page, "#regression summary .id") == ["case-9998"]
+    queries, cases = page.locator("#queries"), page.locator("#prompt-cases")
+    queries.get_by_role("searchbox").fill("q9876")
+    assert ids(queries) == ["q9876"]
+    cases.get_by_role("button", name="All 10,000").click()
+    cases.get_by_role("searchbox").fill("case-9998")
+    assert ids(cases) == ["case-9998"]
+    assert "evalsmith explain case-9998" in open_row(cases, "case-9998").inner_text()
+    cases.get_by_role("searchbox").fill("case-9999")
+    assert texts(open_row(cases, "case-9999"), "ins") == ["voucher"]
 
 
-def test_when_text_is_cut_failures_keep_theirs_and_the_page_says_so(visit):
-    filler = "word " * (page_limits.TEXT_LENGTH // 4)
-    ids = [f"case-{n}" for n in range(page_limits.SECTION_TEXT // page_limits.TEXT_LENGTH)]
-    golden = [{"id": i, "input": "", "checks": [{"type": "contains", "value": "ok"}]} for i in ids]
-    before = dict.fromkeys(ids, f"ok {filler}")
-    result = evalsmith.detect_prompt_regression(golden, before, before | {ids[-1]: f"no {filler}"})
-    page = visit(evalsmith.generate_report(regression=result, format="html").content)
-    assert texts(page, "#regression ins") == ["no"]
-    assert "more characters left out" in texts(page, "#regression pre")[0]
-    assert "Failures were kept first" in page.locator("#regression").inner_text()
+def test_when_texts_are_cut_failing_rows_keep_theirs_and_the_page_says_so(visit):
+    size = 50_000
+    outputs = {f"case-{n}": f"ok {n} ".ljust(size, "x") for n in range(Limits().characters // size)}
+    golden = [{"id": case, "checks": [{"type": "contains", "value": "ok"}]} for case in outputs]
+    *_, last, failing = outputs
+    broken = {failing: outputs[failing].replace("ok", "no")}
+    page = visit(
+        html(regression=evalsmith.detect_prompt_regression(golden, outputs, outputs | broken))
+    )
+    cases = page.locator("#prompt-cases")
+    assert texts(open_row(cases, failing), "ins") == ["no"]
+    cases.get_by_role("searchbox").fill(last)
+    assert re.search(r"The texts of \d+ prompt cases are not in this page", cases.inner_text())
+    cases.get_by_role("link", name="1 match is outside this filter").click()
+    assert "left out to keep the page small" in open_row(cases, last).inner_text()
+
+
+def test_a_saved_result_says_that_it_has_no_texts_and_shows_what_it_has(visit, everything, data):
+    page = visit(suites.report(everything, "html", saved=True))
+    [change] = (each for each in data["retrieval"]["change"] if each["metric"] == "ndcg@10")
+    page.get_by_role("link", name="ndcg@10 fell").click()
+    queries = page.locator("#queries")
+    assert f"of {change['losses']} queries. This page leaves out" in texts(queries, ".status")[0]
+    query = open_row(queries, change["worstQueries"][0]["queryId"]).inner_text()
+    case = open_row(page.locator("#agent-cases"), "wobbly").inner_text()
+    assert "answer (grade 1): rank 1 -> " in query
+    assert "over all trials" in case
+    assert "book was never called" in case
+    assert all("saved result" in text for text in (query, case, texts(page, "#tool_calls")[0]))
+    assert texts(page, "#tool_calls .link") == ["match", "wrong arguments", "not expected"]
+
+
+@pytest.mark.parametrize("fate", ["could not be read again", "have changed"])
+def test_a_page_is_still_written_if_the_files_have_gone_or_changed(visit, tmp_path, fate):
+    result = evalsmith.run_suite(suites.save(tmp_path, suites.everything())).suite
+    for now, before in [("run.json", "main.json"), ("candidate.json", "baseline.json")]:
+        (tmp_path / now).unlink()
+        if "changed" in fate:
+            write(tmp_path / now, (tmp_path / before).read_bytes())
+    page = visit(render(result, "html"))
+    assert fate in open_row(page.locator("#queries"), ids(page)[0]).inner_text()
+    case = open_row(page.locator("#prompt-cases"), "broken").inner_text()
+    assert fate in case
+    assert 'should contain "refund"' in case

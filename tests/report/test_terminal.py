@@ -88,4 +88,4 @@ def test_calls_are_listed_with_their_arguments():
         "     2     2  pay\\x1b  failed",
         "    - {}",
     ]
-    assert render_calls(evalsmith.read_trace([])) == "The trace has no tool calls.\n"
+    assert render_calls(evalsmith.read_trace([])) == "  The trace has no tool calls.\n"

@@ -113,6 +113,10 @@ def result_of(trial: Trial, pairing: Pairing | None = None) -> ToolCallResult:
         strays = {index: stray for index, stray in strays.items() if index < last}
 
     broken = list(violations_in(trial))
+    # A forbidden call is unexpected too, but that is the same fault.
+    for violation in broken:
+        if violation.kind == "forbidden_tool":
+            strays.pop(violation.index or 0, None)
     faults = [
         *_step_faults(trial, mismatches),
         *(Fault(**dict(v)) for v in [*broken, *strays.values()]),
@@ -139,7 +143,6 @@ def result_of(trial: Trial, pairing: Pairing | None = None) -> ToolCallResult:
             broken,
         ),
         warnings=[] if is_exact else trace_warnings({"approximate_score": ()}),
-        call_args=[call.args for call in calls],
     )
 
 
@@ -156,6 +159,10 @@ def _step(trial: Trial, number: int, pairs: Pairs, mismatches: Mismatches) -> St
         "reasons": [],
     }
     if known["passed"]:
+        # In its place it may have matched a call that the best alignment gives to another step.
+        kept = mismatches.aligned.get(number)
+        if kept is not None and kept != pairs.get(number):
+            known["nearest_index"] = trial.indices[kept]
         return Step.model_validate(known)
     if number in mismatches.by_step:
         return Step.model_validate(known | mismatches.by_step[number]._asdict())

@@ -52,7 +52,7 @@ class Step(Result):
     reasons: list[str]
     kind: FailureKind | None = optional("Why the step failed.")
     displaced: bool | None = optional("Its call is right, but another fault moved it.")
-    nearest_index: int | None = optional("The call that came closest, if the step failed.")
+    nearest_index: int | None = optional("The call that came closest, or that aligns best.")
     path: str | None = optional("Where that call's arguments first differ.")
     wrong_args: SkipJsonSchema[list[str] | None] = hidden()
     expected_args: SkipJsonSchema[dict[str, Any] | None] = hidden()
@@ -101,7 +101,6 @@ class ToolCallResult(Section):
     usage: dict[str, Usage] | None = optional()
     calls: list[str]
     summary: str
-    call_args: SkipJsonSchema[list[Any] | None] = hidden()
 
     def step_number(self, position: int) -> int:
         """What people call `steps[position]`: its place in the expected file, from 1."""

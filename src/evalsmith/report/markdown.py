@@ -1,15 +1,15 @@
 """The Markdown report, in GitHub's dialect."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from evalsmith.report.outline import compared, is_it_real, outline
-from evalsmith.report.outline.blocks import Row, Table, as_text, name, verdict
+from evalsmith.report.outline import compared, explained, heading, outline
+from evalsmith.report.outline.blocks import Row, Table, as_text, verdict
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import clip, printable
 
 # Rows a list may keep: the first is the default, and the others are tried until a budget is met.
-_MOST_ROWS = (100, 50, 20, 10, 3)
+_MOST_ROWS = (100, 50, 20, 10, 5, 3)
 _PARAGRAPH_LENGTH = 2000
 _ICONS = {True: "\N{WHITE HEAVY CHECK MARK}", False: "\N{CROSS MARK}"}
 
@@ -19,6 +19,7 @@ _ACTIVE = re.compile(
     r"(?<![a-z0-9])@|@[\w-]+\.[\w-]|//|www\.|(?:#|gh-)[0-9]|:[\w+-]+:|\$|`", re.IGNORECASE
 )
 _MARKUP = re.compile(r"[\\*\[\]<>&~#|]|(?<![^\W_])_|_(?![^\W_])")
+_KEY = re.compile(r"((?<![^ ])`[\w-][\w.:=\[\] -]*`[.,;:]?(?![^ ]))")
 _LIST_MARKER = re.compile(r"^([0-9]+(?=[.)](?: |$))|(?=[-+=](?:[ =-]|$)))")
 
 
@@ -38,25 +39,25 @@ def _cut(report: str, max_bytes: int) -> str:
     """Whole lines only, since half a code span would let its text loose."""
     note = "\n\n_The rest was cut to fit the size limit. The JSON report has everything._\n"
     kept = report.encode()[: max(0, max_bytes - len(note))].rpartition(b"\n")[0].decode().rstrip()
-    heading = report.partition(":")[0]
-    return f"{kept or heading}{note}".encode()[:max_bytes].decode(errors="ignore")
+    start = report.partition(":")[0]
+    return f"{kept or start}{note}".encode()[:max_bytes].decode(errors="ignore")
 
 
 def _blocks(result: SuiteResult, most: int) -> Iterator[str]:
-    yield f"## {_ICONS[result.passed]} {verdict(result.passed).text}: {inline(name(result.name))}"
+    yield f"## {_ICONS[result.passed]} {inline(heading(result))}"
     if result.against and result.against.notes:
         yield _paragraph(" ".join(result.against.notes))
     causes = [*result.held, *result.reasons, *(f"compared {s}" for s in [compared(result)] if s)]
     yield "\n".join(f"- {_paragraph(cause)}" for cause in causes)
     for warning in result.warnings:
-        yield f"> **Warning:** {_paragraph(warning.message)}"
+        yield f"> **Warning:** {_advice(warning.message)}"
     if result.against and result.against.removed:
         yield "### Taken away"
         yield "\n".join(f"- {_paragraph(line)}" for line in result.against.lines(most))
     if result.findings:
         yield "### Is it real?"
-        answers = (f"{finding.title}: {is_it_real(finding)}" for finding in result.findings[:most])
-        yield "\n".join(f"- {_paragraph(answer)}" for answer in answers)
+        answers = (f"{f.title}: {f.label}. {why}" for f, why in explained(result.findings[:most]))
+        yield "\n".join(f"- {_advice(answer)}" for answer in answers)
     for part in outline(result, most):
         yield f"### {part.title}" + (
             "" if part.passed is None else f": {verdict(part.passed).text}"
@@ -90,8 +91,18 @@ def _cells(row: Row, detailed: bool) -> list[str]:
     return cells
 
 
-def _paragraph(text: str) -> str:
-    return _LIST_MARKER.sub(r"\1\\", inline(clip(text, _PARAGRAPH_LENGTH).strip(" ")))
+def _paragraph(text: str, escaped: Callable[[str], str] | None = None) -> str:
+    return _LIST_MARKER.sub(r"\1\\", (escaped or inline)(clip(text, _PARAGRAPH_LENGTH).strip(" ")))
+
+
+def _advice(text: str) -> str:
+    """One of our own sentences, in which a key in backticks is meant as code."""
+
+    def escaped(whole: str) -> str:
+        pieces = enumerate(_KEY.split(whole))
+        return "".join(piece if at % 2 else inline(piece) for at, piece in pieces)
+
+    return _paragraph(text, escaped)
 
 
 def inline(text: str, *, in_table: bool = False) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from evalsmith.cases.trial import TraceDetail
 from evalsmith.report.layout import Layout, cells, inert
-from evalsmith.report.outline import VIEWS, compared, is_it_real, outline
+from evalsmith.report.outline import VIEWS, compared, explained, outline
 from evalsmith.report.outline.blocks import Block, Part, Table, Text, name, verdict
 from evalsmith.report.outline.trials import trace_blocks
 from evalsmith.suite.results import SuiteResult
@@ -24,10 +24,10 @@ def render_table(
     lines = [*layout.paragraph(name(result.name), "title", indent=0, bullet="Suite: ")]
     for note in result.against.notes if result.against else ():
         lines += layout.paragraph(note)
-    for place, finding in enumerate(result.findings):
+    for place, (finding, why) in enumerate(explained(result.findings)):
         lines += layout.paragraph(finding.title, "fail", bullet="Failed: ")
         if place < _MOST_ROWS:
-            lines += layout.paragraph(is_it_real(finding), indent=10)
+            lines += layout.paragraph(f"{finding.label}. {why}", indent=10)
     for warning in result.warnings:
         lines += layout.paragraph(warning.message, "warn", bullet="Warning: ")
     for removal in result.against.lines(2 * _MOST_ROWS) if result.against else ():

@@ -1,106 +1,165 @@
 """The page's data on agent cases and prompt cases."""
 
-from evalsmith.agent.results import AgentTrial, ToolCallResult, UnexpectedCall, Violation
-from evalsmith.base.json_values import as_text
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from evalsmith.agent.results import AgentCasesResult, AgentRow, AgentTrial
 from evalsmith.base.results import score_text
-from evalsmith.base.section import Gate
-from evalsmith.cases.outcome import PASSING
+from evalsmith.base.tags import tag_key
+from evalsmith.cases.outcome import PASSING, URGENCY, Status
 from evalsmith.cases.results import CaseRow, CasesResult
 from evalsmith.cases.trial import CaseDetail, TrialDetail
-from evalsmith.prompts.results import OutputResult, PromptRow
+from evalsmith.prompts.results import PromptRow
 from evalsmith.report.html.data import (
-    MOST_ROWS,
-    MOST_TABLE_ROWS,
+    Content,
     Data,
-    TextBudget,
+    Run,
     blocks,
-    excerpt,
     label,
-    lines,
+    line,
+    link,
+    tag_spellings,
 )
-from evalsmith.report.html.trace import trace
-from evalsmith.report.outline.cases import breakdowns, evidence, pass_rates, status
+from evalsmith.report.html.texts import Room, bodies, read_again
+from evalsmith.report.html.trace import expectations
+from evalsmith.report.html.trials import reasons, trial_data
+from evalsmith.report.html.values import input_data
+from evalsmith.report.outline.blocks import name
+from evalsmith.report.outline.cases import MEANINGS, breakdowns, evidence, pass_rates, status_tone
 from evalsmith.text import printable
 
+_REASON_LENGTH = 240
+# A side shows one trial for this many of the items that a row has room for.
+_ITEMS_PER_TRIAL = 10
 
-def cases(result: CasesResult, gates: list[Gate]) -> Data:
-    """The counts come from the result, since a shortened one lists fewer cases."""
-    budget, regressions, flaky = TextBudget(), set(result.regressions or ()), set(result.flaky)
-    rows = result.worst_first()[:MOST_ROWS]
-    details = result.details([r.id for r in rows if isinstance(r, PromptRow) or r.reasons()])
-    listed = [
-        {"regressed": row.id in regressions, "flaky": row.id in flaky}
-        | _case(row, details.get(row.id), budget)
-        for row in rows
-    ]
-    return {
+
+def cases(result: CasesResult, run: Run) -> Content:
+    key, limits = f"{result.subject}-cases", run.limits
+    tags = tag_spellings(tag.tag for tag in result.tags or ())
+    named = {example.id for finding in run.findings for example in finding.examples}
+    ordered = result.worst_first()
+    urgent = sorted(ordered, key=lambda row: row.id not in named)[: limits.rows]
+    kept, flaky = {row.id for row in urgent}, set(result.flaky)
+    tools = result.failures_by_tool if isinstance(result, AgentCasesResult) else {}
+    links = {
+        "tag": {name(t.tag): link(key, show="all", tag=label(t.tag)) for t in result.tags or ()},
+        "tool": {name(tool): link(key, show="all", tool=label(tool)) for tool in tools},
+    }
+    data = {
+        "kind": "cases",
         "summary": printable(result.summary),
-        "cases": listed,
-        "counts": {
-            "regressions": result.total("regressions"),
-            "failing": sum(n for state, n in result.statuses.items() if state not in PASSING),
-            "improvements": result.total("improvements"),
-            "flaky": result.total("flaky"),
-            "all": result.cases,
-        },
-        "textsLeftOut": budget.refused,
         "figures": {title: score_text(rate) for title, rate in pass_rates(result).items()},
         "evidence": blocks(evidence(result)),
-        "blocks": blocks(breakdowns(result, MOST_TABLE_ROWS)),
+        "list": {
+            "key": key,
+            "trial": result.trial,
+            "hasBaseline": result.has_baseline,
+            "rows": [_row(row, tags, row.id in flaky) for row in ordered if row.id in kept],
+            "total": result.cases,
+            "mixed": result.total("flaky"),
+            "statuses": list(_statuses(result)),
+            **_bodies(result, urgent, run),
+        },
+        "blocks": [
+            block
+            for table in breakdowns(result, limits.table_rows)
+            for block in blocks([table], links.get(table.columns[0].title, {}))
+        ],
     }
+    return Content(data, key, tags)
 
 
-def _case(row: CaseRow, detail: CaseDetail | None, budget: TextBudget) -> Data:
-    data: Data = {
+def _statuses(result: CasesResult) -> Iterator[Data]:
+    """The counts come from the result, since a shortened one lists fewer cases."""
+    present: list[Status] = sorted(result.statuses, key=URGENCY.__getitem__)
+    for status in filter(result.number, present):
+        meaning = MEANINGS[status].format(trial=result.trial)
+        yield {
+            "name": status,
+            "tone": status_tone(status),
+            "total": result.number(status),
+            "meaning": meaning if result.has_baseline or status != "failed" else "They fail.",
+        }
+
+
+def _row(row: CaseRow, tags: dict[str, str], is_mixed: bool) -> Data:
+    outcome, why = row.outcome(), row.reasons()
+    is_repeated = max(outcome.now.trials, outcome.before.trials if outcome.before else 0) > 1
+    spelt = (tags.get(tag_key(tag)) or label(tag) for tag in row.tags or () if tag.strip())
+    data = {
         "id": label(row.id),
         "status": row.status,
-        "tone": status(row).tone,
-        "tags": [label(tag) for tag in row.tags or ()],
-        "failures": lines([*filter(None, [row.known_failure]), *row.reasons()]),
+        "tags": list(dict.fromkeys(spelt)),
+        "tools": list(map(label, row.failing_tools or ())) if isinstance(row, AgentRow) else None,
+        "why": line(why[0], _REASON_LENGTH) if why and row.status not in PASSING else None,
+        "others": max(len(why) - 1, 0),
+        "history": is_repeated and outcome.history(),
+        "fell": outcome.fell,
+        "mixed": is_mixed,
     }
-    if isinstance(row, PromptRow):
-        return data | _outputs(row, detail, budget)
-    data["tally"] = row.outcome().history()
-    trial = _first_failed(detail.trials) if detail else None
-    if not isinstance(trial, AgentTrial) or trial.passed:
-        return data
-    broken: list[Violation] = [fault for fault in trial.faults if fault.step is None]
-    checked = ToolCallResult.model_construct(
-        passed=False,
-        order="strict",
-        score=0,
-        summary="",
-        steps=trial.steps,
-        violations=broken,
-        unexpected=[UnexpectedCall(index=f.index, tool=f.tool or "") for f in broken if f.index],
-        calls=[call.tool for call in trial.calls],
-        call_args=[call.args for call in trial.calls],
-    )
-    failure = None if budget.refused else trace(checked, TextBudget())
-    return data | ({"trace": failure} if budget.admits(len(str(failure))) else {"cut": True})
+    return {key: value for key, value in data.items() if value}
 
 
-def _outputs(row: PromptRow, detail: CaseDetail | None, budget: TextBudget) -> Data:
-    data: Data = {
-        "baseline": row.baseline and _output(row.baseline),
-        "candidate": _output(row.candidate),
+def _bodies(result: CasesResult, urgent: list[CaseRow], run: Run) -> Data:
+    by_id = {row.id: row for row in urgent}
+    trials = accumulate(map(_trial_count, urgent), initial=0)
+    ids = [i for i, read in zip(by_id, trials, strict=False) if read < run.limits.opened_trials]
+
+    def agrees(detail: CaseDetail) -> bool:
+        return sum(t.passed for t in detail.trials) == by_id[detail.id].outcome().now.passes
+
+    details, lacking = read_again(result, ids, agrees)
+
+    def body(row: CaseRow, room: Room) -> Data:
+        return _notes(row) | (_case(details[row.id], room) if details else _merged(row, room))
+
+    opened = ((row_id, by_id[row_id]) for row_id in details or by_id)
+    return bodies(opened, body, run.limits.characters) | {"lacking": lacking}
+
+
+def _trial_count(row: CaseRow) -> int:
+    outcome = row.outcome()
+    return outcome.now.trials + (outcome.before.trials if outcome.before else 0)
+
+
+def _notes(row: CaseRow) -> Data:
+    notes = [f"Known failure: {row.known_failure}"] if row.known_failure else []
+    if isinstance(row, PromptRow) and row.judge:
+        notes.append(f"Judge: {row.judge.preferred}. {row.judge.reason}")
+    return {"notes": list(map(line, notes))} if notes else {}
+
+
+def _merged(row: CaseRow, room: Room) -> Data:
+    """Without the trials, the result still has the reasons of them all."""
+    before = row.baseline.failures if isinstance(row, PromptRow) and row.baseline else []
+    return {"reasons": reasons(row.reasons(), room.items), "before": reasons(before, room.items)}
+
+
+def _case(case: CaseDetail, room: Room) -> Data:
+    """Failing trials are kept first, and of the baseline's, passing ones."""
+    most = room.items // _ITEMS_PER_TRIAL
+    now = _numbered(case.trials, most, first_passing=False)
+    before = _numbered(case.baseline or [], most, first_passing=True)
+
+    def side(own: list[tuple[int, TrialDetail]], other: list[tuple[int, TrialDetail]]) -> Data:
+        beside = other[0][1] if other else None
+        trials = [
+            {"number": number, **trial_data(trial, case.budgets, beside, room)}
+            for number, trial in own
+        ]
+        for data, (_, trial) in zip(trials, own, strict=True):
+            if isinstance(trial, AgentTrial) and own is now:
+                data["trace"] = expectations(trial.steps, trial.faults, trial.calls, room)
+        return {"trials": trials, "total": len(case.trials if own is now else case.baseline or ())}
+
+    return {
+        "input": None if case.input in (None, "") else input_data(case.input, room),
+        "now": side(now, before),
+        "baseline": None if case.baseline is None else side(before, now),
     }
-    if row.judge:
-        data["judge"] = lines([f"Judge: {row.judge.preferred}. {row.judge.reason}"])[0]
-    if detail is None:
-        return data
-    shown = (_first_failed(trials or []) for trials in (detail.baseline, detail.trials))
-    texts = [None if detail.input is None else as_text(detail.input)]
-    texts += [trial.answer if trial else None for trial in shown]
-    kept = [text if text is None else excerpt(text) for text in texts]
-    fits = budget.admits(sum(len(text or "") for text in kept))
-    return data | ({"texts": kept} if fits else {"cut": True})
 
 
-def _output(output: OutputResult) -> Data:
-    samples = {"samples": f"{output.passes} of {output.samples} passed"} if output.samples else {}
-    return {"passed": output.passed, "failures": lines(output.failures), **samples}
-
-
-def _first_failed(trials: list[TrialDetail]) -> TrialDetail | None:
-    return min(trials, key=lambda trial: trial.passed, default=None)
+def _numbered(
+    trials: Sequence[TrialDetail], most: int, *, first_passing: bool
+) -> list[tuple[int, TrialDetail]]:
+    return sorted(enumerate(trials, 1), key=lambda each: each[1].passed != first_passing)[:most]

@@ -1,6 +1,6 @@
 """A result as a list of parts, each of paragraphs and tables: what every report has to say."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from evalsmith.base.section import Finding, Gate
@@ -60,8 +60,20 @@ def outline(result: SuiteResult, most: int) -> list[Part]:
     return sorted(parts, key=lambda part: part.passed is not False)
 
 
-def is_it_real(finding: Finding) -> str:
-    return f"{finding.label}. {finding.explanation}"
+def own_name(result: SuiteResult) -> str | None:
+    """None for a suite that was given no name, whose default would read as what failed."""
+    return None if result.name == "evalsmith" else name(result.name)
+
+
+def heading(result: SuiteResult) -> str:
+    return f"{verdict(result.passed).text}: {own_name(result) or 'evalsmith report'}"
+
+
+def explained(findings: Sequence[Finding]) -> Iterator[tuple[Finding, str]]:
+    """Each finding with its explanation, which is not repeated where two in a row share it."""
+    for before, finding in zip([None, *findings], findings, strict=False):
+        is_same = before is not None and before.explanation == finding.explanation
+        yield finding, "As above." if is_same else finding.explanation
 
 
 def compared(result: SuiteResult) -> str:

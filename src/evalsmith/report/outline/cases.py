@@ -2,17 +2,34 @@
 
 from evalsmith.agent.results import AgentCasesResult
 from evalsmith.base.results import score_text
-from evalsmith.cases.outcome import PASSING, URGENCY
-from evalsmith.cases.results import CaseRow, CasesResult
+from evalsmith.base.section import Tone
+from evalsmith.cases.outcome import PASSING, URGENCY, Status
+from evalsmith.cases.results import CasesResult
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, details, id_list, name
 from evalsmith.report.outline.trials import usage_table
 
+_MERGED = "These are the reasons of all {trial}s. To see each by itself, run: evalsmith explain ID"
+# What each status says of the cases that have it.
+MEANINGS: dict[Status, str] = {
+    "forbidden": "They called a forbidden tool.",
+    "broken": "They fell further than chance explains.",
+    "regressed": "They passed on the baseline and fail now, perhaps by chance.",
+    "stopped passing": "They were flaky on the baseline, and no {trial} passes now.",
+    "failed": "They fail, and the baseline has no result for them.",
+    "flaky": "They pass only some {trial}s, and did not pass on the baseline either.",
+    "still failing": "They fail on the baseline too.",
+    "known failure": "They are marked as known failures.",
+    "fixed": "They are marked as known failures, but pass again.",
+    "improved": "They failed on the baseline and pass now.",
+    "passed": "They pass.",
+}
 
-def status(row: CaseRow) -> Text:
-    if row.status in PASSING:
-        return Text(row.status, "pass")
-    return Text(row.status, "fail" if URGENCY[row.status] <= URGENCY["failed"] else "warn")
+
+def status_tone(status: Status) -> Tone:
+    if status in PASSING:
+        return "pass"
+    return "fail" if URGENCY[status] <= URGENCY["failed"] else "warn"
 
 
 def cases(result: CasesResult, gated: list[str], most: int) -> list[Block]:
@@ -21,7 +38,11 @@ def cases(result: CasesResult, gated: list[str], most: int) -> list[Block]:
     repeated = any(max(o.now.trials, o.before.trials if o.before else 0) > 1 for o in outcomes)
     rows = [
         Row(
-            [status(row), name(row.id), *[outcome.history()] * repeated],
+            [
+                Text(row.status, status_tone(row.status)),
+                name(row.id),
+                *[outcome.history()] * repeated,
+            ],
             details([*filter(None, [row.known_failure]), *row.reasons()]),
         )
         for row, outcome in zip(failing, outcomes, strict=True)
@@ -33,6 +54,7 @@ def cases(result: CasesResult, gated: list[str], most: int) -> list[Block]:
     return [
         Text(result.summary),
         Table("Failing cases", columns, rows, total, keys=2),
+        *[Text(_MERGED.format(trial=result.trial))] * repeated,
         *evidence(result),
         *_ids(result, most),
         Table("", list(map(Column, rates)), [Row(list(map(score_text, rates.values())))], keys=0),

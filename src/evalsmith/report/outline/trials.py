@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from evalsmith.agent.results import AgentTrial
 from evalsmith.cases.trial import BUDGETS, CaseDetail, TraceDetail, TrialDetail, Usage, figure_text
 from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, name
 from evalsmith.text import abridge
@@ -74,6 +75,8 @@ def _trial(title: str, trial: TrialDetail) -> Iterator[Block]:
     yield Text("")
     yield Text(f"{title}: passed", "pass") if trial.passed else Text(f"{title}: failed", "fail")
     yield from (Text(f"- {failure}") for failure in trial.failures)
+    if isinstance(trial, AgentTrial) and trial.parts_at is not None:
+        yield Text(f"It parts from the baseline's passing trial at call {trial.parts_at + 1:,}.")
     answer = trial.answer or ""
     for place in trial.places:
         left, right = (

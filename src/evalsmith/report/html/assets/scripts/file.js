@@ -1,0 +1,9 @@
+// The start of the report as a file.
+
+import { startInAddress } from "./address.js";
+import { page } from "./page.js";
+
+startInAddress(() => {
+  const report = JSON.parse(document.getElementById("data").textContent);
+  document.getElementById("plain").replaceWith(...page(report));
+});

@@ -1,0 +1,159 @@
+"""The page's list of queries, for a run against its baseline and for the top two configs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalsmith.base.results import FLOAT_NOISE, round_score
+from evalsmith.base.section import Section
+from evalsmith.report.html.data import Data, Limits, label, line
+from evalsmith.report.html.texts import Room, bodies, read_again
+from evalsmith.retrieval.detail_models import Hit, QueryDetail, RunDetail
+from evalsmith.retrieval.query_table import QueryTable
+from evalsmith.text import clip, printable
+
+Scores = NDArray[np.float64]
+
+_QUESTION_LENGTH = 300
+_PASSAGE_SHARE = 0.1
+# A view that no failed gate points at gets one query opened for this many of the others'.
+_PATIENCE = 8
+
+
+class Focus(NamedTuple):
+    """A view of the list: the queries of `rows`, or all, by their fall or else by their score."""
+
+    metric: str
+    rows: Sequence[int] | None
+    by_fall: bool
+    is_urgent: bool
+
+
+class Queries:
+    """`before` has the same queries and metrics as `now`, with NaN where a score is not known."""
+
+    def __init__(self, now: QueryTable, before: QueryTable | None) -> None:
+        self.now, self.before = now, before
+
+    def gaps(self, metric: str) -> Scores:
+        assert self.before is not None
+        return self.now.scores[metric] - self.before.scores[metric]
+
+    def urgent_first(self, views: Iterable[Focus], named: set[str]) -> list[int]:
+        """The `named` queries, and then the top of each view in turn."""
+        size = len(self.now)
+        urgency = np.full(size, np.inf)
+        for metric, own, by_fall, is_urgent in views:
+            rows = np.arange(size) if own is None else np.array(own, dtype=int)
+            values = self.gaps(metric) if by_fall else self.now.scores[metric]
+            rows = rows[values[rows].argsort(kind="stable")]
+            places = np.arange(1.0, len(rows) + 1) * (1 if is_urgent else _PATIENCE)
+            if by_fall:
+                places += size * _PATIENCE * ~(values[rows] < -FLOAT_NOISE)
+            urgency[rows] = np.minimum(urgency[rows], places)
+        if named:
+            urgency[[at for at, query in enumerate(self.now.ids) if query in named]] = 0
+        order: list[int] = urgency.argsort(kind="stable").tolist()
+        return order
+
+    def data(
+        self, section: Section, order: list[int], tags: Mapping[str, Sequence[int]], limits: Limits
+    ) -> Data:
+        """`order` has the rows by urgency. The least urgent lose their texts, then their place."""
+        columns = len(self.now.scores) * (1 if self.before is None else 3)
+        urgent = order[: min(limits.rows, limits.scores // columns)]
+        kept = sorted(urgent)
+        now = self.now.take(kept)
+        before = None if self.before is None else self.before.take(kept)
+        places = {row: at for at, row in enumerate(kept)}
+        return {
+            "ids": list(map(label, now.ids)),
+            "texts": [printable(clip(now.texts.get(q, ""), _QUESTION_LENGTH)) for q in now.ids],
+            "tags": [
+                (label(tag), [places[row] for row in rows if row in places])
+                for tag, rows in tags.items()
+            ],
+            "scores": _columns(now),
+            "before": None if before is None else _columns(before),
+            "changes": None
+            if before is None
+            else {metric: _changes(Queries(now, before).gaps(metric)) for metric in now.scores},
+            **_bodies(section, self.now.take(urgent[: limits.opened_queries]), limits),
+        }
+
+
+def _columns(table: QueryTable) -> Data:
+    return {metric: _whole(np.rint(table.rounded(metric) * 10_000)) for metric in table.scores}
+
+
+def _changes(gaps: Scores) -> list[float | None]:
+    """A change that rounds to nothing keeps its sign, so that it counts as the result counts it."""
+    rounded = np.floor((gaps + FLOAT_NOISE) * 10_000 + 0.5)
+    column = _whole(rounded)
+    for at in np.flatnonzero((rounded == 0) & (np.abs(gaps) > FLOAT_NOISE)):
+        column[at] = 0.1 if gaps[at] > 0 else -0.1
+    return column
+
+
+def _whole(values: Scores) -> list[float | None]:
+    """Scores travel as ten-thousandths, which take half the room."""
+    unknown = np.isnan(values)
+    column: list[float | None] = np.where(unknown, 0, values).astype(int).tolist()
+    for at in np.flatnonzero(unknown):
+        column[at] = None
+    return column
+
+
+def _bodies(section: Section, opened: QueryTable, limits: Limits) -> Data:
+    rows = {query: at for at, query in enumerate(opened.ids)}
+
+    def agrees(detail: QueryDetail) -> bool:
+        return all(
+            round_score(opened.scores[metric][rows[detail.query_id]]) == round_score(score)
+            for metric, score in detail.runs[0].metrics.items()
+            if metric in opened.scores
+        )
+
+    details, lacking = read_again(section, opened.ids, agrees)
+    return bodies(details.items(), _query, limits.characters) | {"lacking": lacking}
+
+
+def _query(detail: QueryDetail, room: Room) -> Data:
+    is_cut = len(detail.text or "") > _QUESTION_LENGTH
+    return {
+        "question": room.text(detail.text or "", _PASSAGE_SHARE) if is_cut else None,
+        "depth": detail.depth,
+        "expected": [
+            {"quote": room.text(item.quote, _PASSAGE_SHARE)} | _document(item.doc_id, None)
+            if item.quote is not None
+            else _document(item.doc_id, item.grade)
+            for item in detail.expected
+        ],
+        "moreExpected": detail.more_expected,
+        "runs": [_run(run, room) for run in detail.runs],
+    }
+
+
+def _document(doc_id: str | None, grade: float | None) -> Data:
+    known = {"id": doc_id and line(doc_id), "grade": None if grade is None else f"{grade:g}"}
+    return {key: value for key, value in known.items() if value}
+
+
+def _run(run: RunDetail, room: Room) -> Data:
+    return {
+        "name": line(run.name),
+        "retrieved": run.retrieved,
+        "error": run.error and line(run.error),
+        "ranks": [outcome.rank for outcome in run.outcomes],
+        "shares": [outcome.share and round(outcome.share, 2) for outcome in run.outcomes],
+        "hits": [_hit(hit, room) for hit in run.hits],
+    }
+
+
+def _hit(hit: Hit, room: Room) -> Data:
+    data = {"rank": hit.rank} | _document(hit.doc_id, hit.grade)
+    if hit.text is not None:
+        data |= room.marked(hit.text, hit.evidence or (), _PASSAGE_SHARE) | {"size": len(hit.text)}
+    return data
