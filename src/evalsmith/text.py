@@ -10,6 +10,8 @@ from itertools import islice
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_MOST_LISTED = 30
+_OPPOSITES = {"min", "max", "no", "non", "not"}
 
 
 def canonical(text: str) -> str:
@@ -70,11 +72,36 @@ def sample(names: Collection[str], most: int = 3) -> str:
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid name, or lists them if none is near."""
-    from difflib import get_close_matches
+    """A sentence that offers the valid name which `name` is a slip for, or else lists them."""
+    from difflib import SequenceMatcher
 
-    by_folded = {option.casefold(): option for option in valid}
-    near = get_close_matches(name[:100].casefold(), by_folded, n=1)
-    if near:
-        return f"Did you mean {quote(by_folded[near[0]])}?"
-    return f"Use one of {sample(by_folded.values(), 20)}." if by_folded else "There are none."
+    given, options = fold(name[:100]), list(dict.fromkeys(valid))
+
+    def distance(option: str) -> float:
+        return -SequenceMatcher(None, given, fold(option[:100])).ratio()
+
+    slips = [option for option in options if _is_slip(name[:100], option)]
+    # `drop` is short for `maxDrop`, if for nothing else.
+    longer = [option for option in options if given in _words(option)]
+    if meant := slips or (longer if len(longer) == 1 else []):
+        return f"Did you mean {quote(min(meant, key=distance))}?"
+    if len(options) > _MOST_LISTED:
+        options.sort(key=distance)
+    return f"Use one of {sample(options, _MOST_LISTED)}." if options else "There are none."
+
+
+def _is_slip(name: str, option: str) -> bool:
+    """Not if it is a name with another meaning: `minCalls` for `maxCalls`, `mae` for `map`."""
+    from rapidfuzz.distance import OSA
+
+    a, b = fold(name), fold(option)
+    # A metric's cut-off makes no name more alike.
+    letters = len(a.partition("@")[0])
+    if OSA.distance(a, b, score_cutoff=2) > min(letters // 3, 2) or ("@" in a) > ("@" in b):
+        return False
+    changes_a_short_word = letters < 4 and len(a) == len(b) and sorted(a) != sorted(b)
+    return not changes_a_short_word and not _OPPOSITES & {*_words(name)} - {*_words(option)}
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall("[A-Z]?[a-z]+", name[:100])]
