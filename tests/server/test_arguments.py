@@ -126,6 +126,13 @@ def test_run_suite_overrides_gates_and_drops(session, root):
     assert reasons(gates={"mrr": 0}, maxDrop={"mrr": 0.1}) == ["mrr fell by 0.5000, more than 0.1"]
 
 
+def test_a_gate_without_its_result_fails(session):
+    for format in ("markdown", "junit", "csv", "json"):
+        report = session.ok("generate_report", gates={"mrr": 0}, format=format)
+        assert report["passed"] is False
+    assert json.loads(report["content"])["gates"][0]["actual"] is None
+
+
 def test_habits_of_clients(session, root):
     plain = session.ok("evaluate_retrieval", **SCORED)
     assert session.ok("evaluate_retrieval", qrels=json.dumps(QRELS), run=RUN) == plain
@@ -175,7 +182,7 @@ def test_a_trace_without_expected_calls_is_held_to_the_rules(session):
         ("compare_configs", {"qrels": QRELS, "configs": [{"name": "a", "run": RUN}] * 2}, '"a"'),
         ("check_tool_calls", {"trace": [], "expected": [{"tool": "t", "arg": {}}]}, '"args"'),
         ("detect_prompt_regression", {"golden": [], "candidate": {}}, "has no cases"),
-        ("generate_report", {"gates": {"mrr": 0.5}}, "nothing to report"),
+        ("generate_report", {}, "nothing to report"),
         ("generate_report", {"retrieval": "run.json"}, "retrieval: should be an object"),
         ("generate_report", {"toolCalls": {"passed": True}}, 'the key "order" is missing'),
         ("run_suite", {"gates": {"recal@5": 0.5}}, 'Did you mean "recall@5"?'),

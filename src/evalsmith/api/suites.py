@@ -81,7 +81,7 @@ def apply_gates(
         for key, kind in SECTIONS.items()
         if (value := results.get(key)) is not None
     }
-    if not sections:
+    if not sections and not gates:
         raise InputError(f"there is nothing to report. Give at least one of {', '.join(SECTIONS)}.")
     require_consistent(sections)
     return decide(parse(Id, name, "name"), parse(Gates, plain(gates or {}), "gates"), sections)
