@@ -1,5 +1,8 @@
 """The exceptions that evalsmith raises on purpose."""
 
+import errno
+import sys
+
 
 class EvalsmithError(Exception):
     """No verdict could be reached. The message is written for the user."""
@@ -23,3 +26,9 @@ class RecordError(EvalsmithError):
 
 class OutputError(EvalsmithError):
     """A file could not be written. Whatever was at its path is untouched."""
+
+
+def is_closed_pipe(error: BaseException) -> bool:
+    """Whether a write failed because its reader has gone. Windows calls that EINVAL."""
+    closed = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+    return isinstance(error, OSError) and error.errno in closed

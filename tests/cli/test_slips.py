@@ -1,5 +1,8 @@
 """Slips of the hand get a message that leads to the right fix, and harm nothing."""
 
+import os
+import re
+import signal
 import subprocess
 
 import pytest
@@ -45,6 +48,7 @@ def test_a_report_does_not_replace_the_suite(tmp_path):
     assert suite.read_text() == SUITE
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("closed", [">&-", "2>&-"])
 def test_a_closed_stream_leaves_the_verdict(tmp_path, closed):
     write(tmp_path / "data.json", DATA)
@@ -55,3 +59,51 @@ def test_a_closed_stream_leaves_the_verdict(tmp_path, closed):
     )
     assert done.returncode == 0
     assert b"Report written" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ({"maxCals": 1}, "maxCalls"),
+        ({"Ordr": "lax"}, "order"),
+        ({"drop": {}}, "maxDrop"),
+        ({"minTokens": 1}, None),
+        ({"maxPassRate": 1}, None),
+        ({"allowedTools": []}, None),
+        ({"trials": 3}, None),
+        ({"maxDrop": {"prompt_fail_rate": 0}}, None),
+        ({"record": {"comand": "x"}}, "command"),
+    ],
+)
+def test_a_key_is_offered_only_for_a_slip(tmp_path, given, meant):
+    suite = write(tmp_path / "suite.yaml", {"agent": {"cases": "a", "traces": "b"} | given})
+    with pytest.raises(InputError) as refusal:
+        run_suite(suite)
+    assert re.findall('Did you mean "(.*?)"', str(refusal.value)) == [meant] * bool(meant)
+
+
+@pytest.mark.parametrize("metric", ["rouge", "mae", "err@10", "f2@5", "pass@2", "bleu"])
+def test_another_metric_is_no_slip(metric):
+    with pytest.raises(InputError, match=r"Use one of .*recall@"):
+        generate_report(gates={metric: 0.5})
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize(
+    ("command", "module"),
+    [
+        *(("evalsmith run --example", name) for name in ("click", "pydantic", "polars")),
+        *(("evalsmith-mcp", name) for name in ("argparse", "mcp")),
+    ],
+)
+def test_ctrl_c_while_a_library_loads(tmp_path, command, module):
+    write(tmp_path / f"{module}.py", "import signal; signal.raise_signal(signal.SIGINT)")
+    program, *arguments = command.split()
+    done = subprocess.run(
+        [BIN / program, *arguments],
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        input="",
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr.strip()) in ((130, "Interrupted."), (-signal.SIGINT, ""))

@@ -125,6 +125,7 @@ def test_evalsmith_serve_reads_from_the_root_variable(root):
     assert result["structuredContent"]["calls"] == ["t"]
 
 
+@pytest.mark.posix
 def test_ctrl_c_ends_it_while_stdin_is_open(root):
     with talking(root) as server:
         server.send_signal(signal.SIGINT)

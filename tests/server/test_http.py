@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 from http.client import HTTPConnection
+from importlib.metadata import version
 
 import pytest
 from server.harness import connect, http_server
@@ -47,6 +48,10 @@ def test_health_needs_no_token_and_no_known_name(guarded):
 def test_it_is_stateless(served):
     response = request(served)
     assert (response.status, response.getheader("Mcp-Session-Id")) == (200, None)
+
+
+@pytest.mark.skipif(version("mcp").startswith("2.3."), reason="this SDK opens an idle stream")
+def test_there_is_no_stream_to_get(served):
     assert request(served, "GET").status == 405
 
 
@@ -103,12 +108,18 @@ def test_a_runaway_regex_stalls_nothing_else(served):
     assert all(words in text for words in ("InvalidParams", '"stuck"', "did not finish"))
 
 
+@pytest.mark.posix
 def test_ctrl_c_ends_it_quietly(root):
     with http_server(root) as server:
         assert request(server).status == 200
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(30) == 130
     assert "Traceback" not in server.log.read_text()
+
+
+def test_two_workers_serve(root):
+    with http_server(root, EVALSMITH_HTTP_WORKERS=2) as server:
+        assert request(server).status == 200
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")

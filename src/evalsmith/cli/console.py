@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from evalsmith import progress
-from evalsmith.errors import OutputError
+from evalsmith.errors import OutputError, is_closed_pipe
 from evalsmith.text import printable
 
 if TYPE_CHECKING:
@@ -33,9 +33,9 @@ def emit(text: str) -> None:
         # Not sys.stdout: under PYTHONUNBUFFERED it drops what a full disk does not take.
         with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
             stdout.write(text.encode(errors="backslashreplace"))
-    except BrokenPipeError:
-        pass
     except OSError as error:
+        if is_closed_pipe(error):
+            return
         raise OutputError(f"standard output cannot be written ({error.strerror}).") from None
 
 

@@ -48,9 +48,11 @@ def _runtime() -> str:
 
 
 def _environment() -> str:
+    from evalsmith.server.command import sdk_problem
     from evalsmith.server.settings import ServerSettings
 
-    return f"the MCP server would use {ServerSettings.from_environment().transport}"
+    transport = ServerSettings.from_environment().transport
+    return f"the MCP server {sdk_problem() or f'would use {transport}'}"
 
 
 def _dry_run(config: str | None, example: bool) -> str:

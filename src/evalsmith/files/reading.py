@@ -4,13 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 
-from isal import igzip, isal_zlib
-
 from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.files.foreign import PARQUET, SIGNATURE_BYTES, refuse_foreign
 from evalsmith.files.sources import File
 from evalsmith.text import clip
+
+try:
+    from isal.igzip import BadGzipFile, GzipFile
+    from isal.isal_zlib import error as ZlibError
+except ImportError:  # It has no build for Windows on Arm.
+    from gzip import BadGzipFile, GzipFile
+    from zlib import error as ZlibError
 
 _GZIP_MAGIC = b"\x1f\x8b"
 
@@ -21,12 +26,12 @@ def open_bytes(file: File) -> Iterator[tuple[BufferedIOBase, Callable[[], tuple[
     try:
         raw, size = file.open()
         with raw:
-            stream = igzip.IGzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_MAGIC else raw
+            stream = GzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_MAGIC else raw
             refuse_foreign(stream.peek(SIGNATURE_BYTES)[:SIGNATURE_BYTES], file.label, file.suffix)
             yield stream, lambda: (raw.tell(), size)
     except FileNotFoundError:
         raise InputError(f"{file.label}: no such file. Check the path.") from None
-    except (EOFError, isal_zlib.error, igzip.BadGzipFile):
+    except (EOFError, ZlibError, BadGzipFile):
         raise InputError(f"{file.label}: the gzip data is damaged or cut off.") from None
     except OSError as error:
         raise InputError(f"{clip(file.label, 300)}: cannot be read ({error.strerror}).") from None
@@ -35,7 +40,7 @@ def open_bytes(file: File) -> Iterator[tuple[BufferedIOBase, Callable[[], tuple[
 def read_bytes(file: File, limit: int = limits.WHOLE_FILE_BYTES) -> bytes:
     with open_bytes(file) as (stream, position):
         size = position()[1]
-        if isinstance(stream, igzip.IGzipFile):
+        if isinstance(stream, GzipFile):
             # Measure first, so that a small archive of a huge file is refused in little memory.
             size = stream.seek(limit + 1)
             stream.seek(0)

@@ -190,8 +190,11 @@ def _stays_inside(path: Path, root: Path) -> bool:
 
     `../name/../root/file` would otherwise tell whether `name` exists.
     """
-    root = Path(os.path.realpath(root))
-    path = path.absolute()
+    drives = {root.absolute().drive.lower()}
+    root, path = Path(os.path.realpath(root)), path.absolute()
+    # Windows would contact the host of \\host\share just to resolve it.
+    if path.drive.lower() not in drives | {root.drive.lower()}:
+        return False
     turns = [Path(*path.parts[:at]) for at, part in enumerate(path.parts) if part == ".."]
     return Path(os.path.realpath(path)).is_relative_to(root) and all(
         turn.is_relative_to(root) or root.is_relative_to(turn)

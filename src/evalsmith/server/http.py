@@ -3,6 +3,7 @@
 import hmac
 import logging
 import socket
+from inspect import signature
 
 import uvicorn
 from mcp.server.transport_security import TransportSecuritySettings
@@ -42,7 +43,10 @@ def run(settings: ServerSettings) -> None:
         address = f"http://{_as_in_url(settings.host)}:{listener.getsockname()[1]}/mcp"
         _log.info("Serving on %s; files are read inside %s", address, printable(str(settings.root)))
         if settings.workers > 1:
-            Multiprocess(config, sockets=[listener]).run()
+            # Before 0.51, uvicorn must be told what each worker runs.
+            is_old = "target" in signature(Multiprocess).parameters
+            target = {"target": uvicorn.Server(config).run} if is_old else {}
+            Multiprocess(config, sockets=[listener], **target).run()
         else:
             uvicorn.Server(config).run([listener])
 

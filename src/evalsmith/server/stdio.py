@@ -6,6 +6,7 @@ import signal
 import anyio
 from mcp.server.stdio import stdio_server
 
+from evalsmith.errors import is_closed_pipe
 from evalsmith.server.handlers import build_server
 from evalsmith.server.settings import ServerSettings
 from evalsmith.text import printable
@@ -18,7 +19,9 @@ def run(settings: ServerSettings) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         anyio.run(_serve, settings)
-    except* BrokenPipeError:
+    except* OSError as errors:
+        if errors.split(is_closed_pipe)[1]:
+            raise
         _log.info("The client has gone.")
 
 
