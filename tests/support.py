@@ -3,7 +3,7 @@
 import json
 import os
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,7 @@ import pytest
 PROJECT = Path(__file__).parent.parent
 EXAMPLES = PROJECT / "examples"
 DATA = PROJECT.parent / "shared" / "data"
-BIN = Path(sys.executable).parent
+BIN = Path(sysconfig.get_path("scripts"))
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are absent")
 

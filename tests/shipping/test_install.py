@@ -1,30 +1,25 @@
-"""Installed outside the checkout, the package brings its example along."""
+"""Installed outside the checkout, the package brings its example, its starters and its server."""
 
+import gzip
 import json
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
-from support import BIN, EXAMPLES, PROJECT, evalsmith
+from shipping.installing import (
+    UV,
+    assert_scores_the_example,
+    assert_serves,
+    call,
+    copy_of_the_project,
+    new_environment,
+    wheel_of,
+)
+from support import EXAMPLES, PROJECT, evalsmith, write
 
-UV = shutil.which("uv", path=f"{BIN}{os.pathsep}{os.environ['PATH']}")
-
-
-def call(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def from_wheel(source):
-    # uv builds the sdist first, and the wheel from that.
-    call(UV, "build", "--python", sys.executable, cwd=source)
-    return next(source.glob("dist/*.whl"))
+PINS = PROJECT / "requirements/runtime.txt"
 
 
-def from_git(source):
+def git_url_of(source):
     call("git", "init", cwd=source)
     call("git", "add", ".", cwd=source)
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
@@ -32,23 +27,63 @@ def from_git(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [from_wheel, from_git])
-def test_an_installed_package_runs_the_example(tmp_path, package):
-    source = tmp_path / "source"
-    for folder in ("src", "examples"):
-        shutil.copytree(PROJECT / folder, source / folder)
-    for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(PROJECT / file, source)
-    pins = ["--constraints", PROJECT / "requirements/runtime.txt"]
-    call(UV, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
-    call(UV, "pip", "install", "--python", "venv", *pins, package(source), cwd=tmp_path)
-    shutil.rmtree(source)
+@pytest.mark.parametrize("package", [wheel_of, git_url_of])
+def test_an_installed_package_works(tmp_path, package):
+    source, commands = copy_of_the_project(tmp_path / "source"), new_environment(tmp_path)
+    call(UV, "pip", "install", "--python", "venv", "-c", PINS, package(source), cwd=tmp_path)
+    shutil.rmtree(source / "src")
+    shutil.rmtree(source / "examples")
 
-    installed = tmp_path / "venv/bin/evalsmith"
+    installed = commands / "evalsmith"
     report = json.loads(call(installed, "run", "--example", "-f", "json", cwd=tmp_path))
-    page = call(installed, "run", "--example", "-f", "html", cwd=tmp_path)
-
     assert report["passed"]
     assert report == json.loads(evalsmith("run", EXAMPLES / "evalsmith.yaml", "-f", "json").stdout)
-    assert report["name"] in page
-    assert len(list((tmp_path / "venv").glob("**/evalsmith/_example/**/*.json"))) == 12
+    assert report["name"] in call(installed, "run", "--example", "-f", "html", cwd=tmp_path)
+
+    project = tmp_path / "project"
+    call(installed, "init", project, "--kind", "agent", cwd=tmp_path)
+    call(installed, "record", cwd=project)
+    assert json.loads(call(installed, "run", "-f", "json", cwd=project))["agentCases"]["passed"]
+    assert_serves(commands, project)
+
+
+def test_beside_an_older_sdk_only_the_server_is_missing(tmp_path):
+    commands = new_environment(tmp_path)
+    source = copy_of_the_project(tmp_path / "source")
+    call(UV, "pip", "install", "--python", "venv", "mcp==1.30.0", source, cwd=tmp_path)
+
+    advice = '(1.30.0). Run pip install "mcp>=2.3,<3"'
+    assert advice in call(commands / "evalsmith-mcp", cwd=tmp_path, code=2)
+    assert advice in call(commands / "evalsmith", "serve", cwd=tmp_path, code=2)
+    assert advice in call(commands / "evalsmith", "doctor", cwd=tmp_path)
+    assert_scores_the_example(commands, tmp_path)
+
+    call(UV, "pip", "install", "--python", "venv", "mcp>=2.3,<3", cwd=tmp_path)
+    assert_serves(commands, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "platform",
+    [
+        *(f"{chip}-apple-darwin" for chip in ("x86_64", "aarch64")),
+        *(f"{chip}-pc-windows-msvc" for chip in ("x86_64", "aarch64")),
+        "aarch64-unknown-linux-gnu",
+    ],
+)
+def test_every_pin_has_a_wheel(tmp_path, platform):
+    target = ["--python-platform", platform, "--python-version", "3.13", "--only-binary", ":all:"]
+    assert "polars==" in call(UV, "pip", "compile", PINS, *target, cwd=tmp_path)
+
+
+def test_gzip_is_read_where_isal_has_no_wheel(tmp_path):
+    write(tmp_path / "without" / "isal.py", "raise ImportError")
+    packed = gzip.compress(b"q Q0 b 1 2 tag\nq Q0 a 2 1 tag\n")
+    write(tmp_path / "qrels.json", {"q": ["a"]})
+
+    def scored(run):
+        files = "qrels.json", write(tmp_path / "run.gz", run)
+        return evalsmith("retrieval", *files, cwd=tmp_path, env={"PYTHONPATH": "without"})
+
+    assert "mrr 0.5000" in " ".join(scored(packed).stdout.split())
+    for damaged in (packed[:-9], packed[:10] + b"\xff" * 30):
+        assert "damaged or cut off" in scored(damaged).stderr

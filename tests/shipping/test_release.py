@@ -43,11 +43,17 @@ def test_actionlint_accepts_the_workflows_and_the_actions_steps(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def on_intel_mac(requirement):
+    machine = {"sys_platform": "darwin", "platform_machine": "x86_64"}
+    return requirement.marker is None or requirement.marker.evaluate(machine)
+
+
 def test_the_pinned_lists_meet_pyproject():
     """If this fails, run scripts/pin."""
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())
     needs = {
-        "runtime": project["project"]["dependencies"],
+        "runtime": project["project"]["dependencies"]
+        + project["project"]["optional-dependencies"]["server"],
         "dev": project["dependency-groups"]["dev"],
     }
 
@@ -55,6 +61,10 @@ def test_the_pinned_lists_meet_pyproject():
     for name, wanted in needs.items():
         for need in map(Requirement, wanted):
             found = [pin for pin in pins(name) if pin.name == canonicalize_name(need.name)]
+            # A package with a pin for each platform has its own requirement for each.
+            found = [
+                pin for pin in found if not need.marker or on_intel_mac(pin) == on_intel_mac(need)
+            ]
             assert found, need
             assert all(str(pin.specifier).removeprefix("==") in need.specifier for pin in found)
 

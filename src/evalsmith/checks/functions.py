@@ -39,8 +39,8 @@ class UserFunction:
             ) from error
         if isinstance(returned, str):
             return _one_line(returned)
-        # NumPy's comparisons give a boolean of their own, which goes by the same name.
-        if type(returned).__name__ == "bool":
+        # NumPy's comparisons give a boolean of their own, which is `bool_` before 2.0.
+        if type(returned).__name__ in ("bool", "bool_"):
             return None if returned else ""
         raise InputError(f"{where}: the function {self.name} {_no_verdict(returned)}")
 
