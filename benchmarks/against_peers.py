@@ -79,7 +79,7 @@ ROWS = {
     "shuffled": ("pytrec_eval", partial(pytrec_eval, "run.trec")),
     "scored-json": ("json.load + pytrec_eval", partial(pytrec_eval, "scored.json")),
     "compare": ("pytrec_eval + SciPy", partial(pytrec_eval, *(f"{n}-run.trec" for n in range(3)))),
-    "evidence": ("ragas", ragas),
+    **dict.fromkeys(("evidence", "evidence-random"), ("ragas", ragas)),
     "prompts": ("promptfoo", promptfoo),
     "agent": ("agentevals", partial(python_peer, "with_agentevals.py")),
     "example": ("promptfoo, one case", promptfoo),

@@ -140,8 +140,12 @@ def dump(path, value):
     return path.name
 
 
-def evidence(folder, scale, depth=20, size=800):
-    """No passage comes twice. Half have a curly quote, and a fifth of the quotes are missed."""
+def evidence(folder, scale, depth=20, size=800, skill=0.8):
+    """No passage comes twice, and half have a curly quote.
+
+    `skill` is the chance that a passage with evidence is put near the top. The rest are in random
+    order, and a fifth of them are not retrieved.
+    """
     rng = random.Random(1)
     letters = "eeeetttaaooiinnsshhrrdlcumwfgypb"
     words = ["".join(rng.choices(letters, k=rng.randint(2, 8))) for _ in range(20_000)]
@@ -159,7 +163,14 @@ def evidence(folder, scale, depth=20, size=800):
         passages = [text[at : at + size] for at in range(0, depth * size * 5 // 4, size)]
         quotes = rng.sample(sentences[: depth * size // 100], rng.randint(1, 3))
         labels.append({"id": query, "text": sentence(), "evidence": [q.strip() for q in quotes]})
-        run.append({"id": query, "hits": [{"text": p} for p in rng.sample(passages, depth)]})
+        hits = rng.sample(passages, len(passages))
+        for passage in passages:
+            if (
+                any(q[:30] in passage or q[-30:] in passage for q in quotes)
+                and rng.random() < skill
+            ):
+                hits.insert(rng.randrange(5), hits.pop(hits.index(passage)))
+        run.append({"id": query, "hits": [{"text": hit} for hit in hits[:depth]]})
     files = {"qrels": dump(folder / "labels.jsonl", labels), "run": dump(folder / "run.jsonl", run)}
     return {"retrieval": files}
 
@@ -240,6 +251,7 @@ INPUTS = {
     "baseline": baseline,
     "compare": comparison,
     "evidence": evidence,
+    "evidence-random": partial(evidence, skill=0),
     "prompts": prompts,
     "agent": agent,
 }
