@@ -232,7 +232,7 @@ class _Pass(Generic[Part]):
         lists.unmapped_chunks += seen.unmapped_chunks
         lists.is_trec = seen.is_trec
         lists.has_ranks = seen.batch.second_order is not None and not (seen.whole or seen.is_trec)
-        if not lists.sample_docs:
+        if not lists.sample_docs and seen.batch.docs.count():
             lists.sample_docs = seen.batch.docs.head(_SAMPLE_DOCS).drop_nulls().to_list()
         if not lists.sample_texts and seen.batch.texts is not None:
             lists.sample_texts = seen.batch.texts[:3].tolist()

@@ -22,6 +22,7 @@ _RESPELT = {
     **dict.fromkeys("\u2010\u2012\u2013\u2014\u2212", "-"),
     **dict.fromkeys("\x85\u1680\u2028\u2029\u00ad\u200b\u2060\ufeff", ""),
 }
+_USUAL = "\u2019\u2014\u201c\u201d\u2013"
 # With no more characters beyond ASCII than this, replacing each is quicker than a pass over all.
 _FEW = 40
 
@@ -31,15 +32,23 @@ def squash(text: str) -> str:
 
     Each character is changed by itself, so a text squashes as its chunks do, wherever it is cut.
     """
-    if text.isascii():
-        return text.encode().translate(_LOWER_CASE, _SPACES).decode()
+    if not text.isascii():
+        text = _beyond_ascii(text)
+    return text.encode().translate(_LOWER_CASE, _SPACES).decode()
+
+
+def _beyond_ascii(text: str) -> str:
+    """`_respelt`, by the quickest way. English mostly has nothing but its usual punctuation."""
+    for character in _USUAL:
+        text = text.replace(character, _RESPELT[character])
+        if text.isascii():
+            return text
     others = text.encode("utf-8", _ANY).translate(None, _ASCII).decode("utf-8", _ANY)
     if len(others) > _FEW:
-        text = _respelt(text)
-    else:
-        for character in set(others):
-            text = text.replace(character, _respelt_character(character))
-    return text.encode().translate(_LOWER_CASE, _SPACES).decode()
+        return _respelt(text)
+    for character in set(others):
+        text = text.replace(character, _respelt_character(character))
+    return text
 
 
 def _respelt(text: str) -> str:

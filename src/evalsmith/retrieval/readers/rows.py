@@ -16,6 +16,8 @@ from evalsmith.retrieval.readers.roles import QRELS, Kind, Order, Reading
 from evalsmith.text import fold, quote, well_formed
 
 BATCH_ROWS = 150_000
+# Python looks through this many ids sooner than polars gets started.
+_FEW = 10_000
 # Polars takes bytes that start with "x^" for zlib, and then raises OSError.
 POLARS_REFUSALS = (pl.exceptions.PolarsError, OSError)
 
@@ -102,7 +104,10 @@ def id_column(ids: Sequence[Any], where: Where, *, needed: bool = True) -> pl.Se
             raise InputError(f"{where(at)}: {problem}.")
         ids = [None if type(value) in odd else str(value) for value in ids]
     try:
-        return composed(pl.Series(ids, dtype=pl.String))
+        column = pl.Series(ids, dtype=pl.String)
+        return (
+            column if len(ids) < _FEW and "".join(filter(None, ids)).isascii() else composed(column)
+        )
     except UnicodeEncodeError as error:
         if not needed:
             return id_column([each and well_formed(each) for each in ids], where, needed=False)
