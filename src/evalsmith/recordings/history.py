@@ -154,7 +154,7 @@ class Commit:
     def file(self, path: PurePosixPath, label: str, reference: DataFile, depth: int = 0) -> File:
         found = self.find(path)
         if found is None or found[1].mode == _SUBMODULE:
-            raise AbsentError(f"{label}: is not in that commit.")
+            raise AbsentError(f"{label} is not in that commit. Commit it there first.")
         place, entry = found
         name = self.repository.top / ".git" / self.base.commit / path
         how = reference.format, reference.columns, reference.order_by

@@ -114,7 +114,10 @@ class Baselines:
 
     def _baseline(self, slot: _Slot, file: File, then: Project) -> _Committed:
         if has_other_ids(slot.name, then, self.now):
-            raise AbsentError(f"{file.label} has none of today's ids.")
+            raise AbsentError(
+                f"{file.label} has none of today's ids. Keep some of the old ones until the new "
+                "ones are merged."
+            )
         old, section = getattr(then.suite, slot.name), getattr(self.suite, slot.name)
         if slot.name != "retrieval":
             return _Committed.to(file)
@@ -165,7 +168,7 @@ class Baselines:
         ):
             self.result.notes.append(f"{problem} This branch leaves the system as it was.")
             return None
-        return problem
+        return f"{problem} Record it on {self.base.revision}, and then merge that in."
 
     def _notes(self) -> Iterator[str]:
         revision, states = self.base.revision, self.result.baselines
@@ -191,9 +194,8 @@ class Baselines:
             isinstance(section, CasesResult)
             and section.failed_cases > section.number("known failure")
         )
-        advice = f"Record and commit it on {self.base.revision}, then merge that in."
         section.warnings.append(
-            ResultWarning(code="baseline_gap", message=f"{gap} {advice}", blocking=can_hide or None)
+            ResultWarning(code="baseline_gap", message=gap, blocking=can_hide or None)
         )
 
 
