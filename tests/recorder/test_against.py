@@ -104,6 +104,7 @@ def test_each_run_is_read_as_its_own_suite_says_and_scored_with_todays_labels(ev
     assert removed(result) == ['retrieval: labels removed or changed: "q0"']
 
 
+@pytest.mark.posix
 def test_a_folder_of_traces_behind_a_link_is_a_baseline(evals):
     write(evals / "cases.json", [{"id": name, "expected": [{"tool": "pay"}]} for name in "ab"])
     for name in ("a.json", "b/1.json", "b/2.json"):
@@ -301,7 +302,7 @@ def test_what_the_branch_took_away_is_listed_in_every_report(evals, tmp_path):
         "suite: gate `recall@1` removed",
     ]
     command(evals, "run", "--against", "main", "-r", tmp_path / "saved.json")
-    formats = ("json", "table", "markdown")
+    formats = ("json", "table", "markdown", "html")
     reports = [command(tmp_path, "report", "saved.json", "-f", name).stdout for name in formats]
     with in_memory(evals) as session:
         reports.append(json.dumps(session.ok("run_suite", against="main")))
@@ -349,6 +350,7 @@ def test_a_shallow_clone_is_never_given_a_merge_base_that_may_be_too_old(evals, 
 
 
 @pytest.mark.parametrize("reference", ["../private.json", "link.json", "../evals/../private.json"])
+@pytest.mark.posix
 def test_the_server_reads_no_history_outside_its_root(evals, reference):
     write(evals.parent / "private.json", dict.fromkeys("abc", "ok sesame"))
     (evals / "link.json").symlink_to("../private.json")

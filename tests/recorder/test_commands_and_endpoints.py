@@ -32,6 +32,7 @@ def test_a_command_reads_its_input_and_keeps_its_spelling(tmp_path):
     assert project.run().passed
 
 
+@pytest.mark.posix
 def test_a_commands_faults_fail_their_own_trials_and_leave_no_process(tmp_path):
     code = """
     text = sys.stdin.read()
@@ -59,6 +60,7 @@ def test_a_commands_faults_fail_their_own_trials_and_leave_no_process(tmp_path):
     eventually(lambda: not project.survivors(), 5)
 
 
+@pytest.mark.posix
 def test_an_agents_command_prints_json_or_json_lines(tmp_path):
     call = json.dumps({"tool": "pay", "args": {}})
     printed = {"list": f"[{call}]", "lines": f"{call}\n{call}", "logged": f"starting\n[{call}]"}

@@ -91,6 +91,7 @@ def test_a_pointer_of_git_lfs_stands_for_its_file(project):
     assert '"docs/model.bin" changed' in refusal(project)
 
 
+@pytest.mark.posix
 def test_links_and_nested_repositories_are_followed(project, tmp_path):
     write(tmp_path / "elsewhere/page.md", "one")
     (project.folder / "docs/linked").symlink_to(tmp_path / "elsewhere")

@@ -119,6 +119,7 @@ def answer(text):
 
 
 @pytest.mark.parametrize("concurrency", [1, 4])
+@pytest.mark.posix
 def test_each_fault_fails_its_own_trial_and_leaves_no_process(tmp_path, concurrency):
     errors = {
         "hang": "timed out after 2 s",
@@ -198,6 +199,7 @@ def test_an_import_that_fails_names_the_interpreter(tmp_path, code, target, caus
     assert "(evalsmith's own); --python" in done.stderr
 
 
+@pytest.mark.posix
 def test_a_module_that_only_one_process_can_load_gets_one_worker(tmp_path):
     code = "import fcntl\nlock = open('db.log', 'w')\nfcntl.flock(lock, fcntl.LOCK_EX | 4)\n"
     code += "def answer(text):\n time.sleep(0.1)\n return 'ok'"
@@ -220,6 +222,7 @@ def test_libraries_get_to_clean_up_but_not_to_linger(tmp_path):
     assert (project.noted("exits"), project.survivors()) == (["bye"], [])
 
 
+@pytest.mark.posix
 def test_the_projects_own_interpreter_runs_the_function(tmp_path):
     for name in (".venv", "active", "named"):
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / name], check=True)
@@ -306,6 +309,7 @@ def test_a_failed_query_scores_nothing_and_hits_that_are_no_hits_fail(tmp_path):
     assert (scores["metrics"]["mrr"], scores["failedQueries"]) == (0.25, ["b", "c", "d"])
 
 
+@pytest.mark.posix
 def test_an_interpreter_may_be_a_wrapper_that_prints_and_closes_other_files(tmp_path):
     code = "import subprocess, sys\nprint('welcome', flush=True)\n"
     code += "sys.exit(subprocess.call([sys.executable, *sys.argv[1:]]))"
@@ -314,6 +318,7 @@ def test_an_interpreter_may_be_a_wrapper_that_prints_and_closes_other_files(tmp_
     assert Project(tmp_path, interpreter="./wrapper").record() == ["c0", "c1", "c2"]
 
 
+@pytest.mark.posix
 def test_a_process_that_the_shell_started_before_it_is_left_alone(tmp_path):
     project = Project(tmp_path)
     script = 'sleep 60 >/dev/null & echo $! >pids.log; exec "$0" record'

@@ -8,6 +8,8 @@ import pytest
 from recorder.projects import Project, edit, eventually, is_running
 from support import write
 
+pytestmark = pytest.mark.posix
+
 # The hundredth call and those after it wait for as long as the file `wait` is there.
 WAITING = """
 def answer(text):
@@ -35,9 +37,7 @@ def interrupt(project, how, in_flight, *options):
     return recorder.returncode
 
 
-@pytest.mark.parametrize(
-    ("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 130)]
-)
+@pytest.mark.parametrize(("how", "code"), [("SIGKILL", -9), ("SIGINT", 130), ("SIGTERM", 130)])
 def test_only_the_calls_in_flight_are_repeated(tmp_path, how, code):
     project = Project(tmp_path, cases=200, concurrency=8)
     project.record()
@@ -45,7 +45,7 @@ def test_only_the_calls_in_flight_are_repeated(tmp_path, how, code):
     (tmp_path / "calls.log").unlink()
     project.set_code(WAITING)
 
-    assert interrupt(project, how, 8) == code
+    assert interrupt(project, signal.Signals[how], 8) == code
 
     assert project.recording.read_bytes() == old
     assert len(project.record()) == 100

@@ -1,5 +1,6 @@
 import shlex
 
+import pytest
 from recorder.projects import ECHO, Project, command, git, start_branch
 from server.harness import in_memory, sample_calls
 from support import write
@@ -27,6 +28,7 @@ def test_no_other_command_or_tool_starts_a_target(tmp_path):
     assert project.noted() == []
 
 
+@pytest.mark.posix
 def test_gits_settings_start_no_program(tmp_path):
     project = Project(tmp_path, sources=["app.py"])
     write(tmp_path / ".gitattributes", "* filter=mark diff=mark\n")
