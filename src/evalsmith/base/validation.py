@@ -5,7 +5,8 @@ from functools import cache
 from typing import Any, TypeVar, get_args, overload
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import CoreSchema, ErrorDetails
+from pydantic_core.core_schema import no_info_plain_validator_function
 
 from evalsmith.errors import InputError
 from evalsmith.text import clip, quote, suggest
@@ -54,6 +55,24 @@ def spell_path(path: KeyPath) -> str:
 @cache
 def _adapter(shape: Any) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
+
+
+class _OnFirstUse:
+    """Marks a field whose validator is slow to build, and that many files do not have."""
+
+    def __get_pydantic_core_schema__(self, shape: Any, _handler: object) -> CoreSchema:
+        return no_info_plain_validator_function(
+            lambda value: _adapter(shape).validate_python(value),
+            metadata={"pydantic_js_functions": [lambda _, write: write(_schema_of(shape))]},
+        )
+
+
+ON_FIRST_USE = _OnFirstUse()
+
+
+def _schema_of(shape: Any) -> CoreSchema:
+    _adapter(shape).rebuild()
+    return _adapter(shape).core_schema
 
 
 def _path_in(data: Any, location: KeyPath) -> KeyPath:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, SerializeAsAny
 
-from evalsmith.base import WHOLE, Input, Result, optional
+from evalsmith.base import ON_FIRST_USE, WHOLE, Input, Result, optional
 from evalsmith.checks.answers import AnyCheck
 from evalsmith.checks.marking import locate
 from evalsmith.logs.trace import Trace, result_text
@@ -16,7 +16,7 @@ BUDGETS = {"tokens": "maxTokens", "seconds": "maxSeconds", "cost": "maxCost"}
 
 
 class TrialRules(Input):
-    checks: list[AnyCheck] = Field(
+    checks: Annotated[list[AnyCheck], ON_FIRST_USE] = Field(
         default_factory=list, description="Checks on the answer. A set's add to each case's."
     )
     max_tokens: Annotated[int, Field(ge=0), WHOLE] | None = Field(

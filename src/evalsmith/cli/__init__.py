@@ -15,8 +15,12 @@ INTERRUPTED = 130
 def main() -> None:
     # One short job that builds large, acyclic data: collecting would only cost time.
     gc.disable()
-    # NumPy's idle BLAS threads would spin on the cores that read the data.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # `record` starts the user's system, which must get the environment as it was.
+    if sys.argv[1:2] != ["record"]:
+        # NumPy's idle BLAS threads would spin on the cores that read the data.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # A plugin that came with an agent framework, such as Logfire's, is slow to load.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Being told to stop cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

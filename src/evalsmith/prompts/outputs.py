@@ -13,8 +13,6 @@ from evalsmith.files import tables
 from evalsmith.files.documents import Document, load
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Source
-from evalsmith.logs.answers import batch_answers, read_answers
-from evalsmith.logs.plain import to_plain
 from evalsmith.logs.rows import ROW_FIELDS, with_row_fields
 from evalsmith.logs.trace import Trace
 from evalsmith.text import canonical, quote, sample, well_formed
@@ -134,6 +132,10 @@ def _with_row(output: Output, row: Mapping[str, Any]) -> Output:
 def _output(value: object, document: Document, path: KeyPath) -> Output:
     if isinstance(value, str):
         return Output([Trace(answer=well_formed(value))])
+    # The readers of every provider's logs are loaded only for outputs that may be one.
+    from evalsmith.logs.answers import read_answers
+    from evalsmith.logs.plain import to_plain
+
     try:
         value = to_plain(value)
         if (traces := read_answers(value)) is not None:
@@ -146,12 +148,20 @@ def _output(value: object, document: Document, path: KeyPath) -> Output:
 
 
 def _samples(value: object) -> list[Trace]:
+    from evalsmith.logs.answers import read_answers
+
     # pandas writes NaN into an empty cell.
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return [Trace()]
     return (None if isinstance(value, str) else read_answers(value)) or [
         Trace(answer=as_text(value))
     ]
+
+
+def _batch_answers(row: dict[str, Any]) -> list[Trace] | None:
+    from evalsmith.logs.answers import batch_answers
+
+    return batch_answers(row)
 
 
 def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, Output]]:
@@ -163,7 +173,7 @@ def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, Out
                 f"{document.place((index,))}: row {index + 1} should be {{id, output}}, "
                 f"not {quote(row)}."
             )
-        if "custom_id" in row and columns is None and (traces := batch_answers(row)) is not None:
+        if "custom_id" in row and columns is None and (traces := _batch_answers(row)) is not None:
             case_id, output = row["custom_id"], Output(traces or [Trace()], is_list=len(traces) > 1)
             has_outputs = True
         else:

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import re
 import signal
 import sys
@@ -36,6 +37,8 @@ def serve() -> None:
     settings = ServerSettings.from_environment()
     if problem := sdk_problem():
         raise EvalsmithError(f"the server {problem}")
+    # A plugin that came with an agent framework, such as Logfire's, is slow to load.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Loading makes many objects and no garbage; collecting meanwhile only delays the first answer.
     gc.disable()
     if settings.transport == "http":

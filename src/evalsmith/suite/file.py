@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from evalsmith.agent.rules import AgentOptions
-from evalsmith.base import Id, Input
+from evalsmith.base import ON_FIRST_USE, Id, Input
 from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile, File, FileReference, Folder
 from evalsmith.prompts.options import PromptOptions
@@ -18,6 +18,7 @@ from evalsmith.retrieval import options as retrieval
 from evalsmith.suite.gates import Gates
 
 Revision = Annotated[str, AfterValidator(valid_revision)]
+_Record = Annotated[RecordOptions, ON_FIRST_USE] | None
 
 # What a comparison takes from `retrieval`, unless it has its own.
 _INHERITED = (
@@ -46,7 +47,7 @@ def _check_record(record: RecordOptions | None, key: str, file: DataFile | None)
 
 
 class RetrievalSection(retrieval.RetrievalSection):
-    record: RecordOptions | None = _record("run")
+    record: _Record = _record("run")
 
     @model_validator(mode="after")
     def _can_be_recorded(self) -> Self:
@@ -55,7 +56,7 @@ class RetrievalSection(retrieval.RetrievalSection):
 
 
 class ConfigEntry(retrieval.ConfigEntry):
-    record: RecordOptions | None = Field(
+    record: _Record = Field(
         None, description="How `run` is recorded. Without a target, it adds to retrieval.record."
     )
 
@@ -82,7 +83,7 @@ class AgentSection(AgentOptions):
         None, description="JSON Lines of {id, trace}, or a folder of files named by id."
     )
     baseline: FileReference | None = Field(None, description="Main's traces for the same cases.")
-    record: RecordOptions | None = _record("traces")
+    record: _Record = _record("traces")
 
     @model_validator(mode="after")
     def _whole_pairs(self) -> Self:
@@ -99,7 +100,7 @@ class PromptsSection(PromptOptions):
     golden: FileReference = Field(description="The cases and their checks.")
     baseline: FileReference | None = Field(None, description="Outputs before the change.")
     candidate: FileReference = Field(description="Outputs after the change.")
-    record: RecordOptions | None = _record("candidate")
+    record: _Record = _record("candidate")
 
     @model_validator(mode="after")
     def _can_be_recorded(self) -> Self:
@@ -114,10 +115,18 @@ class Suite(Input):
     against: Revision | None = Field(
         None, description="Take each baseline from git, at the merge base with this revision."
     )
-    retrieval: RetrievalSection | None = Field(None, description="Is retrieval good enough?")
-    compare: CompareSection | None = Field(None, description="Which config is better?")
-    agent: AgentSection | None = Field(None, description="Did the agent call the right tools?")
-    prompts: PromptsSection | None = Field(None, description="Did the change break anything?")
+    retrieval: Annotated[RetrievalSection, ON_FIRST_USE] | None = Field(
+        None, description="Is retrieval good enough?"
+    )
+    compare: Annotated[CompareSection, ON_FIRST_USE] | None = Field(
+        None, description="Which config is better?"
+    )
+    agent: Annotated[AgentSection, ON_FIRST_USE] | None = Field(
+        None, description="Did the agent call the right tools?"
+    )
+    prompts: Annotated[PromptsSection, ON_FIRST_USE] | None = Field(
+        None, description="Did the change break anything?"
+    )
     gates: Gates | None = Field(None, description="Minimum scores, as in {recall@5: 0.8}.")
     max_drop: Gates | None = Field(None, description="Drop limits, on the scores of any section.")
 
