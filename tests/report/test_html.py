@@ -258,6 +258,9 @@ def test_a_saved_result_says_that_it_has_no_texts_and_shows_what_it_has(visit, e
     page.get_by_role("link", name="ndcg@10 fell").click()
     queries = page.locator("#queries")
     assert f"of {change['losses']} queries. This page leaves out" in texts(queries, ".status")[0]
+    assert [float(row[-1]) for row in cells(queries)[:10]] == [
+        q["delta"] for q in change["worstQueries"]
+    ]
     query = open_row(queries, change["worstQueries"][0]["queryId"]).inner_text()
     case = open_row(page.locator("#agent-cases"), "wobbly").inner_text()
     assert "answer (grade 1): rank 1 -> " in query

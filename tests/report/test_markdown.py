@@ -46,6 +46,10 @@ def test_users_text_stays_text(text):
     assert [shown(title)[2:], shown(summary), shown(case), shown(reason)] == [words] * 4
 
 
+def test_our_own_advice_sets_a_key_as_code(everything):
+    assert "; `failOn: conclusive` would not fail on it." in render_markdown(everything)
+
+
 def test_a_whole_suite_of_markup_makes_no_link_image_or_html(hostile):
     tokens = PARSER.parse(render_markdown(hostile))
     inline = [child for token in tokens for child in token.children or ()]

@@ -31,9 +31,15 @@ def test_nothing_is_off_the_side_of_a_phone(visit, run, request):
     assert overflowing(page) == []
 
 
+def test_no_column_is_off_the_side_of_a_tablet(visit, everything_html):
+    page = visit(everything_html, viewport={"width": 720, "height": 900})
+    open_everything(page)
+    assert overflowing(page) == []
+
+
 def test_on_a_phone_a_row_shows_its_change_and_a_case_its_answer(visit, everything_html):
     page = visit(everything_html, viewport=PHONE)
-    page.locator(".examples a").first.click()
+    page.locator(".examples").get_by_role("link", name="q39").first.click()
     assert is_in_view(page.locator("[data-row]:has(:focus) .loss"))
     page.locator(".examples").get_by_role("link", name="broken").click()
     assert is_in_view(page.locator("#prompt-cases ins").first)

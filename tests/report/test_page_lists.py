@@ -2,7 +2,18 @@
 
 import pytest
 from report import suites
-from report.pages import cells, chip, go_back, html, ids, is_in_view, open_row, panel, texts
+from report.pages import (
+    IS_FIREFOX,
+    cells,
+    chip,
+    go_back,
+    html,
+    ids,
+    is_in_view,
+    open_row,
+    panel,
+    texts,
+)
 
 import evalsmith
 
@@ -83,7 +94,7 @@ def test_reload_back_and_a_pasted_address_keep_the_view(visit, everything_html, 
     assert view(page) == chosen
     pasted = visit(everything_html, address[address.index("#") :])
     assert view(pasted) == chosen
-    pasted.wait_for_function("scrollY > 0")
+    pasted.wait_for_function("() => scrollY > 0")
     assert is_in_view(pasted.get_by_role("button", name="wobbly", exact=True))
 
 
@@ -103,6 +114,19 @@ def test_an_address_that_names_nothing_shows_the_first_view(visit, everything_ht
     assert view(visit(everything_html, odd)) == view(page)
     gone = visit(everything_html, "#queries&queries.open=gone")
     assert "This page has no query gone." in gone.locator("#queries").inner_text()
+
+
+@pytest.mark.skipif(IS_FIREFOX, reason="Playwright cannot grant the clipboard in Firefox")
+def test_a_copied_link_leads_to_its_own_row(visit, everything_html):
+    page = visit(everything_html, permissions=["clipboard-read", "clipboard-write"])
+    open_row(page.locator("#queries"), "q39")
+    open_row(page.locator("#prompt-cases"), "broken")
+    page.locator("#queries").get_by_role("button", name="Copy link").click()
+    page.get_by_role("button", name="Copied").wait_for()
+    address = page.evaluate("navigator.clipboard.readText()")
+    pasted = visit(everything_html, address[address.index("#") :])
+    pasted.wait_for_function("() => document.activeElement.name === 'open q39'")
+    assert is_in_view(pasted.locator(":focus"))
 
 
 def test_any_id_survives_the_address(visit, hostile):

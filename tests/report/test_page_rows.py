@@ -26,7 +26,7 @@ def opened(visit):
         [key] = section
         name = {"retrieval": "queries", "regression": "prompt-cases"}.get(key, "agent-cases")
         page = visit(html(**section), f"#{name}&{name}.open=a")
-        page.wait_for_function("document.activeElement.name === 'open a'")
+        page.wait_for_function("() => document.activeElement.name === 'open a'")
         return page
 
     return open_page
@@ -61,6 +61,18 @@ def test_moves_across_the_cut_off_come_first_and_the_rest_are_counted(opened):
     open_row(page, "a")
     assert texts(page, ".expected .id")[:3] == ["d3", "d4", "d5"]
     assert texts(page, ".cutoff") == ["end of the top 5"] * 2
+
+
+def test_evidence_in_the_part_of_a_hit_that_a_size_cuts_off_is_a_miss(opened):
+    quote = "Refunds take five working days."
+    baseline, run = ({"a": [text]} for text in (f"{quote} {PROSE[:300]}", f"{PROSE[:300]} {quote}"))
+    limit = {"evidence_recall@200c": 0.1}
+    labels = [{"id": "a", "evidence": [quote]}]
+    page = opened(
+        retrieval=evalsmith.evaluate_retrieval(labels, run, baseline=baseline, max_drop=limit)
+    )
+    assert texts(page, ".strip dd")[0] == "1.0000 \u2192 0.0000"
+    assert texts(page, ".expected td .badge") == ["rank 1", "missed"]
 
 
 def test_a_query_says_when_retrieval_failed(opened):
@@ -225,6 +237,14 @@ def test_a_chat_input_reads_as_a_conversation(opened, wrap):
     assert texts(page, ".message .text") == [
         *("Be brief.", "Where is\nmy order?", '{"tool_calls": [{"name": "find"}]}')
     ]
+
+
+def test_a_long_conversation_leaves_the_failing_place_in_view(opened):
+    messages = [{"role": role, "content": "Well?"} for role in ["user", "assistant"] * 20]
+    page = opened(regression=prompts(NO_APOLOGY, None, "So sorry.", input=messages))
+    assert is_in_view(page.locator("mark"))
+    page.get_by_text("37 earlier messages").click()
+    page.locator(".message").nth(39).wait_for()
 
 
 def test_a_huge_trace_keeps_its_fault_and_says_what_is_cut(opened):

@@ -12,7 +12,7 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 
 from evalsmith import limits
-from evalsmith.server import prompts, resources
+from evalsmith.server import app, prompts, resources
 from evalsmith.server.calls import answer
 from evalsmith.server.settings import ServerSettings
 from evalsmith.server.tools import call_tool, list_tools, tool_named
@@ -43,10 +43,11 @@ def build_server(settings: ServerSettings) -> Server[Any]:
     async def on_call(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        work = partial(call_tool, tool_named(params.name), params.arguments or {}, settings)
+        tool, given = tool_named(params.name), params.arguments or {}
+        work = partial(call_tool, tool, given, settings, with_page=app.is_declared(context))
         return await answer(params.name, work, context.session, threads)
 
-    return Server(
+    server: Server[Any] = Server(
         "evalsmith",
         version=__version__,
         instructions=_INSTRUCTIONS,
@@ -61,10 +62,12 @@ def build_server(settings: ServerSettings) -> Server[Any]:
         on_get_prompt=_get_prompt,
         on_completion=_complete,
     )
+    server.extensions[app.EXTENSION] = {}
+    return server
 
 
-async def _list_tools(_context: Context, _params: object) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=list_tools())
+async def _list_tools(context: Context, _params: object) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=list_tools(with_pages=app.is_declared(context)))
 
 
 async def _list_resources(_context: Context, _params: object) -> types.ListResourcesResult:
@@ -78,7 +81,8 @@ async def _list_templates(_context: Context, _params: object) -> types.ListResou
 async def _read_resource(
     _context: Context, params: types.ReadResourceRequestParams
 ) -> types.ReadResourceResult:
-    return types.ReadResourceResult(contents=[resources.read_resource(params.uri)])
+    found = app.read_page() if params.uri == app.PAGE_URI else resources.read_resource(params.uri)
+    return types.ReadResourceResult(contents=[found])
 
 
 async def _list_prompts(_context: Context, _params: object) -> types.ListPromptsResult:

@@ -16,6 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from evalsmith import limits
 from evalsmith.errors import InputError
+from evalsmith.server.app import remembering_declarations
 from evalsmith.server.handlers import build_server
 from evalsmith.server.settings import ServerSettings
 from evalsmith.text import printable, quote
@@ -62,7 +63,8 @@ def create_app() -> ASGIApp:
         transport_security=_known_names(settings),
         custom_starlette_routes=[Route(_HEALTH_PATH, _health)],
     )
-    return _requiring(settings.token, app) if settings.token else app
+    served = remembering_declarations(app)
+    return _requiring(settings.token, served) if settings.token else served
 
 
 def _listen(host: str, port: int) -> socket.socket:

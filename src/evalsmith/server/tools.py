@@ -19,7 +19,7 @@ from evalsmith.prompts.results import RegressionResult
 from evalsmith.report.terminal import render_details
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
-from evalsmith.server import arguments, shortening
+from evalsmith.server import app, arguments, shortening
 from evalsmith.server.schemas import input_schema, output_schema
 from evalsmith.server.settings import ServerSettings
 from evalsmith.server.shortening import Json, fit, fit_report, fit_verdict
@@ -27,13 +27,24 @@ from evalsmith.suite.results import SuiteResult
 from evalsmith.text import quote, suggest
 
 
+class Answer(NamedTuple):
+    """`whole` is the result behind the reply, before any shortening, if it has a page."""
+
+    reply: types.CallToolResult
+    whole: Section | SuiteResult | None = None
+
+
 class Tool(NamedTuple):
     title: str
     arguments: type[arguments.Arguments]
     result: type[Result]
-    run: Callable[[Any, ServerSettings], types.CallToolResult]
+    run: Callable[[Any, ServerSettings], Answer]
     description: str
     may_use_judge: bool = False
+
+    @property
+    def has_page(self) -> bool:
+        return issubclass(self.result, Section | api.Report | api.SuiteRun)
 
 
 def _reply(content: Json, text: str | None = None) -> types.CallToolResult:
@@ -44,15 +55,15 @@ def _reply(content: Json, text: str | None = None) -> types.CallToolResult:
 
 def _calling(
     function: Callable[..., Section], options: type[Any]
-) -> Callable[[arguments.Arguments, ServerSettings], types.CallToolResult]:
-    def run(given: arguments.Arguments, settings: ServerSettings) -> types.CallToolResult:
+) -> Callable[[arguments.Arguments, ServerSettings], Answer]:
+    def run(given: arguments.Arguments, settings: ServerSettings) -> Answer:
         result = function(**given.sources(), **given.options(options), root=settings.root)
-        return fit_verdict(result, given.limit, _reply)
+        return Answer(fit_verdict(result, given.limit, _reply), result)
 
     return run
 
 
-def _compare(given: arguments.CompareArguments, settings: ServerSettings) -> types.CallToolResult:
+def _compare(given: arguments.CompareArguments, settings: ServerSettings) -> Answer:
     configs = [
         config.options(Config) | config.sources(f"configs[{at}].")
         for at, config in enumerate(given.configs)
@@ -61,30 +72,28 @@ def _compare(given: arguments.CompareArguments, settings: ServerSettings) -> typ
     return _calling(compare, CompareOptions)(given, settings)
 
 
-def _check_labels(
-    given: arguments.LabelArguments, settings: ServerSettings
-) -> types.CallToolResult:
+def _check_labels(given: arguments.LabelArguments, settings: ServerSettings) -> Answer:
     check = api.check_labels(**given.sources(), root=settings.root)
-    return fit(partial(shortening.short_labels, check, given.limit), given.limit, _reply)
+    return Answer(fit(partial(shortening.short_labels, check, given.limit), given.limit, _reply))
 
 
-def _read_trace(given: arguments.TraceArguments, settings: ServerSettings) -> types.CallToolResult:
+def _read_trace(given: arguments.TraceArguments, settings: ServerSettings) -> Answer:
     trace = api.read_trace(**given.sources(), root=settings.root)
-    return fit(partial(shortening.short_trace, trace, given.limit), given.limit, _reply)
+    return Answer(fit(partial(shortening.short_trace, trace, given.limit), given.limit, _reply))
 
 
-def _detect(given: arguments.RegressionArguments, settings: ServerSettings) -> types.CallToolResult:
+def _detect(given: arguments.RegressionArguments, settings: ServerSettings) -> Answer:
     detect = partial(api.detect_prompt_regression, judge_settings=settings.judge)
     return _calling(detect, PromptOptions)(given, settings)
 
 
-def _generate_report(given: arguments.ReportArguments, _: ServerSettings) -> types.CallToolResult:
+def _generate_report(given: arguments.ReportArguments, _: ServerSettings) -> Answer:
     results = {to_camel(key): value for key, value in given}
     result = api.apply_gates(results, given.name, given.gates)
     return _report(result, given, with_suite=False)
 
 
-def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> types.CallToolResult:
+def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> Answer:
     # Whoever can write a file in the root must not be able to steer the server's requests.
     judge = replace(settings.judge, suite_may_choose=False) if given.judge else None
     result = api.check_suite(
@@ -93,22 +102,22 @@ def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> typ
     return _report(result, given, with_suite=True)
 
 
-def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> types.CallToolResult:
+def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> Answer:
     found = api.explain(given.id, given.config, against=given.against, root=settings.root)
     # Unwrapped, so that a quoted text can be copied or searched for.
     found.report = render_details(found.id, found.details, width=100_000)
     shortened = partial(shortening.short_explanation, found, given.limit)
-    return fit(shortened, given.limit, lambda content: _reply(content, content["report"]))
+    return Answer(fit(shortened, given.limit, lambda content: _reply(content, content["report"])))
 
 
-def _report(
-    result: SuiteResult, given: arguments.Reported, *, with_suite: bool
-) -> types.CallToolResult:
+def _report(result: SuiteResult, given: arguments.Reported, *, with_suite: bool) -> Answer:
     def reply(body: Json) -> types.CallToolResult:
         content = {"passed": result.passed, "format": given.format} | body
         return _reply(content, body["report" if with_suite else "content"])
 
-    return fit_report(result, given.limit, given.format, reply, with_suite=with_suite)
+    return Answer(
+        fit_report(result, given.limit, given.format, reply, with_suite=with_suite), result
+    )
 
 
 TOOLS = {
@@ -206,7 +215,7 @@ TOOLS = {
 
 
 @cache
-def list_tools() -> list[types.Tool]:
+def list_tools(*, with_pages: bool = False) -> list[types.Tool]:
     return [
         types.Tool(
             name=name,
@@ -214,6 +223,7 @@ def list_tools() -> list[types.Tool]:
             description=tool.description,
             input_schema=input_schema(tool.arguments, tool.arguments.shapes),
             output_schema=output_schema(tool.result),
+            _meta=app.TOOL_META if with_pages and tool.has_page else None,
             annotations=types.ToolAnnotations(
                 title=tool.title,
                 read_only_hint=True,
@@ -235,8 +245,9 @@ def tool_named(name: str) -> Tool:
 
 
 def call_tool(
-    tool: Tool, given: Mapping[str, Any], settings: ServerSettings
+    tool: Tool, given: Mapping[str, Any], settings: ServerSettings, *, with_page: bool
 ) -> types.CallToolResult:
     # Some clients fill in every optional argument that they do not use with null.
     present = {key: value for key, value in given.items() if value is not None}
-    return tool.run(parse(tool.arguments, present, ""), settings)
+    reply, whole = tool.run(parse(tool.arguments, present, ""), settings)
+    return app.with_data(reply, whole) if with_page and whole is not None else reply

@@ -42,9 +42,9 @@ def page_data(result: SuiteResult, limits: Limits) -> Data:
     sections, against = result.sections(), result.against
     contents = {key: _content(key, section, result, limits) for key, section in sections.items()}
     links = {gate.metric: _gate_link(gate, contents) for gate in result.gates}
-    # A drop points at this very change, so it comes first.
+    # A forbidden call is the gravest cause, and a drop points at this very change.
     drops = {gate.metric for gate in result.gates if gate.kind}
-    findings = sorted(result.findings, key=lambda finding: finding.gate not in drops)
+    findings = sorted(result.findings, key=lambda f: (f.cause != "forbidden", f.gate not in drops))
     return {
         "version": result.version,
         "name": line(own_name(result) or ""),

@@ -1,7 +1,7 @@
 """The page's list of queries, for a run against its baseline and for the top two configs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,15 +31,17 @@ class Focus(NamedTuple):
     is_urgent: bool
 
 
-class Queries:
-    """`before` has the same queries and metrics as `now`, with NaN where a score is not known."""
+class Queries(NamedTuple):
+    """`before` and `gaps` have the same queries and metrics as `now`, with NaN where not known."""
 
-    def __init__(self, now: QueryTable, before: QueryTable | None) -> None:
-        self.now, self.before = now, before
+    now: QueryTable
+    before: QueryTable | None
+    gaps: dict[str, Scores]
 
-    def gaps(self, metric: str) -> Scores:
-        assert self.before is not None
-        return self.now.scores[metric] - self.before.scores[metric]
+    @classmethod
+    def of(cls, now: QueryTable, before: QueryTable | None) -> Self:
+        known = {} if before is None else before.scores
+        return cls(now, before, {metric: now.scores[metric] - known[metric] for metric in known})
 
     def urgent_first(self, views: Iterable[Focus], named: set[str]) -> list[int]:
         """The `named` queries, and then the top of each view in turn."""
@@ -47,7 +49,7 @@ class Queries:
         urgency = np.full(size, np.inf)
         for metric, own, by_fall, is_urgent in views:
             rows = np.arange(size) if own is None else np.array(own, dtype=int)
-            values = self.gaps(metric) if by_fall else self.now.scores[metric]
+            values = self.gaps[metric] if by_fall else self.now.scores[metric]
             rows = rows[values[rows].argsort(kind="stable")]
             places = np.arange(1.0, len(rows) + 1) * (1 if is_urgent else _PATIENCE)
             if by_fall:
@@ -77,9 +79,7 @@ class Queries:
             ],
             "scores": _columns(now),
             "before": None if before is None else _columns(before),
-            "changes": None
-            if before is None
-            else {metric: _changes(Queries(now, before).gaps(metric)) for metric in now.scores},
+            "changes": {m: _changes(gaps[kept]) for m, gaps in self.gaps.items()} or None,
             **_bodies(section, self.now.take(urgent[: limits.opened_queries]), limits),
         }
 

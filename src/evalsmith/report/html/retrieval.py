@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from evalsmith.base.results import round_difference, round_score
+from evalsmith.base.results import round_difference, round_score, score_text
 from evalsmith.base.section import Gate
 from evalsmith.base.tags import split_tag, tag_key
 from evalsmith.report.html.data import (
@@ -22,10 +22,11 @@ from evalsmith.report.outline import gated_metrics, retrieval
 from evalsmith.report.outline.blocks import Table, name, p_value
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
-from evalsmith.text import printable
+from evalsmith.text import count, printable
 
 _GAIN_BARS = 240
 _MOST_IDS = 20
+_SUMMARY_METRICS = 3
 
 
 def scores(result: RetrievalResult, run: Run) -> Content:
@@ -45,8 +46,10 @@ def scores(result: RetrievalResult, run: Run) -> Content:
         if metric in listed
     }
     tag_links = {name(tag): link("queries", tag=label(tag)) for tag in tagged}
+    main = ", ".join(f"{m} {score_text(result.metrics[m])}" for m in key[:_SUMMARY_METRICS])
     data = {
         "kind": "retrieval",
+        "summary": f"{main} over {count(result.queries, 'query', 'queries')}.",
         "total": result.queries,
         "intervalLabel": result.interval_label() if result.intervals else "",
         "groups": _bars(result, run.gates),
@@ -90,7 +93,7 @@ def _folded(tables: list[Data], table: Table, shown: int) -> list[Data]:
 
 
 def _query_list(result: RetrievalResult, run: Run) -> Data:
-    queries = Queries(result.per_query, result.baseline_per_query)
+    queries = Queries.of(result.per_query, result.baseline_per_query)
     if result.change and queries.before is None:
         queries = _largest_falls(result)
     key = retrieval.key_metrics(queries.now.scores, gated_metrics(run.gates))
@@ -130,14 +133,15 @@ def _largest_falls(result: RetrievalResult) -> Queries:
     falls = [(split_tag(c.metric).metric, q) for c in result.change or () for q in c.worst_queries]
     ids = list(dict.fromkeys([*table.ids, *(query.query_id for _, query in falls)]))
     rows = {query: at for at, query in enumerate(ids)}
-    before = {metric: np.full(len(ids), np.nan) for metric in table.scores}
+    before, gaps = ({m: np.full(len(ids), np.nan) for m in table.scores} for _ in range(2))
     now = {m: np.append(own, before[m][len(own) :]) for m, own in table.scores.items()}
     for metric, query in falls:
         if metric in now:
-            before[metric][rows[query.query_id]] = query.baseline
-            now[metric][rows[query.query_id]] = query.candidate
+            row = rows[query.query_id]
+            before[metric][row], now[metric][row] = query.baseline, query.candidate
+            gaps[metric][row] = query.delta
     texts = {query.query_id: query.text for _, query in falls if query.text} | table.texts
-    return Queries(QueryTable(ids, now, texts), QueryTable(ids, before))
+    return Queries(QueryTable(ids, now, texts), QueryTable(ids, before), gaps)
 
 
 def comparison(result: ComparisonResult, run: Run) -> Content:
@@ -177,8 +181,8 @@ def _top_two(result: ComparisonResult, key: list[str], run: Run) -> Data:
     )
     if not first or not second:
         return {}
-    queries = Queries(first, second)
-    gains = queries.gaps(result.metric)
+    queries = Queries.of(first, second)
+    gains = queries.gaps[result.metric]
     rising = gains.argsort(kind="stable")
     spaced = np.linspace(0, len(gains) - 1, min(len(gains), _GAIN_BARS)).round().astype(int)
     # The queries that part the two most come first, whichever way they go.

@@ -58,7 +58,7 @@ export function follow(list, draw) {
 }
 
 /** Scrolls to the row that was opened last, or else to the list or section. */
-function reveal() {
+function reveal(focusing) {
   const place = document.getElementById(current.place);
   if (!place) return;
   const id = viewOf(current.place).all("open").at(-1);
@@ -66,7 +66,7 @@ function reveal() {
   const below = Number.parseFloat(getComputedStyle(document.documentElement).scrollPaddingTop);
   // Not scrollIntoView, which would scroll a chat around the page too.
   window.scrollBy(0, (row ?? place).getBoundingClientRect().top - below);
-  (row?.querySelector("button") ?? place).focus({ preventScroll: true });
+  (row?.querySelector("button") ?? place).focus({ preventScroll: true, ...focusing });
 }
 
 /** Shows a place. Its list takes `view`, if there is one, and the other lists keep theirs. */
@@ -109,11 +109,13 @@ export function startInAddress(drawPage) {
   current = parsed(location.hash);
   drawPage();
   // After a reload or Back, the browser scrolls to where the reader was.
-  if (!history.state) requestAnimationFrame(reveal);
+  const arrive = () =>
+    history.state || requestAnimationFrame(() => reveal({ focusVisible: false }));
+  arrive();
   addEventListener("popstate", () => {
     current = parsed(location.hash);
     for (const draw of drawers.values()) draw();
-    if (!history.state) requestAnimationFrame(reveal);
+    arrive();
   });
 }
 

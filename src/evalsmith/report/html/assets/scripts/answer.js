@@ -1,10 +1,11 @@
 // A case's input, and how a trial ended: its answer, its error and what it used.
 
-import { h } from "./dom.js";
+import { disclosure, h } from "./dom.js";
 import { counted } from "./numbers.js";
 import { faint, icon, note, part } from "./parts.js";
 import { isolated, marksAt, passage, reasonList } from "./text.js";
 
+const LAST_MESSAGES = 3;
 // JSON, code and tables need letters of one width.
 const LAID_OUT = /^\s*[[{]|```|^\|/;
 
@@ -15,10 +16,17 @@ export function inputView({ parts, earlier }) {
       name && h("h5", isolated("", name)),
       passage("prose.boxed", text, [], { room: 900 }),
     );
+  const isChat = parts.some(({ said }) => said);
+  // A long conversation would push the answer off the screen.
+  const first = isChat && parts.length > LAST_MESSAGES + 1 ? parts.slice(0, -LAST_MESSAGES) : [];
   return part(
-    parts.some(({ said }) => said) ? "Conversation" : "Input",
+    isChat ? "Conversation" : "Input",
     earlier > 0 && note(`This page leaves out the first ${counted(earlier, "part")}.`),
-    parts.map(item),
+    first.length > 0 &&
+      disclosure("earlier", counted(first.length, "earlier message"), () =>
+        h("div.chat", first.map(item)),
+      ),
+    h(isChat ? "div.chat" : "div.part", parts.slice(first.length).map(item)),
   );
 }
 

@@ -3,11 +3,13 @@
 import { startInMemory } from "./address.js";
 import { button, h, refill } from "./dom.js";
 import { connect, notify, request } from "./host.js";
+import { counted } from "./numbers.js";
 import { page } from "./page.js";
-import { note } from "./parts.js";
+import { faint, note } from "./parts.js";
 import { passage } from "./text.js";
 
 const EXPANDED_HEIGHT = 720;
+const FIRST_CAUSES = 4;
 const root = document.documentElement;
 const context = {};
 
@@ -62,9 +64,11 @@ async function showResult({ _meta, content = [] }) {
   };
   const draw = () => {
     refill(document.body, page(report, toggle("collapse", "Collapse", false, ".expand")));
-    document
-      .querySelector("main")
-      .append(toggle("expand", "Show the full report", true, ".collapse"));
+    const later = [...document.querySelectorAll("li.finding")].slice(FIRST_CAUSES);
+    for (const cause of later) cause.classList.add("later");
+    const rest = later.length > 0 && faint(`with ${counted(later.length, "more cause")}`);
+    const opening = toggle("expand", "Show the full report", true, ".collapse");
+    document.querySelector("main").append(h("p.way-in", opening, rest));
   };
   startInMemory(draw, () => expand(true));
 }

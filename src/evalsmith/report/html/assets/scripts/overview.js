@@ -61,6 +61,17 @@ function findingsPanel(findings) {
   return h("div.panel.findings", head, h("ul", findings.map(findingRow)));
 }
 
+/** With no cause to list, each section says in a line what it found. */
+function digest(sections) {
+  const row = ({ key, title, passed, summary = "" }) =>
+    h(
+      "li",
+      h("div.what", icon(toneOf(passed)), link("title", { place: key }, title)),
+      h("p", sentence(summary)),
+    );
+  return h("ul.panel.digest", sections.map(row));
+}
+
 function gateCard({ name, link: target, passed, shown, needs, actual, threshold, drop, interval }) {
   const tone = toneOf(passed);
   // A drop is small beside 1, so its scale is its own.
@@ -94,7 +105,7 @@ export function overview(report) {
     { id: "top", tabindex: -1 },
     hero(report),
     notes.length > 0 && h("p.notes", sentence(notes.join(" "))),
-    findings.length > 0 && findingsPanel(findings),
+    findings.length > 0 ? findingsPanel(findings) : digest(report.sections),
     warnings.map((warning) => notice("Warning", [warning])),
     removed.length > 0 && notice("Taken away", removed),
     gates.length > 0 && h("ul.gates", { "aria-label": "Gates" }, gates.map(gateCard)),

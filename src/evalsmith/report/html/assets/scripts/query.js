@@ -16,8 +16,9 @@ export function cutoffOf(metric) {
   const lastRank = ({ hits }) => {
     let left = size;
     for (const hit of hits) {
+      // The last hit is cut, and its evidence may lie in the part that goes.
+      if (hit.size >= left) return hit.rank - (hit.marks.at(-1)?.[1] > left);
       left -= hit.size ?? 0;
-      if (left <= 0) return hit.rank;
     }
     return Infinity;
   };
@@ -40,8 +41,8 @@ function expectedTable(body, runs, cutoff) {
   const rows = body.expected.map((item, at) => {
     const outcomes = runs.map((run) => outcomeOf(run, at, body, cutoff));
     const inside = outcomes.map(({ isInside }) => Boolean(isInside));
-    // What the last side lost comes first, then what it gained, then the rest.
-    const urgency = new Set(inside).size === 1 ? 2 : Number(inside.at(-1));
+    // What the run lost comes first, then what it gained, then the rest.
+    const urgency = new Set(inside).size === 1 ? 2 : Number(inside[1]);
     const what = [
       item.quote && passage("quote", item.quote, [], { room: 600 }),
       item.id && isolated("id", item.id),
@@ -119,7 +120,7 @@ function hitList(run, body, cutoff) {
 /** The result names the run first, and the page shows it after the side that it is held against. */
 export function queryBody(body, metric) {
   const [own, ...others] = body.runs;
-  const runs = others.length === 1 ? [...others, own] : body.runs;
+  const runs = [...others.slice(0, 1), own, ...others.slice(1)];
   const cutoff = cutoffOf(metric);
   const title = cutoff.words ? `Should be in ${cutoff.words}` : "Should be found";
   return [

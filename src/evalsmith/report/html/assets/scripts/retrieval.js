@@ -9,6 +9,7 @@ import { queryList } from "./queries.js";
 import { blocks, outlineTable } from "./tables.js";
 
 const FIRST_CHANGES = 5;
+const LONG_NAME = 16;
 const AGAINST_BASELINE = {
   title: "Queries",
   noun: ["query", "queries"],
@@ -43,8 +44,9 @@ function scoresPanel({ groups, intervalLabel, total, list: queries }) {
     groups.flat().some((bar) => bar.gate) && legend("mark", "gate"),
   ];
   const bar = (each) => metricBar(each, each.metric in (queries?.scores ?? {}));
+  const hasLongNames = groups.flat().some(({ metric }) => metric.length > LONG_NAME);
   const bars = h(
-    "div.bar-groups",
+    `div.bar-groups.${hasLongNames ? "roomy" : ""}`,
     groups.map((group) => h("div", group.map(bar))),
   );
   return panel(`Scores over ${counted(total, "query", "queries")}`, legends, bars);
