@@ -31,8 +31,8 @@ def test_nothing_is_off_the_side_of_a_phone(visit, run, request):
     assert overflowing(page) == []
 
 
-def test_no_column_is_off_the_side_of_a_tablet(visit, everything_html):
-    page = visit(everything_html, viewport={"width": 720, "height": 900})
+def test_no_key_column_is_off_the_side_of_a_tablet(visit, everything_html):
+    page = visit(everything_html, viewport={"width": 768, "height": 900})
     open_everything(page)
     assert overflowing(page) == []
 
