@@ -75,6 +75,7 @@ def faults(result):
         (row(FIND, refund(), tokens=4001), ["over_budget"], "tokens came to 4,001"),
         (row(FIND, refund(), tokens=None), ["not_recorded"], "no figure for tokens"),
         (row(FIND, refund(), error="MaxTurnsExceeded"), ["crashed"], "MaxTurnsExceeded"),
+        (row(FIND, error="RateLimitError"), ["crashed"], "RateLimitError"),
     ],
 )
 def test_one_case_holds_it_all(trial, kinds, reason):

@@ -100,27 +100,10 @@ def result_of(trial: Trial, pairing: Pairing | None = None) -> ToolCallResult:
     loose = [index for kept, index in enumerate(trial.indices) if kept not in paired]
     # Under strict order, a failed step takes up a place, and only the calls past the end count.
     unexpected = loose[len(missed) :] if rules.order == "strict" else loose
-    strays = {
-        trial.indices[call]: _stray(trial, call, mismatches) for call in each(mismatches.stray)
-    }
-    extras = []
-    if rules.forbids_extras:
-        extras = [strays.get(index) or _unpaired(trial, index) for index in unexpected]
-    else:
-        # Strict order allows extra calls only at the end.
-        is_blocked = rules.order == "strict" and missed and aligned
-        last = trial.indices[max(aligned.values())] if is_blocked else 0
-        strays = {index: stray for index, stray in strays.items() if index < last}
-
+    strays = _strays(trial, mismatches, has_failed_steps=bool(missed))
+    extras = [strays.get(i) or _unpaired(trial, i) for i in unexpected if rules.forbids_extras]
     broken = list(violations_in(trial))
-    # A forbidden call is unexpected too, but that is the same fault.
-    for violation in broken:
-        if violation.kind == "forbidden_tool":
-            strays.pop(violation.index or 0, None)
-    faults = [
-        *_step_faults(trial, mismatches),
-        *(Fault(**dict(v)) for v in [*broken, *strays.values()]),
-    ]
+    faults = _faults(trial, mismatches, broken, strays)
     required = sum(not step.optional for step in expected)
     recall = (required - len(missed)) / required if required else 1.0
     precision = len(pairs) / len(trial.indices) if trial.indices else 1.0
@@ -139,11 +122,38 @@ def result_of(trial: Trial, pairing: Pairing | None = None) -> ToolCallResult:
             trial,
             required - len(missed),
             required,
-            len(strays if rules.forbids_extras else unexpected),
+            sum(f.kind == "extra_call" for f in faults)
+            if rules.forbids_extras
+            else len(unexpected),
             broken,
         ),
         warnings=[] if is_exact else trace_warnings({"approximate_score": ()}),
     )
+
+
+def _strays(
+    trial: Trial, mismatches: Mismatches, *, has_failed_steps: bool
+) -> dict[int, Violation]:
+    """The calls that stand for no step and are not allowed, by their places in the trace."""
+    calls = list(each(mismatches.stray))
+    if not trial.rules.forbids_extras:
+        # Strict order allows extra calls only at the end.
+        is_blocked = trial.rules.order == "strict" and has_failed_steps
+        last = max(mismatches.aligned.values(), default=0) if is_blocked else 0
+        calls = [call for call in calls if call < last]
+    return {trial.indices[call]: _stray(trial, call, mismatches) for call in calls}
+
+
+def _faults(
+    trial: Trial, mismatches: Mismatches, broken: list[Violation], strays: dict[int, Violation]
+) -> list[Fault]:
+    """Each fault once: a forbidden call is not also an extra one, and a crash explains the rest."""
+    rules = [Fault(**dict(violation)) for violation in broken]
+    if trial.trace.error:
+        return rules
+    banned = {fault.index for fault in rules if fault.kind == "forbidden_tool"}
+    extras = [Fault(**dict(stray)) for index, stray in strays.items() if index not in banned]
+    return [*_step_faults(trial, mismatches), *rules, *extras]
 
 
 def _step(trial: Trial, number: int, pairs: Pairs, mismatches: Mismatches) -> Step:
