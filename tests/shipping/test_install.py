@@ -72,7 +72,7 @@ def test_beside_an_older_sdk_only_the_server_is_missing(tmp_path):
 )
 def test_every_pin_has_a_wheel(tmp_path, platform):
     target = ["--python-platform", platform, "--python-version", "3.13", "--only-binary", ":all:"]
-    assert "polars==" in call(UV, "pip", "compile", PINS, *target, cwd=tmp_path)
+    assert "polars==" in call(UV, "pip", "compile", "--no-deps", PINS, *target, cwd=tmp_path)
 
 
 def test_gzip_is_read_where_isal_has_no_wheel(tmp_path):
