@@ -25,12 +25,25 @@ from evalsmith.report.html.trace import expectations
 from evalsmith.report.html.trials import reasons, trial_data
 from evalsmith.report.html.values import input_data
 from evalsmith.report.outline.blocks import name
-from evalsmith.report.outline.cases import MEANINGS, breakdowns, evidence, pass_rates, status_tone
+from evalsmith.report.outline.cases import breakdowns, evidence, pass_rates, status_tone
 from evalsmith.text import printable
 
 _REASON_LENGTH = 240
 # A side shows one trial for this many of the items that a row has room for.
 _ITEMS_PER_TRIAL = 10
+# What each status says of the cases that have it.
+_MEANINGS: dict[Status, str] = {
+    "forbidden": "They called a forbidden tool.",
+    "broken": "They fell further than chance explains.",
+    "regressed": "They passed on the baseline and fail now, perhaps by chance.",
+    "stopped passing": "They were flaky on the baseline, and no {trial} passes now.",
+    "failed": "They fail, and the baseline has no result for them.",
+    "flaky": "They pass only some {trial}s, and did not pass on the baseline either.",
+    "still failing": "They fail on the baseline too.",
+    "known failure": "They are marked as known failures.",
+    "fixed": "They are marked as known failures, but pass again.",
+    "improved": "They failed on the baseline and pass now.",
+}
 
 
 def cases(result: CasesResult, run: Run) -> Content:
@@ -73,12 +86,12 @@ def _statuses(result: CasesResult) -> Iterator[Data]:
     """The counts come from the result, since a shortened one lists fewer cases."""
     present: list[Status] = sorted(result.statuses, key=URGENCY.__getitem__)
     for status in filter(result.number, present):
-        meaning = MEANINGS[status].format(trial=result.trial)
+        meaning = _MEANINGS.get(status, "").format(trial=result.trial)
         yield {
             "name": status,
             "tone": status_tone(status),
             "total": result.number(status),
-            "meaning": meaning if result.has_baseline or status != "failed" else "They fail.",
+            "meaning": meaning if result.has_baseline or status != "failed" else "",
         }
 
 

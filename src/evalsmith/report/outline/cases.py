@@ -10,20 +10,6 @@ from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, det
 from evalsmith.report.outline.trials import usage_table
 
 _MERGED = "These are the reasons of all {trial}s. To see each by itself, run: evalsmith explain ID"
-# What each status says of the cases that have it.
-MEANINGS: dict[Status, str] = {
-    "forbidden": "They called a forbidden tool.",
-    "broken": "They fell further than chance explains.",
-    "regressed": "They passed on the baseline and fail now, perhaps by chance.",
-    "stopped passing": "They were flaky on the baseline, and no {trial} passes now.",
-    "failed": "They fail, and the baseline has no result for them.",
-    "flaky": "They pass only some {trial}s, and did not pass on the baseline either.",
-    "still failing": "They fail on the baseline too.",
-    "known failure": "They are marked as known failures.",
-    "fixed": "They are marked as known failures, but pass again.",
-    "improved": "They failed on the baseline and pass now.",
-    "passed": "They pass.",
-}
 
 
 def status_tone(status: Status) -> Tone:

@@ -88,9 +88,9 @@ function gateCard({ name, link: target, passed, shown, needs, actual, threshold,
   );
 }
 
-const notice = (label, lines) =>
+const notice = (kind, label, lines) =>
   h(
-    "div.warning",
+    `div.warning.${kind}`,
     badge("warn", label),
     h(
       "ul",
@@ -106,8 +106,8 @@ export function overview(report) {
     hero(report),
     notes.length > 0 && h("p.notes", sentence(notes.join(" "))),
     findings.length > 0 ? findingsPanel(findings) : digest(report.sections),
-    warnings.map((warning) => notice("Warning", [warning])),
-    removed.length > 0 && notice("Taken away", removed),
+    warnings.map((warning) => notice("counted", "Warning", [warning])),
+    removed.length > 0 && notice("", "Taken away", removed),
     gates.length > 0 && h("ul.gates", { "aria-label": "Gates" }, gates.map(gateCard)),
   );
 }
