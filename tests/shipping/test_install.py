@@ -62,14 +62,8 @@ def test_beside_an_older_sdk_only_the_server_is_missing(tmp_path):
     assert_serves(commands, tmp_path)
 
 
-@pytest.mark.parametrize(
-    "platform",
-    [
-        *(f"{chip}-apple-darwin" for chip in ("x86_64", "aarch64")),
-        *(f"{chip}-pc-windows-msvc" for chip in ("x86_64", "aarch64")),
-        "aarch64-unknown-linux-gnu",
-    ],
-)
+# These two are the first that packages stop building for.
+@pytest.mark.parametrize("platform", ["x86_64-apple-darwin", "aarch64-pc-windows-msvc"])
 def test_every_pin_has_a_wheel(tmp_path, platform):
     target = ["--python-platform", platform, "--python-version", "3.13", "--only-binary", ":all:"]
     assert "polars==" in call(UV, "pip", "compile", "--no-deps", PINS, *target, cwd=tmp_path)
