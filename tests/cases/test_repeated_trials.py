@@ -136,11 +136,22 @@ def test_a_decline_among_cases_that_never_passed_whole_fails(check):
 
 
 @both_kinds
+@pytest.mark.parametrize(
+    ("worse", "better", "is_noise"), [(2, 1, False), (9, 3, False), (8, 7, True)]
+)
+def test_single_trials_look_like_noise_only_if_many_move_each_way(check, worse, better, is_noise):
+    fell, rose = [f"fell{n}" for n in range(worse)], [f"rose{n}" for n in range(better)]
+    before = dict.fromkeys(fell, "+") | dict.fromkeys(rose, "-")
+    result = check(dict.fromkeys(fell, "-") | dict.fromkeys(rose, "+"), before)
+    assert (result.passed, "looks like noise" in words(result)) == (False, is_noise)
+
+
+@both_kinds
 def test_noise_under_any_names_conclusive_and_the_trials_that_would_do(check):
     before = many(9, "++") | {"a": "++", "b": "+-"}
     result = check(before | {"a": "+-", "b": "++"}, before)
     assert not result.passed
-    assert "looks like noise; `failOn: conclusive`" in words(result)
+    assert "looks like noise; consider `failOn: conclusive`" in words(result)
     assert f"{result.trials_needed} a case, on both sides" in words(result)
     enough = result.trials_needed
     steady = many(9, "+" * enough) | {"a": "+" * (enough - 1) + "-"}

@@ -235,8 +235,10 @@ class CasesResult(Section):
         if self.declined:
             return Finding(label="Real decline", tone="fail", explanation=self.trend())
         explanation = self.trend()
-        if not self.number("broken") and (self.total("flaky") or self.total("improvements")):
-            explanation += " This looks like noise; `failOn: conclusive` would not fail on it."
+        # With one trial a case, noise shows only as several cases moving each way.
+        moves_both_ways = self.total("improvements") >= max(3, self.total("regressions") / 2)
+        if not self.number("broken") and (self.total("flaky") or moves_both_ways):
+            explanation += " This looks like noise; consider `failOn: conclusive`."
         return Finding(label="Cases broke, trend unproven", tone="warn", explanation=explanation)
 
     def trend(self) -> str:
