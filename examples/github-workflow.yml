@@ -17,12 +17,13 @@ jobs:
     steps:
       - uses: actions/checkout@v7
 
-      # Write the runs, traces and outputs that your suite names here.
+      # Commit the runs, traces and outputs that your suite names, or write them here.
 
       - id: evals
         uses: OWNER/evalsmith@v0
         with:
           config: evalsmith.yaml
+          # against: origin/main # if they are committed, this takes the baselines from main
           report-file: reports/evalsmith.xml
           html-report: reports/evalsmith.html
           comment: true
