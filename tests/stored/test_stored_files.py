@@ -1,16 +1,20 @@
 """What users stored with an earlier version still opens whole. The folders here are frozen."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 from pydantic.alias_generators import to_snake
+from support import evalsmith as cli
 
 import evalsmith
 
 VERSIONS = sorted(report.parent for report in Path(__file__).parent.glob("*/report.json"))
 SECTIONS = ("retrieval", "comparison", "toolCalls", "agentCases", "regression")
-WORDING = ("summary", "message", "reasons", "failures")
+# Any release may reword these, and each writes its own version.
+VERDICT_WORDING = ("version", "reasons", "held", "title", "label", "explanation", "detail")
+WORDING = (*VERDICT_WORDING, "summary", "message", "failures")
 
 
 def assert_holds(now, then, ignoring=()):
@@ -48,5 +52,21 @@ def test_a_stored_report_opens_whole(folder):
     gates = {gate["metric"]: gate["threshold"] for gate in then["gates"] if "kind" not in gate}
     report = evalsmith.generate_report(**sections, name=then["name"], gates=gates, format="json")
     now = json.loads(report.content)
-    assert_holds(now, then, ignoring=["reasons"])
+    assert_holds(now, then, ignoring=VERDICT_WORDING)
     assert len(now["reasons"]) == len(then["reasons"])
+
+
+def test_a_stored_report_is_shown_with_its_own_words(folder):
+    then = json.loads((folder / "report.json").read_text())
+    shown = cli("report", folder / "report.json", "--format", "json")
+    assert shown.returncode == (0 if then["passed"] else 1)
+    assert_holds(json.loads(shown.stdout), then, ignoring=["reasons"])
+
+
+@pytest.mark.parametrize("frozen", [v for v in VERSIONS if (v / "recorded").is_dir()])
+def test_a_stored_recording_still_notices_a_changed_source(frozen, tmp_path):
+    copy = shutil.copytree(frozen, tmp_path / "project")
+    assert cli("run", copy / "suite.yaml").returncode == 1
+    (copy / "docs" / "setup.md").write_text("Another text.")
+    stale = cli("run", copy / "suite.yaml")
+    assert (stale.returncode, '"docs/setup.md" changed' in stale.stderr) == (2, True)
