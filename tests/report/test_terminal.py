@@ -64,6 +64,17 @@ def test_any_width_holds_every_number(tmp_path, width):
     assert text.splitlines()[-1].startswith("FAIL: ")
 
 
+def test_a_metrics_name_is_not_folded_at_80_columns():
+    labels = [{"id": name, "evidence": ["Returns are accepted for 30 days."]} for name in "ab"]
+    found = {name: ["Returns are accepted for 30 days."] for name in "ab"}
+    missed = found | {"b": ["Nothing of the kind is said here."]}
+    scores = evalsmith.evaluate_retrieval(labels, missed, baseline=found)
+    lines = evalsmith.generate_report(scores, format="table").content.splitlines()
+    names = {line.split()[0] for line in lines if line.startswith("  evidence_")}
+    assert "evidence_recall@4000c" in names
+    assert names <= scores.metrics.keys()
+
+
 def test_colour_adds_only_colour(everything):
     plain, coloured = render_table(everything), render_table(everything, colour=True)
     assert "\x1b" not in plain

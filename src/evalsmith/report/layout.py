@@ -14,6 +14,8 @@ from evalsmith.text import printable
 _STYLES = {"pass": "32", "fail": "1;31", "warn": "33", "title": "1", "quiet": "2"}
 _INDENT = 2
 _GAP = 2
+# Names fold no further than it takes to fit two of them beside the widest number.
+_NUMBER_ROOM = 24
 
 
 def cells(text: str) -> int:
@@ -84,7 +86,7 @@ class Layout:
         widths = {place: natural[place] for place in group}
         for place in group:
             if table.columns[place].kind == "name":
-                least = min(widths[place], self.width // 5)
+                least = min(widths[place], (self.width - _NUMBER_ROOM) // 2)
                 widths[place] = max(least, widths[place] - self._overflow(widths))
         return widths
 
