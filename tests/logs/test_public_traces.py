@@ -98,6 +98,22 @@ def test_verdicts_agree_with_tau_benchs_rewards(runs, rules, agreed):
     assert sum(ok == (run["reward"] == 1) for ok, run in zip(together, runs, strict=True)) == agreed
 
 
+def test_checks_on_the_answer_bring_tau_benchs_agreement_to_196(runs):
+    cases = [
+        {
+            "id": n,
+            "expected": actions(run),
+            "checks": [{"type": "contains", "value": v} for v in run["info"]["task"]["outputs"]],
+        }
+        for n, run in enumerate(runs)
+    ]
+    traces = [{"id": n, "trace": run["traj"]} for n, run in enumerate(runs)]
+    rows = evalsmith.check_agent_cases(cases, traces, **TAU_RULES).per_case
+    differing = [n for n, run in enumerate(runs) if rows[n].passed != (run["reward"] == 1)]
+    # 102 and 144 give the output in an earlier reply, which tau-bench accepts.
+    assert differing == [55, 102, 144, 196]
+
+
 def test_pass_hat_k_of_tau_benchs_own_rewards(runs):
     rewards = defaultdict(list)
     for run in runs:
