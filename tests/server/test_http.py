@@ -19,6 +19,10 @@ TOKEN = "a-long-secret"
 MIB = 1 << 20
 
 
+def unless_oldest_sdk(difference):
+    return pytest.mark.skipif(version("mcp").startswith("2.3."), reason=f"mcp 2.3 {difference}")
+
+
 def request(server, method="POST", path="/mcp", body=PING, **headers):
     usual = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
     with closing(HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
@@ -50,7 +54,7 @@ def test_it_is_stateless(served):
     assert (response.status, response.getheader("Mcp-Session-Id")) == (200, None)
 
 
-@pytest.mark.skipif(version("mcp").startswith("2.3."), reason="this SDK opens an idle stream")
+@unless_oldest_sdk("opens an idle stream")
 def test_there_is_no_stream_to_get(served):
     assert request(served, "GET").status == 405
 
@@ -65,7 +69,8 @@ def test_there_is_no_stream_to_get(served):
         ({"Origin": "https://other.example"}, 403, 403),
         ({"Origin": "null"}, 403, 403),
         ({"Host": "evals.example"}, 421, 200),
-        ({"Host": "Evals.Example:3333"}, 421, 200),
+        ({"Host": "evals.example:3333"}, 421, 200),
+        pytest.param({"Host": "Evals.Example"}, 421, 200, marks=unless_oldest_sdk("minds case")),
         ({"Origin": "https://evals.example"}, 403, 200),
         ({"Host": "pinned.example:8443"}, 421, 200),
         ({"Host": "pinned.example:80"}, 421, 421),
@@ -123,6 +128,7 @@ def test_two_workers_serve(root):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@unless_oldest_sdk("logs an error when a client hangs up")
 def test_load_on_two_workers():
     script = PROJECT / "benchmarks" / "mcp_load.py"
     options = ["--calls=200", "--clients=8", "--workers=2", "--seconds=120"]
