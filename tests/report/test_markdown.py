@@ -47,7 +47,7 @@ def test_users_text_stays_text(text):
 
 
 def test_our_own_advice_sets_a_key_as_code(everything):
-    assert "; `failOn: conclusive` would not fail on it." in render_markdown(everything)
+    assert "; consider `failOn: conclusive`." in render_markdown(everything)
 
 
 def test_a_whole_suite_of_markup_makes_no_link_image_or_html(hostile):
