@@ -35,11 +35,12 @@ def compile_sources():
 
 
 def prepared(name, scale=1):
-    """The folder of an input from inputs.py, written on first use."""
+    """The folder of one of the inputs, written on first use."""
     compile_sources()
     folder = WORK / "inputs" / f"{name}-{scale:g}"
     if not (folder / "evalsmith.yaml").exists():
-        subprocess.run([sys.executable, HERE / "inputs.py", name, str(scale), folder], check=True)
+        command = [sys.executable, "-m", "inputs", name, str(scale), folder]
+        subprocess.run(command, cwd=HERE, check=True)
     return folder
 
 
