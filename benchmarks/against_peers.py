@@ -25,10 +25,11 @@ from measure import (
 PYTHON_PEERS = ("pytrec-eval-terrier==0.5.11", "scipy==1.17.1", "agentevals==0.0.9")
 RAGAS = ("ragas==0.4.3", "langchain-community<0.4", "rapidfuzz")
 PROMPTFOO = "promptfoo@0.126.0"
-ATTEMPTS = 3
 OFFLINE = {
     "PROMPTFOO_DISABLE_TELEMETRY": "1",
     "PROMPTFOO_DISABLE_UPDATE": "1",
+    # Writing this log slows it, and can make it exit before it prints its summary.
+    "PROMPTFOO_DISABLE_DEBUG_LOG": "1",
     "PROMPTFOO_CONFIG_DIR": str(WORK / "promptfoo" / "state"),
     "RAGAS_DO_NOT_TRACK": "true",
     "LANGSMITH_TRACING": "false",
@@ -63,10 +64,10 @@ def promptfoo():
     quiet = ("--no-write", "--no-cache", "--no-table", "--no-progress-bar")
 
     def answer(output):
-        found = re.search(r"([\d,]+) passed.*?([\d,]+) failed", output, re.DOTALL)
-        if not found:
-            return None
-        passed, failed = (int(number.replace(",", "")) for number in found.groups())
+        passed, failed = (
+            int(re.search(rf"([\d,]+) {word}", output)[1].replace(",", ""))
+            for word in ("passed", "failed")
+        )
         return {"cases passed": passed / (passed + failed)}
 
     # With telemetry off it still reports that telemetry is off, so it gets no network at all.
@@ -90,16 +91,6 @@ ROWS = {
 }
 
 
-def finished_run(command, folder, answer_in):
-    """promptfoo may exit before it prints its summary. Such a run cannot be checked or timed."""
-    for _ in range(ATTEMPTS):
-        timing = run(command, folder, OFFLINE)
-        if answer_in is None or answer_in(timing.output):
-            return timing
-        print("The peer gave no answer; running it again.", file=sys.stderr)
-    sys.exit(f"The peer gave no answer in {ATTEMPTS} runs. It ended with:\n{timing.output[-2000:]}")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", default=list(ROWS), help=", ".join(ROWS))
@@ -114,7 +105,7 @@ def main():
         ours, theirs = side_by_side(
             options.rounds,
             partial(run, [EVALSMITH, "run", *["--example"] * (row == "example")], folder),
-            partial(finished_run, command, folder, answer_in),
+            partial(run, command, folder, OFFLINE),
         )
         if answer_in:
             check_equal(expected, answer_in(theirs.output), row)
