@@ -154,7 +154,7 @@ class Fits:
     ) -> None:
         self.expected, self.calls, self.trace, self.rules = expected, calls, trace, rules
         self._columns: dict[tuple[tuple[str, ...], str], _Column] = {}
-        self._provenances: dict[str, Provenance] = {}
+        self._provenances: dict[tuple[str | None, ...], Provenance] = {}
         self._by_tools: dict[tuple[str, ...], int] = {}
         # The calls that each regex accepts, by tools, argument, pattern and flags.
         self.found = {
@@ -218,7 +218,7 @@ class Fits:
         return succeeded(call, by_flag_alone=self.rules.error_pattern is not None)
 
     def provenance(self, matcher: FromResult) -> Provenance:
-        if (key := repr(matcher)) not in self._provenances:
+        if (key := (matcher.path, *(matcher.tool or ()))) not in self._provenances:
             by_flag_alone = self.rules.error_pattern is not None
             self._provenances[key] = Provenance(
                 matcher, self.trace.calls, by_flag_alone=by_flag_alone

@@ -5,8 +5,8 @@ expected call i, and `turns` are runs of calls that may come in any order.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, reduce
 from itertools import accumulate
 from operator import or_
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from evalsmith import limits
 from evalsmith.agent.results import Order
 
 # The call of each expected call that has one.
-Pairs = dict[int, int]
+Pairs = Mapping[int, int]
 
 
 def lowest(members: int) -> int:
@@ -35,11 +35,11 @@ def as_set(run: range) -> int:
 class _Matching:
     """A maximum bipartite matching, grown an expected call at a time, on the earliest calls."""
 
-    def __init__(self, fits: list[int], calls: int) -> None:
+    def __init__(self, fits: Sequence[int], calls: int) -> None:
         self.fits, self.free = fits, calls
         # A call drops out once it is known that no reshuffle could release it.
         self.in_play = calls
-        self.pairs: Pairs = {}
+        self.pairs: dict[int, int] = {}
         self.owners: dict[int, int] = {}
 
     def add(self, newcomer: int) -> bool:
@@ -66,9 +66,9 @@ class _Matching:
 
 
 class _Problem(NamedTuple):
-    fits: list[int]
-    optional: Sequence[bool]
-    turns: list[range]
+    fits: tuple[int, ...]
+    optional: tuple[bool, ...]
+    turns: tuple[range, ...]
 
     def pairs_within(self, steps: range, calls: int, most_optional: int | None = None) -> Pairs:
         """The most pairs. Required steps go first, and a step that has a call always keeps one."""
@@ -106,7 +106,7 @@ class _Alignment(NamedTuple):
     before: "_Alignment | None"
 
     def pairs(self, problem: _Problem) -> Pairs:
-        pairs: Pairs = {}
+        pairs: dict[int, int] = {}
         last = self
         while last.before is not None:
             steps = range(last.before.used, last.used)
@@ -197,7 +197,7 @@ def _in_order(problem: _Problem) -> Pairing:
 
 
 def _advances(
-    fits: list[int], wanted_by: list[int], calls: int, used: int, steps: int
+    fits: Sequence[int], wanted_by: list[int], calls: int, used: int, steps: int
 ) -> Iterator[int]:
     """How many steps are used up when `calls` have gained one pair with `steps`, two, and so on."""
     if calls.bit_count() == 1:
@@ -228,7 +228,7 @@ def _undominated(reached: dict[int, _Alignment], on_offer: list[int]) -> list[_A
     return rising
 
 
-def _transposed(fits: list[int], calls: int) -> list[int]:
+def _transposed(fits: Sequence[int], calls: int) -> list[int]:
     """For each call, the set of expected calls that it satisfies."""
     grid = "".join(f"{members:0{calls}b}" for members in reversed(fits))
     return [int(grid[calls - 1 - call :: calls], 2) for call in range(calls)]
@@ -241,6 +241,18 @@ _ORDERS: dict[Order, Callable[[_Problem], Pairing]] = {
 }
 
 
+def _solved(order: Order, problem: _Problem) -> Pairing:
+    return _ORDERS[order](problem)
+
+
+# The trials of a set pose the same few small problems again and again.
+_remembered = lru_cache(maxsize=4096)(_solved)
+_SMALL = 64
+
+
 def pair(order: Order, fits: list[int], optional: Sequence[bool], turns: list[range]) -> Pairing:
     """As many required steps as the order allows, and then as many optional ones."""
-    return _ORDERS[order](_Problem(fits, optional, turns)) if fits and turns else Pairing({})
+    if not (fits and turns):
+        return Pairing({})
+    solve = _remembered if len(fits) + turns[-1].stop <= _SMALL else _solved
+    return solve(order, _Problem(tuple(fits), tuple(optional), tuple(turns)))

@@ -1,7 +1,7 @@
 """The rules by which a trace is held to its expected calls."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
@@ -43,9 +43,9 @@ AnyOfTools = Annotated[
 ]
 
 
-def is_listed(tool: str, names: Iterable[str]) -> bool:
+def is_listed(tool: str, names: Collection[str]) -> bool:
     """`*` in a name stands for any text."""
-    return any(name == tool or ("*" in name and fnmatchcase(tool, name)) for name in names)
+    return tool in names or any(fnmatchcase(tool, name) for name in names if "*" in name)
 
 
 def is_call_to(call: Call, names: Collection[str]) -> bool:

@@ -60,6 +60,9 @@ def answer_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
 def result_text(result: object) -> str:
     """The text inside a result's content blocks, or else the result's JSON."""
     if isinstance(result, str):
@@ -71,4 +74,4 @@ def result_text(result: object) -> str:
             return str(result["text"])
         if isinstance(result.get("content"), list) and result["content"]:
             return result_text(result["content"])
-    return json.dumps(result, ensure_ascii=False)
+    return _as_json(result)
