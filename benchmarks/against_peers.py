@@ -64,10 +64,9 @@ def promptfoo():
     quiet = ("--no-write", "--no-cache", "--no-table", "--no-progress-bar")
 
     def answer(output):
-        passed, failed = (
-            int(re.search(rf"([\d,]+) {word}", output)[1].replace(",", ""))
-            for word in ("passed", "failed")
-        )
+        if not (found := re.search(r"([\d,]+) passed.*?([\d,]+) failed", output, re.DOTALL)):
+            sys.exit(f"promptfoo printed no summary. It ended with:\n{output[-2000:]}")
+        passed, failed = (int(number.replace(",", "")) for number in found.groups())
         return {"cases passed": passed / (passed + failed)}
 
     # With telemetry off it still reports that telemetry is off, so it gets no network at all.
