@@ -1,4 +1,4 @@
-"""Every input through every interface, small and large, and then every report.
+"""Every input through every interface, small and large, then every report and trace format.
 
 python benchmarks/interfaces.py [INPUT ...]
 
@@ -34,6 +34,13 @@ from measure import (
 SMALL, ROUNDS = 0.002, 3
 SERVER = {"EVALSMITH_ROOT": str(WORK), "LOG_LEVEL": "error"}
 REPORTS = ("md", "json", "xml", "html", "csv")
+# The inputs whose reports are timed, each with the id of a query or case to explain.
+REPORTED = dict.fromkeys(("trec", "wide", "compare"), "13") | {
+    "evidence": "0",
+    "prompts": "case-0",
+    "agent": "case-0",
+    "answers": "0",
+}
 API = """
 import json, evalsmith
 suite = evalsmith.run_suite("evalsmith.yaml").suite
@@ -88,10 +95,11 @@ async def time_inputs(names, url):
 
 
 def time_reports():
-    print_row("Input", "No report", *REPORTS, header=True)
-    for name in ("trec", "wide", "compare", "prompts", "agent"):
-        options = [[], *(["--report", WORK / f"report.{ending}"] for ending in REPORTS)]
-        runs = (partial(run, [EVALSMITH, "run", *more], prepared(name)) for more in options)
+    print_row("Input", "No report", *REPORTS, "`explain`", header=True)
+    reports = [["run", "--report", WORK / f"report.{ending}"] for ending in REPORTS]
+    for name, an_id in REPORTED.items():
+        commands = [["run"], *reports, ["explain", an_id]]
+        runs = (partial(run, [EVALSMITH, *command], prepared(name)) for command in commands)
         print_row(name, *(f"{timing.seconds:.2f}" for timing in side_by_side(ROUNDS, *runs)))
 
 
@@ -99,6 +107,8 @@ if __name__ == "__main__":
     print("Seconds, small / large\n")
     with http_server() as address:
         asyncio.run(time_inputs(sys.argv[1:] or input_names(), address))
-    if not sys.argv[1:]:
-        print("\nSeconds for the command with one report\n")
-        time_reports()
+        if not sys.argv[1:]:
+            print("\nSeconds for the command with one report\n")
+            time_reports()
+            print("\nSeconds for each trace format, small / large\n")
+            asyncio.run(time_inputs(input_names("TRACE_FORMATS"), address))

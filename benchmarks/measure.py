@@ -23,8 +23,8 @@ class Timing(NamedTuple):
     output: str
 
 
-def input_names():
-    code = "import inputs; print(*inputs.INPUTS)"
+def input_names(table="INPUTS"):
+    code = f"import inputs; print(*inputs.{table})"
     return subprocess.check_output([sys.executable, "-c", code], cwd=HERE, text=True).split()
 
 

@@ -3,8 +3,11 @@
 from functools import partial
 
 from .cases import agent, answers, prompts, samples, spans
+from .frameworks import TRACE_FORMATS
 from .passages import evidence
 from .runs import baseline, comparison, compress, retrieval, shuffle, to_parquet
+
+__all__ = ["INPUTS", "TRACE_FORMATS"]
 
 INPUTS = {
     "trec": retrieval,
