@@ -145,10 +145,8 @@ def _details(
     sides: list[Source],
     options: AgentOptions,
 ) -> dict[str, CaseDetail]:
-    wanted = set(ids).intersection(row.id for row in result.per_case)
-    if not wanted:
+    if not (listed := result.reread_cases(ids, cases, AgentCase)):
         return {}
-    listed = {i: case for i, case in read_cases(cases, AgentCase).items() if i in wanted}
     rules = {case.id: case.rules_over(options) for case in listed.values()}
     found: list[dict[str, list[Any]]] = []
     for source in sides:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalsmith.agent.results import Order
 from evalsmith.base import WHOLE
+from evalsmith.base.inputs import one_or_more
 from evalsmith.base.tags import Limits, score_names
 from evalsmith.cases.case import CaseOptions
 from evalsmith.cases.trial import TrialRules
@@ -31,15 +32,11 @@ def _can_be_a_name(name: str) -> str:
 ToolList = list[Annotated[ToolName, AfterValidator(_can_be_a_name)]]
 
 
-def _one_or_more(names: object) -> object:
-    return [names] if isinstance(names, str) else names
-
-
 # One name, or several of which any will do.
 AnyOfTools = Annotated[
     ToolList,
     Field(min_length=1),
-    BeforeValidator(_one_or_more, json_schema_input_type=str | list[str]),
+    BeforeValidator(one_or_more, json_schema_input_type=str | list[str]),
 ]
 
 

@@ -35,6 +35,11 @@ def _as_id(value: object) -> object:
 Id = Annotated[str, BeforeValidator(_as_id, json_schema_input_type=str | int)]
 
 
+def one_or_more(value: object) -> object:
+    """Where a list of texts is wanted, one text may stand alone."""
+    return [value] if isinstance(value, str) else value
+
+
 def _as_integer(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 

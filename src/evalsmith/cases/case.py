@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from evalsmith.base import Id, parse
+from evalsmith.base.inputs import one_or_more
 from evalsmith.base.spelling import KeyGuard
 from evalsmith.cases.trial import TrialRules
 from evalsmith.errors import InputError
@@ -45,10 +46,6 @@ _ANSWER_GUARD = KeyGuard(
 )
 
 
-def _tag_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
 class Case(TrialRules):
     """One task. Keys that are not ours are metadata, unless they look like a lost rule."""
 
@@ -59,7 +56,7 @@ class Case(TrialRules):
     input: Annotated[
         Any, BeforeValidator(lambda v: v, json_schema_input_type=str | dict[str, Any] | list[Any])
     ] = Field(None, description="What the model or the agent is asked.")
-    tags: Annotated[list[Id] | None, BeforeValidator(_tag_list)] = Field(
+    tags: Annotated[list[Id] | None, BeforeValidator(one_or_more)] = Field(
         None, description="Groups that each get a pass rate, which a gate can name."
     )
     min_pass_rate: PassRate | None = Field(None, description="Replaces the set's for this case.")

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -22,9 +22,10 @@ from evalsmith.base.section import (
     out_of_range,
 )
 from evalsmith.base.tags import ScoreName, split_tag, tag_key
-from evalsmith.cases.case import Case, FailOn
+from evalsmith.cases.case import C, Case, FailOn, read_cases
 from evalsmith.cases.outcome import PASSING, URGENCY, WORSE, Outcome, Status
 from evalsmith.cases.trial import CaseDetail, TrialDetail, TrialRules, Usage
+from evalsmith.files.sources import Source
 from evalsmith.text import count
 
 _ID_LISTS = ("regressions", "improvements", "broken", "flaky")
@@ -147,6 +148,12 @@ class CasesResult(Section):
         """The cases that do not pass, worst first."""
         rows = (row for row in self.per_case if row.status not in PASSING)
         return sorted(rows, key=lambda row: row.urgency())
+
+    def reread_cases(self, ids: Collection[str], source: Source, shape: type[C]) -> dict[str, C]:
+        """Those of `ids` that are its cases. The source is read only if there are any."""
+        wanted = set(ids).intersection(row.id for row in self.per_case)
+        listed = read_cases(source, shape) if wanted else {}
+        return {case_id: case for case_id, case in listed.items() if case_id in wanted}
 
     def case_details(
         self,

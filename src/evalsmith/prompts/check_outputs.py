@@ -159,10 +159,8 @@ def _details(
     sources: list[Source],
     options: PromptOptions,
 ) -> dict[str, CaseDetail]:
-    wanted = set(ids).intersection(row.id for row in result.per_case)
-    if not wanted:
+    if not (cases := result.reread_cases(ids, golden, GoldenCase)):
         return {}
-    cases = {i: case for i, case in read_cases(golden, GoldenCase).items() if i in wanted}
     sides = [_Outputs(cases, source) for source in sources]
     now: dict[str, list[TrialDetail]] = {}
     before: dict[str, list[TrialDetail]] = {}

@@ -23,7 +23,7 @@ from evalsmith.files.json_text import parse_json
 from evalsmith.recorder.answers import value_in
 from evalsmith.recorder.calls import TOO_LARGE, Reply, timed_out
 from evalsmith.recorder.target import Target
-from evalsmith.recordings.options import PLACEHOLDER
+from evalsmith.recordings.options import PLACEHOLDER, names_input
 from evalsmith.settings import variable
 from evalsmith.text import quote, sample
 from evalsmith.version import __version__
@@ -111,7 +111,7 @@ class HttpTarget(Target):
             return [self._filled(member, value) for member in template]
         if not isinstance(template, str):
             return template
-        if (whole := PLACEHOLDER.fullmatch(template)) and _names_input(whole[1]):
+        if (whole := PLACEHOLDER.fullmatch(template)) and names_input(whole[1]):
             return _part_of(value, whole[1])
         return self._filled_text(template, value, str)
 
@@ -121,7 +121,7 @@ class HttpTarget(Target):
         def fill(slot: re.Match[str]) -> str:
             if slot[1]:
                 return self._variable(slot[1])
-            return encode(as_text(_part_of(value, slot[2]))) if _names_input(slot[2]) else slot[0]
+            return encode(as_text(_part_of(value, slot[2]))) if names_input(slot[2]) else slot[0]
 
         return _SLOT.sub(fill, template)
 
@@ -200,10 +200,6 @@ def _parse_url(text: str) -> httpx2.URL:
             return url
     # It is not quoted, since it may hold a password.
     raise InputError("record.http: `url` should be an address, as in http://HOST:PORT/PATH.")
-
-
-def _names_input(placeholder: str) -> bool:
-    return placeholder.partition(".")[0] == "input"
 
 
 def _part_of(value: Any, placeholder: str) -> Any:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from evalsmith import limits
 from evalsmith.base import WHOLE, Input
+from evalsmith.base.inputs import one_or_more
 from evalsmith.text import quote
 
 PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
@@ -16,6 +17,10 @@ TARGETS = ("python", "command", "http")
 Trials = Annotated[int, Field(ge=1, le=limits.TRIALS), WHOLE]
 Concurrency = Annotated[int, Field(ge=1, le=limits.RECORD_CONCURRENCY), WHOLE]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+def names_input(placeholder: str) -> bool:
+    return placeholder.partition(".")[0] == "input"
 
 
 def _texts_in(value: object) -> Iterator[str]:
@@ -58,7 +63,7 @@ class HttpOptions(Input):
             raise ValueError("a GET request has no `body`. Put {{input}} in the `url`.")
         sent = [self.url, None if self.method == "GET" else self.body]
         names = [name for text in _texts_in(sent) for name in PLACEHOLDER.findall(text)]
-        if not any(name.partition(".")[0] == "input" for name in names):
+        if not any(map(names_input, names)):
             raise ValueError('no request would hold the input. Put "{{input}}" in the `body`.')
         return self
 
@@ -80,10 +85,6 @@ def _words(command: object) -> object:
     if isinstance(command, list):
         return [str(word) if type(word) in (int, float) else word for word in command]
     return command
-
-
-def _listed(paths: object) -> object:
-    return [paths] if isinstance(paths, str) else paths
 
 
 _Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
@@ -108,7 +109,7 @@ class RecordOptions(Input):
         Annotated[
             list[_Path],
             Field(min_length=1),
-            BeforeValidator(_listed, json_schema_input_type=str | list[str]),
+            BeforeValidator(one_or_more, json_schema_input_type=str | list[str]),
         ]
         | None
     ) = Field(None, description="Files, folders or globs. A change there outdates the recording.")

@@ -4,6 +4,7 @@ A stamp says what its trial was made from and ends in a checksum of the line. So
 for itself, and one that was cut, edited or merged in from another version is found.
 """
 
+import codecs
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -22,7 +23,6 @@ _HASH_DIGITS = 12
 _STAMP_KEY = b',"recorded":'
 _CHECK = b',"check":"%s"}}'
 _CHECK_BYTES = len(_CHECK % b"") + _HASH_DIGITS
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 def short_hash(data: bytes) -> str:
@@ -125,7 +125,7 @@ def read_lines(lines: Iterable[bytes], label: str, *, bodies: bool) -> Contents:
 
 def _filled(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     for number, raw in enumerate(lines, 1):
-        if line := raw.removeprefix(_BYTE_ORDER_MARK).strip():
+        if line := raw.removeprefix(codecs.BOM_UTF8).strip():
             yield number, line
 
 

@@ -20,7 +20,7 @@ from evalsmith.recordings.rows import answers_in
 from evalsmith.retrieval.options import BaselineFile, Chunks
 from evalsmith.suite.against_result import Against, Removal
 from evalsmith.suite.file import Suite
-from evalsmith.suite.recordings import Project, recordings_of
+from evalsmith.suite.recordings import Project, Recording, recordings_of
 from evalsmith.suite.removals import has_other_ids, removals, shared_ids
 from evalsmith.suite.sections import section_of
 from evalsmith.text import quote
@@ -37,6 +37,9 @@ class _Slot(NamedTuple):
 
     def file_in(self, suite: Suite) -> DataFile | None:
         return getattr(getattr(suite, self.name), self.file_key, None)
+
+    def recording_in(self, suite: Suite) -> Recording | None:
+        return next((r for r in recordings_of(suite) if r.kind == r.name == self.name), None)
 
 
 _SLOTS = (
@@ -145,10 +148,7 @@ class Baselines:
 
     def _staleness(self, slot: _Slot, then: Project) -> str | None:
         """A baseline that was stale may be worse than the system that this branch changed."""
-        old = next((r for r in recordings_of(then.suite) if r.kind == r.name == slot.name), None)
-        new = next(
-            (r for r in recordings_of(self.now.suite) if r.kind == r.name == slot.name), None
-        )
+        old, new = slot.recording_in(then.suite), slot.recording_in(self.now.suite)
         try:
             if old is None or not (faults := then.faults(old)):
                 return None
