@@ -101,6 +101,8 @@ def test_one_case_holds_it_all(trial, kinds, reason):
         ("Found order A-17.", {}, "", False),
         ("Error: no order A-17", {}, "A-17", False),
         ({"paid": True}, {}, 1, False),
+        ({"order": "A-17", "coupon": None}, {}, None, False),
+        ({"cursor": None}, {"path": "/cursor"}, None, True),
         ({"order": "A-17"}, {"tool": "other"}, "A-17", False),
     ],
 )

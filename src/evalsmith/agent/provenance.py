@@ -51,7 +51,13 @@ class Provenance:
     def _offered(self, call: Call) -> Iterator[object]:
         return (v for turn, values in self.offers if turn < self.turns[id(call)] for v in values)
 
+    def _is_lost(self, value: object) -> bool:
+        """Most results hold some null, and that says nothing of where this one came from."""
+        return value is None and self.matcher.path is None
+
     def accepts(self, call: Call, value: object) -> bool:
+        if self._is_lost(value):
+            return False
         text = _as_text(value)
         word = None
         if self.matcher.path is None and text and text.strip():
@@ -69,6 +75,8 @@ class Provenance:
             cause = "no such call came in an earlier turn"
         elif all(source.result is None for source in earlier):
             cause = "the trace does not record that result"
+        elif self._is_lost(value):
+            cause = "is null, which counts only with a `path`"
         elif self.matcher.path is None:
             cause = f"{quote(value)} is in no successful one"
         elif offered := list(self._offered(call)):
