@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .files import dump
 
-RECORDINGS = Path(__file__).resolve().parents[2] / "tests" / "logs" / "recordings"
+RECORDINGS = Path(__file__).resolve().parents[2] / "tests" / "traces" / "recordings"
 EXPECTED = json.loads((RECORDINGS / "expected.json").read_text())
 
 

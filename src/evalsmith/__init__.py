@@ -7,7 +7,6 @@ from evalsmith.errors import EvalsmithError, InputError, JudgeError, RecordError
 from evalsmith.version import __version__
 
 if TYPE_CHECKING:
-    from evalsmith.agent.results import AgentCasesResult, ToolCallResult
     from evalsmith.api import (
         Explanation,
         Report,
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
         read_trace,
         run_suite,
     )
+    from evalsmith.calls.results import AgentCasesResult, ToolCallResult
     from evalsmith.files.sources import DataFile
     from evalsmith.prompts.results import RegressionResult
     from evalsmith.recorder.in_process import record
@@ -64,7 +64,7 @@ __all__ = [
 
 # Where each name is that the API does not define itself.
 _HOMES = {
-    "AgentCasesResult": "agent.results",
+    "AgentCasesResult": "calls.results",
     "ComparisonResult": "retrieval.results",
     "DataFile": "files.sources",
     "JudgeSettings": "settings",
@@ -72,7 +72,7 @@ _HOMES = {
     "RegressionResult": "prompts.results",
     "RetrievalResult": "retrieval.results",
     "SuiteResult": "suite.results",
-    "ToolCallResult": "agent.results",
+    "ToolCallResult": "calls.results",
     "record": "recorder.in_process",
 }
 

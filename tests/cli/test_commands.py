@@ -169,7 +169,7 @@ def test_doctor(tmp_path):
         (["--help"], {"pydantic", "numpy", "polars", "rich", "mcp"}),
         (
             ["prompts", PROMPTS / "golden.json", PROMPTS / "candidate.json"],
-            {"numpy", "polars", "httpx2", "evalsmith.logs.formats"},
+            {"numpy", "polars", "httpx2", "evalsmith.traces.formats"},
         ),
         (["agent", AGENT / "trace.json", AGENT / "expected.json"], {"numpy", "polars"}),
         (["run", SUITE], {"mcp", "httpx2", "scipy", "pandas"}),

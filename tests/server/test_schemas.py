@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 from server.harness import in_memory, sample_calls
 
 import evalsmith
-from evalsmith.agent.matchers import Matcher
+from evalsmith.calls.matchers import Matcher
 from evalsmith.checks.answers import AnyCheck
 
 

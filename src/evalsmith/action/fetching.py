@@ -6,8 +6,8 @@ from contextlib import suppress
 from evalsmith.action import workflow
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
-from evalsmith.recordings.git import GitError, Repository
-from evalsmith.recordings.history import Base, find_base, repository_of
+from evalsmith.store.git import GitError, Repository
+from evalsmith.store.history import Base, find_base, repository_of
 from evalsmith.text import quote
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from evalsmith.agent.results import AgentCasesResult, Order, ToolCallResult
-from evalsmith.agent.rules import AgentOptions, Rules
 from evalsmith.api.arguments import Data, PathLike, folder_of, options_of
+from evalsmith.calls.results import AgentCasesResult, Order, ToolCallResult
+from evalsmith.calls.rules import AgentOptions, Rules
 from evalsmith.cases.case import FailOn
 from evalsmith.cases.trial import TraceDetail
 from evalsmith.errors import InputError
@@ -37,7 +37,7 @@ def check_tool_calls(
     root: PathLike | None = None,
 ) -> ToolCallResult:
     """Check one trace against the expected calls. Without them, only the rules apply."""
-    from evalsmith.agent.check_trace import check_trace
+    from evalsmith.calls.check_trace import check_trace
 
     rules, folder = options_of(Rules, locals()), folder_of(root)
     sources = folder.source(trace, "trace"), folder.optional(expected, "expected")
@@ -46,7 +46,7 @@ def check_tool_calls(
 
 def read_trace(trace: Data, *, root: PathLike | None = None) -> TraceDetail:
     """What a trace holds: its calls, its answer, and its tokens, seconds and cost."""
-    from evalsmith.logs.reading import load_trace
+    from evalsmith.traces.reading import load_trace
 
     return TraceDetail.of(load_trace(folder_of(root).source(trace, "trace")))
 
@@ -77,7 +77,7 @@ def check_agent_cases(
     root: PathLike | None = None,
 ) -> AgentCasesResult:
     """Check many cases, each over one or more trials."""
-    from evalsmith.agent.check_cases import check_cases
+    from evalsmith.calls.check_cases import check_cases
 
     options, folder = options_of(AgentOptions, locals()), folder_of(root)
     sources = folder.source(cases, "cases"), folder.source(traces, "traces")

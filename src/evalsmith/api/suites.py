@@ -8,11 +8,11 @@ from pydantic import SerializeAsAny
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
 
-from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.api.arguments import Data, PathLike, folder_of, plain
 from evalsmith.base import Id, Result, ResultWarning, hidden, parse
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Section
+from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
 from evalsmith.prompts.results import RegressionResult

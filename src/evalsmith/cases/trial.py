@@ -9,7 +9,7 @@ from pydantic import Field, SerializeAsAny
 from evalsmith.base import ON_FIRST_USE, WHOLE, Input, Result, optional
 from evalsmith.checks.answers import AnyCheck
 from evalsmith.checks.marking import locate
-from evalsmith.logs.trace import Trace, result_text
+from evalsmith.traces.trace import Trace, result_text
 
 # What a trace may record of its costs, and the budget on each.
 BUDGETS = {"tokens": "maxTokens", "seconds": "maxSeconds", "cost": "maxCost"}

@@ -159,7 +159,7 @@ def _example(folder: Path) -> dict[Path, str]:
 
 def _starter(kind: str, folder: Path) -> dict[Path, str]:
     """The workflow goes to the top of the repository, the only place where GitHub looks."""
-    from evalsmith.recordings.git import Repository
+    from evalsmith.store.git import Repository
 
     repository, real = Repository.around(folder), folder.resolve()
     top = repository.top if repository else real

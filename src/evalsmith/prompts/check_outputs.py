@@ -15,7 +15,6 @@ from evalsmith.cases.warnings import Side
 from evalsmith.checks.marking import Marker, Marks
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
-from evalsmith.logs.trace import Trace
 from evalsmith.prompts.options import GoldenCase, PromptOptions
 from evalsmith.prompts.outputs import NO_OUTPUT, Output, read_outputs
 from evalsmith.prompts.results import (
@@ -24,6 +23,7 @@ from evalsmith.prompts.results import (
 )
 from evalsmith.settings import JudgeSettings
 from evalsmith.text import clip, count, printable, sample
+from evalsmith.traces.trace import Trace
 
 _CASES_AT_ONCE = 1000
 _MOST_FAILURES = 20

@@ -13,10 +13,10 @@ import httpx2
 from evalsmith import limits, progress
 from evalsmith.base.retry_after import seconds_until
 from evalsmith.errors import JudgeError
-from evalsmith.logs.answers import read_answers
 from evalsmith.prompts.options import JudgeOptions
 from evalsmith.settings import JudgeSettings
 from evalsmith.text import clip, printable, well_formed
+from evalsmith.traces.answers import read_answers
 
 T = TypeVar("T")
 Messages = list[dict[str, str]]

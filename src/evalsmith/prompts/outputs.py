@@ -13,9 +13,9 @@ from evalsmith.files import tables
 from evalsmith.files.documents import Document, load
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Source
-from evalsmith.logs.rows import ROW_FIELDS, with_row_fields
-from evalsmith.logs.trace import Trace
 from evalsmith.text import canonical, quote, sample, well_formed
+from evalsmith.traces.rows import ROW_FIELDS, with_row_fields
+from evalsmith.traces.trace import Trace
 
 _VOCABULARY = {
     "id": ("id", "caseid", "customid", "testid"),
@@ -133,8 +133,8 @@ def _output(value: object, document: Document, path: KeyPath) -> Output:
     if isinstance(value, str):
         return Output([Trace(answer=well_formed(value))])
     # The readers of every provider's logs are loaded only for outputs that may be one.
-    from evalsmith.logs.answers import read_answers
-    from evalsmith.logs.plain import to_plain
+    from evalsmith.traces.answers import read_answers
+    from evalsmith.traces.plain import to_plain
 
     try:
         value = to_plain(value)
@@ -148,7 +148,7 @@ def _output(value: object, document: Document, path: KeyPath) -> Output:
 
 
 def _samples(value: object) -> list[Trace]:
-    from evalsmith.logs.answers import read_answers
+    from evalsmith.traces.answers import read_answers
 
     # pandas writes NaN into an empty cell.
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -159,7 +159,7 @@ def _samples(value: object) -> list[Trace]:
 
 
 def _batch_answers(row: dict[str, Any]) -> list[Trace] | None:
-    from evalsmith.logs.answers import batch_answers
+    from evalsmith.traces.answers import batch_answers
 
     return batch_answers(row)
 

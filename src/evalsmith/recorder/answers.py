@@ -10,14 +10,14 @@ from evalsmith.errors import InputError
 from evalsmith.files.documents import json_lines
 from evalsmith.files.json_text import parse_json
 from evalsmith.files.sources import File
-from evalsmith.logs.answers import read_answers
-from evalsmith.logs.detection import is_log
-from evalsmith.logs.reading import read_row, split_format
-from evalsmith.logs.shapes import ShapeError
 from evalsmith.recorder.calls import Reply
 from evalsmith.recorder.redaction import Secrets
 from evalsmith.suite.recordings import Kind
 from evalsmith.text import clip, quote
+from evalsmith.traces.answers import read_answers
+from evalsmith.traces.detection import is_log
+from evalsmith.traces.reading import read_row, split_format
+from evalsmith.traces.shapes import ShapeError
 
 _KEYS = {"retrieval": "hits", "agent": "trace", "prompts": "output"}
 _ERROR_CHARACTERS = 500

@@ -23,8 +23,8 @@ from evalsmith.files.json_text import parse_json
 from evalsmith.recorder.answers import value_in
 from evalsmith.recorder.calls import TOO_LARGE, Reply, timed_out
 from evalsmith.recorder.target import Target
-from evalsmith.recordings.options import PLACEHOLDER, names_input
 from evalsmith.settings import variable
+from evalsmith.store.options import PLACEHOLDER, names_input
 from evalsmith.text import quote, sample
 from evalsmith.version import __version__
 

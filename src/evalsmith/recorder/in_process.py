@@ -15,14 +15,14 @@ from evalsmith.base import parse
 from evalsmith.errors import InputError
 from evalsmith.files.documents import FORMAT_BY_SUFFIX, load
 from evalsmith.files.sources import File, Folder, Source
-from evalsmith.logs.plain import to_plain
 from evalsmith.recorder.answers import cleaned, reply_fields, row_of
 from evalsmith.recorder.calls import Call, FirstCalls, Reply, in_rounds, timed_out
 from evalsmith.recorder.redaction import Secrets
 from evalsmith.recorder.worker import attempt
-from evalsmith.recordings.options import RecordOptions
+from evalsmith.store.options import RecordOptions
 from evalsmith.suite.recordings import Kind, case_inputs, plain_cases, query_texts
 from evalsmith.text import quote
+from evalsmith.traces.plain import to_plain
 
 _CALL_RULES = {"forbiddenTools", "maxCalls"}
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from evalsmith.errors import OutputError
 from evalsmith.files.sources import File
-from evalsmith.recordings.rows import Row, read_lines
-from evalsmith.recordings.source_hashes import JOURNAL_SUFFIX
+from evalsmith.store.rows import Row, read_lines
+from evalsmith.store.source_hashes import JOURNAL_SUFFIX
 
 _AFRESH = b"afresh\n"
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from evalsmith.errors import RecordError
-from evalsmith.logs import plain
 from evalsmith.recorder import worker
 from evalsmith.recorder.answers import reply_fields
 from evalsmith.recorder.calls import Reply, timed_out
@@ -22,6 +21,7 @@ from evalsmith.recorder.forking import ForkServer
 from evalsmith.recorder.interpreter import find_interpreter
 from evalsmith.recorder.processes import Process, Processes, TooMuchOutputError
 from evalsmith.recorder.target import Target
+from evalsmith.traces import plain
 
 _LEAST_IMPORT_SECONDS = 30
 # More would only slow each other down, and the calls may be over before they are needed.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evalsmith.agent.expected import AgentCase
+from evalsmith.calls.expected import AgentCase
 from evalsmith.cases.case import read_cases
 from evalsmith.errors import EvalsmithError, InputError
 from evalsmith.files.sources import Folder
@@ -21,8 +21,8 @@ from evalsmith.recorder.journal import Journal
 from evalsmith.recorder.python_target import PythonTarget
 from evalsmith.recorder.redaction import HIDDEN, Secrets
 from evalsmith.recorder.target import Target, call_all
-from evalsmith.recordings.rows import Contents, Row, read_recording, short_hash
 from evalsmith.report.files import protect_inputs
+from evalsmith.store.rows import Contents, Row, read_recording, short_hash
 from evalsmith.suite.file import Suite
 from evalsmith.suite.recordings import Project, Recording, recordings_of
 from evalsmith.text import count, quote, sample, suggest

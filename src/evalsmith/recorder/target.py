@@ -10,7 +10,7 @@ from typing import Any
 from evalsmith import progress
 from evalsmith.recorder.calls import Call, Reply
 from evalsmith.recorder.redaction import Secrets
-from evalsmith.recordings.options import RecordOptions
+from evalsmith.store.options import RecordOptions
 from evalsmith.suite.recordings import Kind
 
 _PROGRESS_SECONDS = 0.1

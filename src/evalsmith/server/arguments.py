@@ -5,11 +5,11 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 from pydantic import AfterValidator, Field, WithJsonSchema
 
 from evalsmith import limits
-from evalsmith.agent.expected import AgentCase, ExpectedCall
-from evalsmith.agent.matchers import Matcher
-from evalsmith.agent.results import AgentCasesResult, ToolCallResult
-from evalsmith.agent.rules import AgentOptions, Rules
 from evalsmith.base import WHOLE, Id
+from evalsmith.calls.expected import AgentCase, ExpectedCall
+from evalsmith.calls.matchers import Matcher
+from evalsmith.calls.results import AgentCasesResult, ToolCallResult
+from evalsmith.calls.rules import AgentOptions, Rules
 from evalsmith.cases.trial import TrialRules
 from evalsmith.checks.answers import AnyCheck
 from evalsmith.files.sources import DataFile

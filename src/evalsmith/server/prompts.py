@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, get_args
 
 from mcp import MCPError, types
 
-from evalsmith.agent.results import Order
 from evalsmith.base import parse
+from evalsmith.calls.results import Order
 from evalsmith.errors import InputError
 from evalsmith.retrieval.metric_names import WHOLE_LIST, WITH_CUTOFF, MetricName
 from evalsmith.server.resources import EXAMPLES, PREFIX

@@ -10,10 +10,10 @@ from mcp import MCPError, types
 from pydantic.alias_generators import to_camel
 
 from evalsmith import api
-from evalsmith.agent.results import AgentCasesResult, ToolCallResult
-from evalsmith.agent.rules import AgentOptions, Rules
 from evalsmith.base import Result, parse
 from evalsmith.base.section import Section
+from evalsmith.calls.results import AgentCasesResult, ToolCallResult
+from evalsmith.calls.rules import AgentOptions, Rules
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report.terminal import render_details

@@ -14,10 +14,10 @@ from evalsmith.base.section import Section
 from evalsmith.cases.results import CasesResult
 from evalsmith.errors import InputError
 from evalsmith.files.sources import DataFile, File, Folder
-from evalsmith.recordings.git import GitError
-from evalsmith.recordings.history import AbsentError, Base, Commit, CommittedFolder
-from evalsmith.recordings.rows import answers_in
 from evalsmith.retrieval.options import BaselineFile, Chunks
+from evalsmith.store.git import GitError
+from evalsmith.store.history import AbsentError, Base, Commit, CommittedFolder
+from evalsmith.store.rows import answers_in
 from evalsmith.suite.against_result import Against, Removal
 from evalsmith.suite.file import Suite
 from evalsmith.suite.recordings import Project, Recording, recordings_of

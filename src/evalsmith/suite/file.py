@@ -7,14 +7,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
-from evalsmith.agent.rules import AgentOptions
 from evalsmith.base import ON_FIRST_USE, Id, Input
+from evalsmith.calls.rules import AgentOptions
 from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile, File, FileReference, Folder
 from evalsmith.prompts.options import PromptOptions
-from evalsmith.recordings.git import valid_revision
-from evalsmith.recordings.options import RecordOptions
 from evalsmith.retrieval import options as retrieval
+from evalsmith.store.git import valid_revision
+from evalsmith.store.options import RecordOptions
 from evalsmith.suite.gates import Gates
 
 Revision = Annotated[str, AfterValidator(valid_revision)]

@@ -14,15 +14,15 @@ from evalsmith.cases.case import collector_paused, read_cases
 from evalsmith.errors import InputError
 from evalsmith.files.reading import open_bytes
 from evalsmith.files.sources import DataFile, Folder, Source
-from evalsmith.recordings.options import RecordOptions
+from evalsmith.store.options import RecordOptions
 from evalsmith.suite.file import Suite
 from evalsmith.text import quote, sample
 
 if TYPE_CHECKING:
-    from evalsmith.recordings.freshness import Wanted
-    from evalsmith.recordings.source_hashes import SourceHashes, Tree, WorkingTree
     from evalsmith.retrieval.labels import Queries
     from evalsmith.retrieval.loader import Loader
+    from evalsmith.store.freshness import Wanted
+    from evalsmith.store.source_hashes import SourceHashes, Tree, WorkingTree
 
 Kind = Literal["retrieval", "agent", "prompts"]
 
@@ -109,7 +109,7 @@ class Project:
 
     @cached_property
     def working_tree(self) -> "WorkingTree":
-        from evalsmith.recordings.source_hashes import WorkingTree
+        from evalsmith.store.source_hashes import WorkingTree
 
         return WorkingTree(self.folder)
 
@@ -135,7 +135,7 @@ class Project:
         return case_inputs(self.cases(cases), self.folder.file(cases).label)
 
     def source_hashes(self, recording: Recording) -> "SourceHashes | None":
-        from evalsmith.recordings.source_hashes import hash_sources, posix_name
+        from evalsmith.store.source_hashes import hash_sources, posix_name
 
         if not (sources := recording.options.sources):
             return None
@@ -145,14 +145,14 @@ class Project:
         return hash_sources(sources, self.commit_tree or self.working_tree, own)
 
     def wanted(self, recording: Recording) -> "Wanted":
-        from evalsmith.recordings.freshness import Wanted
+        from evalsmith.store.freshness import Wanted
 
         return Wanted(recording.options, self.inputs(recording), self.source_hashes(recording))
 
     def faults(self, recording: Recording) -> list[str] | None:
         """Why a recording is stale. None if `record` did not write it, so that none can tell."""
-        from evalsmith.recordings.freshness import staleness
-        from evalsmith.recordings.rows import read_recording
+        from evalsmith.store.freshness import staleness
+        from evalsmith.store.rows import read_recording
 
         contents = read_recording(self.folder.file(recording.reference))
         return staleness(contents, self.wanted(recording)) if contents.has_stamps else None

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from evalsmith.agent.rules import Rules
 from evalsmith.base import Input
 from evalsmith.base.tags import tag_key
+from evalsmith.calls.rules import Rules
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile

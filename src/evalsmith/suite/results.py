@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from pydantic import Field
 from pydantic.alias_generators import to_camel
 
-from evalsmith.agent.results import AgentCasesResult, ToolCallResult
 from evalsmith.base import Result, ResultWarning, optional
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Coverage, Cut, Finding, Gate, Section
+from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.errors import InputError
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult

@@ -19,7 +19,7 @@ from evalsmith.suite.verdict import conclude, decide
 from evalsmith.text import quote
 
 if TYPE_CHECKING:
-    from evalsmith.recordings.history import Base
+    from evalsmith.store.history import Base
     from evalsmith.suite.against import Baselines
 
 # The keys in the result of those sections whose key in the suite is another.
@@ -85,7 +85,7 @@ def _baselines(
 ) -> "Baselines | None":
     if against is None:
         return None
-    from evalsmith.recordings.history import Base, find_base, repository_of
+    from evalsmith.store.history import Base, find_base, repository_of
     from evalsmith.suite.against import Baselines
 
     if not isinstance(against, Base):

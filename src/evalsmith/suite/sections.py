@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from evalsmith.agent.results import AgentCasesResult, ToolCallResult
-from evalsmith.agent.rules import is_agent_rate
 from evalsmith.base.section import Section
 from evalsmith.base.tags import split_tag
+from evalsmith.calls.results import AgentCasesResult, ToolCallResult
+from evalsmith.calls.rules import is_agent_rate
 from evalsmith.files.sources import Folder
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.metric_names import parse_metric
@@ -73,7 +73,7 @@ def _comparison(run: Run) -> Section | None:
 def _tool_calls(run: Run) -> Section | None:
     if not ((section := run.suite.agent) and section.trace):
         return None
-    from evalsmith.agent.check_trace import check_trace
+    from evalsmith.calls.check_trace import check_trace
 
     expected = run.folder.optional(section.expected, "expected")
     return check_trace(run.folder.file(section.trace), expected, section)
@@ -82,7 +82,7 @@ def _tool_calls(run: Run) -> Section | None:
 def _agent_cases(run: Run) -> Section | None:
     if not ((section := run.suite.agent) and section.cases and section.traces):
         return None
-    from evalsmith.agent.check_cases import check_cases
+    from evalsmith.calls.check_cases import check_cases
 
     options = section.model_copy(update={"max_drop": run.max_drop("agentCases", section.max_drop)})
     cases, traces = run.folder.file(section.cases), run.folder.file(section.traces)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from evalsmith.agent.results import AgentCasesResult, AgentRow, AgentTrial
 from evalsmith.base.results import score_text
 from evalsmith.base.tags import tag_key
+from evalsmith.calls.results import AgentCasesResult, AgentRow, AgentTrial
 from evalsmith.cases.outcome import PASSING, URGENCY, Status
 from evalsmith.cases.results import CaseRow, CasesResult
 from evalsmith.cases.trial import CaseDetail, TrialDetail

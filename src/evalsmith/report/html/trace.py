@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from evalsmith.agent.check_trace import TRACE_ID
-from evalsmith.agent.results import Fault, Step, ToolCallResult
+from evalsmith.calls.check_trace import TRACE_ID
+from evalsmith.calls.results import Fault, Step, ToolCallResult
 from evalsmith.cases.trial import CallDetail, CaseDetail
 from evalsmith.report.html.data import Content, Data, Run, line
 from evalsmith.report.html.texts import Room, bodies, read_again

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evalsmith.agent.results import AgentTrial
+from evalsmith.calls.results import AgentTrial
 from evalsmith.cases.trial import BUDGETS, CallDetail, TrialDetail, figure_text
 from evalsmith.report.html.data import Data, line
 from evalsmith.report.html.texts import Room

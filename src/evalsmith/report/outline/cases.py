@@ -1,8 +1,8 @@
 """What reports say of a set of agent cases or prompt cases."""
 
-from evalsmith.agent.results import AgentCasesResult
 from evalsmith.base.results import score_text
 from evalsmith.base.section import Tone
+from evalsmith.calls.results import AgentCasesResult
 from evalsmith.cases.outcome import PASSING, URGENCY, Status
 from evalsmith.cases.results import CasesResult
 from evalsmith.prompts.results import RegressionResult

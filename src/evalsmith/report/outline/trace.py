@@ -1,7 +1,7 @@
 """What reports say of one trace."""
 
-from evalsmith.agent.results import Step, ToolCallResult
 from evalsmith.base.results import score_text
+from evalsmith.calls.results import Step, ToolCallResult
 from evalsmith.report.outline.blocks import (
     Block,
     Column,

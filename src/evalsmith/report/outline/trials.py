@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from evalsmith.agent.results import AgentTrial
+from evalsmith.calls.results import AgentTrial
 from evalsmith.cases.trial import BUDGETS, CaseDetail, TraceDetail, TrialDetail, Usage, figure_text
 from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, name
 from evalsmith.text import abridge

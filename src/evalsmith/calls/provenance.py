@@ -1,0 +1,140 @@
+"""Whether an argument's value came from an earlier call's result, and was not invented."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from evalsmith.base.json_values import json_equal
+from evalsmith.calls.matchers import FromResult
+from evalsmith.calls.rules import is_call_to
+from evalsmith.checks.extraction import NotJsonError, UncheckableError, decode
+from evalsmith.checks.json_places import pointer_steps
+from evalsmith.text import canonical, quote
+from evalsmith.traces.trace import Call, result_text
+
+# How tools report a failure in a log that has no flag for it.
+_READS_AS_ERROR = re.compile(
+    r"""\s*(error\b|an error occurred|traceback \(|\w*(error|exception):"""
+    r"""|\{\s*["']error["']\s*:\s*(?!\s|null|none|false|""|''|\[\]|\{\}))""",
+    re.IGNORECASE,
+)
+
+
+def succeeded(call: Call, *, by_flag_alone: bool) -> bool | None:
+    """None if the trace does not say. Without an `errorPattern`, a result may read as an error."""
+    if not call.answered:
+        return None
+    if call.failed or by_flag_alone or call.result is None:
+        return not call.failed
+    return not _READS_AS_ERROR.match(result_text(call.result))
+
+
+class Provenance:
+    """The values that one `from_result` matcher allows, as a trace goes on."""
+
+    def __init__(self, matcher: FromResult, calls: list[Call], *, by_flag_alone: bool) -> None:
+        self.matcher = matcher
+        self.sources = [
+            call for call in calls if not matcher.tool or is_call_to(call, matcher.tool)
+        ]
+        self.turns = {id(call): turn for turn, call in _turns(calls)}
+        # An error often repeats the invented value that caused it.
+        self.offers = [
+            (self.turns[id(call)], list(_values(call.result, matcher.path)))
+            for call in self.sources
+            if call.result is not None and succeeded(call, by_flag_alone=by_flag_alone)
+        ]
+
+    def _offered(self, call: Call) -> Iterator[object]:
+        return (v for turn, values in self.offers if turn < self.turns[id(call)] for v in values)
+
+    def _is_lost(self, value: object) -> bool:
+        """Most results hold some null, and that says nothing of where this one came from."""
+        return value is None and self.matcher.path is None
+
+    def accepts(self, call: Call, value: object) -> bool:
+        if self._is_lost(value):
+            return False
+        text = _as_text(value)
+        word = None
+        if self.matcher.path is None and text and text.strip():
+            word = re.compile(rf"(?<![\w-])(?<!\d\.){re.escape(text)}(?![\w-]|\.\d)", re.ASCII)
+        return any(
+            json_equal(offered, value)
+            or (text is not None and text == _as_text(offered))
+            or bool(word and isinstance(offered, str) and word.search(canonical(offered)))
+            for offered in self._offered(call)
+        )
+
+    def problem(self, call: Call, value: object) -> str:
+        earlier = [c for c in self.sources if self.turns[id(c)] < self.turns[id(call)]]
+        if not earlier:
+            cause = "no such call came in an earlier turn"
+        elif all(source.result is None for source in earlier):
+            cause = "the trace does not record that result"
+        elif self._is_lost(value):
+            cause = "is null, which counts only with a `path`"
+        elif self.matcher.path is None:
+            cause = f"{quote(value)} is in no successful one"
+        elif offered := list(self._offered(call)):
+            cause = f"is {quote(value)}, not {' or '.join(map(quote, offered[:3]))}"
+        else:
+            cause = "no successful result has that path"
+        return f"should be {self.matcher.describe()}, but {cause}"
+
+
+def _turns(calls: list[Call]) -> Iterator[tuple[int, Call]]:
+    firsts: dict[int, int] = {}
+    return ((firsts.setdefault(call.group, at), call) for at, call in enumerate(calls))
+
+
+def _as_text(value: object) -> str | None:
+    """Models pass the number 17 as "17", and the other way round."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return canonical(str(value)) if type(value) in (str, int, float) else None
+
+
+def _values(result: object, pointer: str | None) -> Iterator[object]:
+    """Frameworks log a tool's value as it is, in content blocks, as JSON or as Python's repr."""
+    decoded = _decoded(result_text(result))
+    for reading in (decoded,) if pointer is None else (decoded, result):
+        found = list(_within(reading) if pointer is None else _at(reading, pointer_steps(pointer)))
+        if found:
+            yield from found
+            return
+
+
+def _decoded(text: str) -> object:
+    with suppress(NotJsonError, UncheckableError):
+        return decode(text)
+    if text.lstrip().startswith(("{", "[")):
+        unreadable = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+        with suppress(*unreadable), warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text.strip())
+    return text
+
+
+def _within(value: Any) -> Iterator[object]:
+    yield value
+    if isinstance(value, dict):
+        # A key may be an id too.
+        yield from value
+    for child in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
+        yield from _within(child)
+
+
+def _at(value: Any, steps: tuple[str, ...]) -> Iterator[object]:
+    if not steps:
+        yield value
+        return
+    children = {str(at): v for at, v in enumerate(value)} if isinstance(value, list) else value
+    if isinstance(children, dict):
+        for key, child in children.items():
+            if steps[0] in ("*", key):
+                yield from _at(child, steps[1:])

@@ -1,0 +1,116 @@
+"""Signs that the check of a trace does not mean what its reader will think."""
+
+from collections.abc import Collection, Mapping
+
+from evalsmith.base import ResultWarning
+from evalsmith.calls.expected import ExpectedCall
+from evalsmith.calls.matchers import FromResult
+from evalsmith.calls.rules import Rules
+from evalsmith.calls.tool_names import check_tool_names
+from evalsmith.calls.trials import Trial
+from evalsmith.text import count, sample
+from evalsmith.traces.trace import NOT_RECORDED
+
+# Each code's message, and whether a regression could hide behind it.
+_WARNINGS = {
+    "nothing_checked": (
+        "No expected call is left to check, so the trace could not have failed. Look at "
+        "`expected`, `onlyTools`, `ignoreTools` and `extraCalls`.",
+        True,
+    ),
+    "unreadable_arguments": (
+        "Some call's arguments are empty, cut off or not a JSON object. Such a call fails every "
+        "matcher.",
+        False,
+    ),
+    "results_without_calls": (
+        "A tool's result answers no call in the trace, so calls are missing from it. Save the "
+        "whole run.",
+        True,
+    ),
+    "calls_not_recorded": (
+        "The trace is known to leave calls out, as a bare answer does. Record the whole run.",
+        True,
+    ),
+    "approximate_score": (
+        "The trace is too long and too far from the expected calls to find their best alignment. "
+        "The check does fail, but its score may be too low.",
+        False,
+    ),
+    "no_results": (
+        "`failedCalls: ignore` is set, but the trace records no results, so a failed call cannot "
+        "be told from a good one.",
+        True,
+    ),
+}
+
+
+def warning_codes(trial: Trial) -> list[str]:
+    rules, steps, calls = trial.rules, trial.steps, trial.calls
+    checks_calls = (
+        (steps and not steps[0].optional)
+        or not all(step.optional for step in steps)
+        or rules.limits_calls
+        or (rules.forbids_extras and _may_be_extra(trial))
+    )
+    if not checks_calls:
+        # Expected calls that cannot fail are a mistake, whatever else is checked.
+        is_checked = not trial.expected and (rules.checks or rules.has_budget)
+        return [] if is_checked else ["nothing_checked"]
+    codes = list(trial.trace.warnings)
+    if not trial.is_plain and any(call.unreadable not in (None, NOT_RECORDED) for call in calls):
+        codes.append("unreadable_arguments")
+    if rules.failed_calls == "ignore" and calls and not any(c.answered for c in trial.trace.calls):
+        codes.append("no_results")
+    return codes
+
+
+def _may_be_extra(trial: Trial) -> bool:
+    """Whether the filters would keep some call. `ignoreTools: ["*"]` keeps none."""
+    return any(map(trial.rules.keeps, trial.rules.only_tools or ["any other tool"]))
+
+
+def trace_warnings(ids_by_code: Mapping[str, Collection[str]]) -> list[ResultWarning]:
+    """`ids_by_code` names the cases of each code. One trace by itself has no id."""
+    warnings = []
+    for code, (message, blocking) in _WARNINGS.items():
+        if code in ids_by_code:
+            if ids := ids_by_code[code]:
+                where = f"In {count(len(ids), 'case')} ({sample(ids)})"
+                message = f"{where}: {message[0].lower()}{message[1:]}"
+            warnings.append(ResultWarning(code=code, message=message, blocking=blocking or None))
+    return warnings
+
+
+def rule_warnings(
+    checked: Collection[tuple[Rules, list[ExpectedCall] | None]], called: set[str]
+) -> list[ResultWarning]:
+    """Rules that a slip has switched off. `checked` has each case's rules and expected calls."""
+    warnings = []
+    if any(r.only_tools or r.limits_calls for r, _ in checked):
+        expected = {tool for _, steps in checked for step in steps or () for tool in step.tools}
+        warnings += check_tool_names([rules for rules, _ in checked], called, expected)
+    patterned = [
+        _reads_outcomes(rules, steps or []) for rules, steps in checked if rules.error_pattern
+    ]
+    if patterned and not any(patterned):
+        message = (
+            "`errorPattern` has no effect without `failedCalls: ignore`, `succeeded` or "
+            "`from_result`. Add one, or remove it."
+        )
+        warnings.append(ResultWarning(code="unused_error_pattern", message=message, blocking=True))
+    strict = [steps or [] for rules, steps in checked if rules.extra_args == "forbid"]
+    if strict and not any(step.lists_args for steps in strict for step in steps):
+        message = (
+            "`extraArgs: forbid` has no effect, since no expected call has `args`. List the "
+            "arguments, or write `args: {}` for a call that takes none."
+        )
+        warnings.append(ResultWarning(code="unused_extra_args", message=message, blocking=True))
+    return warnings
+
+
+def _reads_outcomes(rules: Rules, steps: list[ExpectedCall]) -> bool:
+    return rules.failed_calls == "ignore" or any(
+        step.succeeded is not None or any(isinstance(w, FromResult) for w in step.args.values())
+        for step in steps
+    )

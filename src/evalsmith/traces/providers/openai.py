@@ -1,0 +1,232 @@
+"""OpenAI's Chat Completions, streamed or not, and the items of its Responses API."""
+
+from typing import Any
+
+from evalsmith.text import quote
+from evalsmith.traces.conversations import read_item
+from evalsmith.traces.messages import namespace_of, read_call, read_result, read_stop
+from evalsmith.traces.recorder import Recorder
+from evalsmith.traces.shapes import (
+    Format,
+    Item,
+    Shape,
+    ShapeError,
+    first,
+    member,
+    objects_in,
+    read_each,
+    refusal,
+    shapes,
+    skip,
+)
+from evalsmith.traces.trace import UNFINISHED
+
+_HOSTED_RESULTS = ("output", "outputs", "result", "results")
+_NOT_ARGUMENTS = {"type", "id", "call_id", "status", "error", "container_id", *_HOSTED_RESULTS}
+_NOT_CALLS = (
+    *("item_reference", "compaction_trigger", "additional_tools", "configuration_update"),
+    *("reasoning_deadline", "current_time_reminder", "mcp_list_tools"),
+    *("mcp_approval_request", "mcp_approval_response"),
+    # The calls that a program makes are items of their own.
+    *("program", "program_output"),
+)
+# The Agents SDK has no flag for a tool that raised or was denied, but sends these words.
+_AGENTS_SDK_FAILURES = (
+    "An error occurred while running the tool",
+    "Tool execution was not approved",
+)
+
+
+def _listed_call(entry: Item, recorder: Recorder) -> None:
+    """An entry of a message's `tool_calls`."""
+    function = entry.get("function")
+    if type(function) is dict:
+        if "parameters" in function and "arguments" not in function:
+            raise ShapeError("this is a tool's definition, not a call. Give the conversation.")
+        recorder.call(function.get("name"), function.get("arguments"), entry.get("id"))
+    elif entry.get("custom") is not None:
+        _custom_call(member(entry, "custom") | {"call_id": entry.get("id")}, recorder)
+    else:
+        read_call(entry, recorder)
+
+
+def _custom(part: Item, recorder: Recorder) -> None:
+    """OpenAI's is a call. Vercel's part of the same type is a provider's own content."""
+    if "kind" not in part or "custom" in part or "name" in part:
+        _listed_call(part, recorder)
+
+
+def _custom_call(part: Item, recorder: Recorder) -> None:
+    call = recorder.call(part.get("name"), {"input": part.get("input")}, part.get("call_id"))
+    call.namespace = namespace_of(part)
+
+
+def _hosted_call(part: Item, recorder: Recorder) -> None:
+    """A `*_call` item, which is named after its type if it has no name."""
+    args = part.get("arguments")
+    if args is None and isinstance(action := first(part, "action", "operation"), dict):
+        args = action
+    if args is None and "name" not in part:
+        args = {k: v for k, v in part.items() if k not in _NOT_ARGUMENTS and v is not None}
+    tool = part.get("name") or part["type"].removesuffix("_call")
+    call = recorder.call(tool, args, first(part, "call_id", "id"))
+    call.hosted, call.namespace = True, namespace_of(part)
+    outcome, status = first(part, "error", *_HOSTED_RESULTS), part.get("status")
+    failed = part.get("error") or status in ("failed", "incomplete")
+    # With a call_id it is answered by a later item; without, it is over before the next begins.
+    if failed or not part.get("call_id"):
+        if failed or outcome is not None or status == "completed":
+            call.settle(outcome, failed)
+        recorder.group = None
+
+
+def _output(part: Item, recorder: Recorder) -> None:
+    if type(output := part.get("output")) is str and output.startswith(_AGENTS_SDK_FAILURES):
+        part = part | {"is_error": True}
+    read_result(part, recorder)
+
+
+def _found_tools(part: Item, recorder: Recorder) -> None:
+    """A search that the server ran has no call_id, and is answered by its own status."""
+    if part.get("call_id"):
+        recorder.result(part["call_id"], part.get("tools"))
+
+
+def _is_chunk(item: Item) -> bool:
+    is_piece = any("delta" in choice for choice in objects_in(item.get("choices")))
+    return is_piece or item.get("object") == "chat.completion.chunk" or _is_ollama_chunk(item)
+
+
+def _is_ollama_chunk(item: Item) -> bool:
+    return item.get("done") is False and "message" in item
+
+
+def _read_streams(items: list[Any], recorder: Recorder) -> None:
+    stream = _Stream()
+
+    def read(item: Item, recorder: Recorder) -> None:
+        if _is_ollama_chunk(item) or (item.get("done") is True and stream.is_open):
+            stream.read_ollama_chunk(item, recorder)
+        elif "role" not in item and _is_chunk(item):
+            stream.read_chunk(item, recorder)
+        else:
+            stream.finish(recorder)
+            read_item(item, recorder)
+
+    read_each(items, read, recorder)
+    stream.finish(recorder)
+
+
+class _Stream:
+    """One streamed chat completion at a time, joined from its fragments."""
+
+    def __init__(self) -> None:
+        self.completion: object = None
+        self._clear()
+
+    def _clear(self) -> None:
+        self.is_open = False
+        self.text: list[str] = []
+        self.calls: list[dict[str, list[str]]] = []
+        self.by_index: dict[str, dict[str, list[str]]] = {}
+        self.whole_calls: list[Item] = []
+        self.reason: object = None
+        self.usage: object = None
+
+    def read_chunk(self, chunk: Item, recorder: Recorder) -> None:
+        if chunk.get("id") and chunk["id"] != self.completion:
+            self.finish(recorder)
+            self.completion = chunk["id"]
+        read_each(chunk.get("choices") or [], self._read_choice, recorder, "choices")
+        self.usage = chunk.get("usage") or self.usage
+
+    def read_ollama_chunk(self, chunk: Item, recorder: Recorder) -> None:
+        message, self.is_open = member(chunk, "message"), True
+        self.text.append(str(message.get("content") or ""))
+        read_each(
+            message.get("tool_calls") or [], lambda c, _: self.whole_calls.append(c), recorder
+        )
+        if chunk["done"]:
+            self.reason = chunk.get("done_reason") or "stop"
+            self.finish(recorder)
+
+    def finish(self, recorder: Recorder) -> None:
+        if self.is_open:
+            before = len(recorder.calls)
+            recorder.begin_reply()
+            recorder.say("".join(self.text) if self.text else None)
+            read_each(self.whole_calls, _listed_call, recorder)
+            for pieces in self.calls:
+                call = recorder.call(*("".join(pieces[key]) for key in ("name", "arguments", "id")))
+                if call.unreadable and self.reason in (None, "length"):
+                    call.unreadable = UNFINISHED
+            recorder.group = None
+            recorder.meter.add(self.usage)
+            read_stop(self.reason, recorder, before)
+            if self.reason is None:
+                # The text may stop anywhere.
+                recorder.answer = None
+        self._clear()
+
+    def _read_choice(self, choice: Item, recorder: Recorder) -> None:
+        if choice.get("index"):
+            raise ShapeError("the stream holds several choices. Keep the one the agent used.")
+        delta = member(choice, "delta") if choice.get("delta") else {}
+        legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
+        fragments = delta.get("tool_calls") or legacy
+        if self.reason and (fragments or delta.get("content")):
+            self.finish(recorder)
+        self.is_open = self.is_open or bool(delta or choice.get("finish_reason"))
+        if isinstance(delta.get("content"), str):
+            self.text.append(delta["content"])
+        read_each(fragments, self._read_fragment, recorder, "tool_calls")
+        self.reason = choice.get("finish_reason") or self.reason
+
+    def _read_fragment(self, fragment: Item, recorder: Recorder) -> None:
+        function = member(fragment, "function") if fragment.get("function") else {}
+        index, call_id = str(fragment.get("index")), str(fragment.get("id") or "")
+        pieces = self.by_index.get(index)
+        # Some servers give every call the same index; a name under a new id starts another.
+        if pieces is None or (function.get("name") and call_id not in ("", *pieces["id"])):
+            pieces = self.by_index[index] = {"id": [call_id], "name": [], "arguments": []}
+            self.calls.append(pieces)
+        for key in ("name", "arguments"):
+            piece = function.get(key) or ""
+            if not isinstance(piece, str):
+                raise ShapeError(f"a fragment's {key} should be text, not {quote(piece, 40)}.")
+            if piece and (key == "arguments" or piece != "".join(pieces["name"])):
+                pieces[key].append(piece)
+
+
+def _is_stream_event(item: Item) -> bool:
+    return str(item["type"]).startswith("response.") or item["type"] in (
+        *("raw_response_event", "run_item_stream_event", "agent_updated_stream_event"),
+    )
+
+
+_refuse_events = refusal(
+    "the events of an OpenAI stream", "Give the final response, or the Agents SDK's result"
+)
+_refuse_spans = refusal(
+    "the OpenAI Agents SDK's own spans", "Save result.to_input_list(), or give the result itself"
+)
+
+FORMAT = Format(
+    parts={
+        "function": _listed_call,
+        "custom": _custom,
+        "function_call": read_call,
+        "custom_tool_call": _custom_call,
+        "tool_search_output": _found_tools,
+        "*_call": _hosted_call,
+        "*_output": _output,
+        **dict.fromkeys(_NOT_CALLS, skip),
+    },
+    items=shapes(
+        Shape("type", _refuse_events, _is_stream_event),
+        Shape("object", _refuse_spans, lambda item: item["object"] in ("trace", "trace.span")),
+    ),
+    logs=shapes(
+        Shape("choices", _read_streams, _is_chunk), Shape("done", _read_streams, _is_chunk)
+    ),
+)

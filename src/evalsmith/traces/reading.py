@@ -1,0 +1,163 @@
+"""Read one trace: a log in any format, or a row that wraps one."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from evalsmith.base import KeyPath, spell_path
+from evalsmith.errors import InputError
+from evalsmith.files.documents import Document, load
+from evalsmith.files.json_text import parse_json, too_deep
+from evalsmith.files.reading import read_text
+from evalsmith.files.sources import File, Inline, Source
+from evalsmith.text import clip, well_formed
+from evalsmith.traces.batches import batch_reply
+from evalsmith.traces.chat import read_tidy_chat
+from evalsmith.traces.conversations import read_items
+from evalsmith.traces.detection import is_log
+from evalsmith.traces.formats import ANY, FORMATS
+from evalsmith.traces.plain import to_plain
+from evalsmith.traces.recorder import NO_REPLY, Recorder
+from evalsmith.traces.rows import ROW_FIELDS, row_error, with_row_fields
+from evalsmith.traces.shapes import Item, ShapeError, decoded, first, objects_in, reader_for
+from evalsmith.traces.trace import CALLS_NOT_RECORDED, Trace, answer_text
+
+# A step or a body may have a row's keys too: a Bedrock response has a `trace` of its own.
+_STEP_OR_BODY = ("role", "tool", "messages", "contents", "choices", "candidates", "stopReason")
+
+
+def load_trace(source: Source) -> Trace:
+    source, name = split_format(source)
+    document = load_log(source)
+    try:
+        return read_trace(document.value, name)
+    except ShapeError as error:
+        raise explain(error, document) from None
+
+
+def read_trace(log: object, name: str | None = None, *, needs_calls: bool = True) -> Trace:
+    """Raises ShapeError rather than take what it does not understand for zero calls."""
+    if type(log) is list and name in (None, "openai") and (trace := read_tidy_chat(log)):
+        return trace
+    if isinstance(log, str):
+        if not (log.lstrip().startswith(("[", "{")) and is_log(value := decoded(log))):
+            return Trace(answer=well_formed(log), warnings={CALLS_NOT_RECORDED})
+        log = value
+    if log is None:
+        return Trace(error="the trace is null.")
+    items = log if isinstance(log, list) else [log]
+    head = items[0] if items and isinstance(items[0], dict) else {}
+    try:
+        if ("trace" in head or "custom_id" in head) and head.keys().isdisjoint(_STEP_OR_BODY):
+            return _read_only_row(items, name, needs_calls)
+        recorder = Recorder(FORMATS[name] if name else ANY)
+        read = reader_for(recorder.format.logs, objects_in(items)) if name else None
+        if read:
+            # A log of events may quote any provider's messages.
+            recorder.format = ANY
+        recorder.needs_calls = needs_calls
+        (read or read_items)(items, recorder)
+    except ShapeError as error:
+        if items is not log:
+            error.path = error.path[1:]
+        raise
+    return recorder.finish()
+
+
+def _read_only_row(rows: list[Any], name: str | None, needs_calls: bool) -> Trace:
+    if len(rows) > 1:
+        raise ShapeError(
+            f"holds {len(rows):,} traces, each under its id. Give it as the `traces` of a set of "
+            "`cases`."
+        )
+    try:
+        return read_row(rows[0], name, needs_calls=needs_calls)
+    except ShapeError as error:
+        error.path = (0, *error.path)
+        raise
+
+
+def is_row(item: Item) -> bool:
+    """Whether it is one trial: a trace, a batch's result, or only an answer or an error."""
+    if "trace" in item or "custom_id" in item:
+        return True
+    has_outcome = not item.keys().isdisjoint(("error", "answer", "output"))
+    return has_outcome and item.keys().isdisjoint(_STEP_OR_BODY)
+
+
+def read_row(row: Item, name: str | None = None, *, needs_calls: bool = True) -> Trace:
+    """What the row itself says wins over what its trace says."""
+    path: KeyPath = ("trace",)
+    log = row.get("trace")
+    if "trace" not in row and "custom_id" in row:
+        if not (reply := batch_reply(row)):
+            raise ShapeError("has a `custom_id`, but no `response.body` or `result` of a batch.")
+        if reply.failure:
+            return Trace(error=reply.failure)
+        log, path = reply.body, reply.path
+    has_fields = not ROW_FIELDS.isdisjoint(row)
+    answer = first(row, "answer", "output") if has_fields else None
+    if log is None and answer is not None:
+        log, answer = answer if is_log(answer) else answer_text(answer), None
+    try:
+        trace = read_trace(log, name, needs_calls=needs_calls)
+        if answer is not None:
+            trace.answer = (
+                read_trace(answer, needs_calls=False).answer
+                if is_log(answer)
+                else well_formed(answer_text(answer))
+            )
+            trace.error = None if trace.error == NO_REPLY else trace.error
+    except ShapeError as error:
+        # What a crashed run leaves behind need not be readable.
+        if not row_error(row):
+            error.path = (*path, *error.path)
+            raise
+        trace = Trace()
+    return with_row_fields(trace, row) if has_fields else trace
+
+
+def split_format(source: Source) -> tuple[Source, str | None]:
+    """A reference's `format` names either the file's syntax or the trace format in it."""
+    if not isinstance(source, File):
+        return source, None
+    source.check_format(["json", "jsonl", "yaml", *FORMATS])
+    name = source.format if source.format in FORMATS else None
+    return replace(source, format=None) if name else source, name
+
+
+def load_log(source: Source) -> Document:
+    """Data that was passed in may hold a framework's own objects."""
+    if isinstance(source, Inline):
+        try:
+            return load(replace(source, value=to_plain(source.value)))
+        except RecursionError:
+            raise too_deep(source.label) from None
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{source.label}: is not JSON data: {clip(str(error), 200)}") from None
+    try:
+        return load(source, log=True)
+    except InputError:
+        if printed := _printed_spans(source):
+            return printed
+        raise
+
+
+def _printed_spans(file: File) -> Document | None:
+    """OpenTelemetry's console exporter prints one indented object after another."""
+    text = read_text(file).replace("\r\n", "\n")
+    pieces = re.split(r"(?<=\n\})\n+(?=\{\n)", text)
+    if len(pieces) == 1:
+        return None
+    values, line = [], 1
+    for piece in pieces:
+        values.append(parse_json(piece, file.label, line, log=True))
+        line += piece.count("\n") + 1
+    return Document(values, file.label)
+
+
+def explain(error: ShapeError, document: Document, within: KeyPath = ()) -> InputError:
+    path = (*within, *error.path)
+    keys = spell_path(path[1:] if document.is_lines else path)
+    place = document.place(path[:1] if isinstance(document.value, list) else ())
+    return InputError(": ".join(part for part in (place, clip(keys, 120), str(error)) if part))
