@@ -1,5 +1,6 @@
 """What every check shares: `not`, `extract`, the wording of a failure, and its place."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from evalsmith.base import Input
 from evalsmith.checks.extraction import Excerpt, UncheckableError, decode, extracted, valid_extract
 from evalsmith.checks.values import Range, trimmed_range
+from evalsmith.text import canonical, quote
 
 # A pattern, its flags and the text to search.
 Query = tuple[str, str, str]
@@ -49,11 +51,23 @@ class Answer:
         return self.excerpt.in_original(place or (0, len(self.text)))
 
 
+def _usable_in_a_gate(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name := canonical(name)):
+        raise ValueError(
+            f"{quote(name)} cannot be part of a gate's name. Use up to 100 letters, digits, _, - "
+            "and dots."
+        )
+    return name
+
+
 class Check(Input):
     """A subclass gives `demand` and `fault`. Its methods get the answer after `extract`."""
 
     runs_regexes: ClassVar[bool] = False
 
+    name: Annotated[str, AfterValidator(_usable_in_a_gate)] | None = Field(
+        None, description="Checks that share a name get a pass rate, whose gate is `check.NAME`."
+    )
     negated: bool = Field(False, alias="not", description="Pass only if the check does not hold.")
     extract: Annotated[str, AfterValidator(valid_extract)] | None = Field(
         None,
