@@ -14,7 +14,7 @@ import polars as pl
 from evalsmith.base import ResultWarning
 from evalsmith.base.results import round_difference
 from evalsmith.retrieval.metric_names import Cutoff, Metric
-from evalsmith.retrieval.metrics import IdScorer
+from evalsmith.retrieval.ranking.metrics import IdScorer
 from evalsmith.retrieval.scoring import Column, Scorer, places_within
 from evalsmith.retrieval.warnings import (
     CHUNK_SEPARATORS,

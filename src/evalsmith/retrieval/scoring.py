@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evalsmith.retrieval.detail_models import Hit
 from evalsmith.retrieval.labels import Labels
 from evalsmith.retrieval.metric_names import Cutoff, Metric, parse_metric
-from evalsmith.retrieval.streaming import Lists, Run
+from evalsmith.retrieval.ranking.streaming import Lists, Run
 
 Scores = NDArray[np.float64]
 Column = NDArray[Any]

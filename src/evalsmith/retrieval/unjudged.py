@@ -7,9 +7,9 @@ import polars as pl
 
 from evalsmith.errors import InputError
 from evalsmith.retrieval.labels import Labels
-from evalsmith.retrieval.qrels import Qrels
+from evalsmith.retrieval.labels.qrels import Qrels
 from evalsmith.retrieval.ranking import rank_run
-from evalsmith.retrieval.streaming import Run
+from evalsmith.retrieval.ranking.streaming import Run
 
 
 class UnjudgedDocument(NamedTuple):

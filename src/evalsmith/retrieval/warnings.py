@@ -14,7 +14,7 @@ from evalsmith.base import ResultWarning
 from evalsmith.errors import InputError
 from evalsmith.retrieval.labels import Queries
 from evalsmith.retrieval.metric_names import Cutoff, Metric, parse_metric
-from evalsmith.retrieval.metrics import IdScorer, IdTruth
+from evalsmith.retrieval.ranking.metrics import IdScorer, IdTruth
 from evalsmith.retrieval.scoring import Column, Scorer, Scores, Truth
 from evalsmith.text import count, quote, sample
 

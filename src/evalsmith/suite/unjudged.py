@@ -7,7 +7,7 @@ from evalsmith.files.sources import DataFile, Folder
 from evalsmith.retrieval.labels import Labels
 from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.options import Chunks, CompareSection, OwnRun, RetrievalSection
-from evalsmith.retrieval.streaming import Run
+from evalsmith.retrieval.ranking.streaming import Run
 from evalsmith.retrieval.unjudged import UnjudgedDocument, list_unjudged
 from evalsmith.suite.file import Suite
 

@@ -10,10 +10,10 @@ from evalsmith.errors import InputError
 from evalsmith.files.documents import FORMAT_BY_SUFFIX
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Inline, Source, refuse_order
-from evalsmith.retrieval.label_files import question_set
+from evalsmith.retrieval.labels.files import question_set
+from evalsmith.retrieval.labels.side_files import id_text
 from evalsmith.retrieval.readers.roles import DOC_NAMES, TEXT_NAMES
 from evalsmith.retrieval.readers.side_records import records_by_role
-from evalsmith.retrieval.side_files import id_text
 from evalsmith.text import quote, well_formed
 
 _ROLES = {"id": ("id", *DOC_NAMES[:-1]), "text": (*TEXT_NAMES, "document"), "title": ("title",)}

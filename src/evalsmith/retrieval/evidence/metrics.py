@@ -16,8 +16,8 @@ from evalsmith.retrieval.metric_names import (
     Cutoff,
     Metric,
 )
+from evalsmith.retrieval.ranking.streaming import Run
 from evalsmith.retrieval.scoring import Column, Places, Scorer, Scores, Truth, ratio
-from evalsmith.retrieval.streaming import Run
 
 # The share of a quote's characters at which it counts as found.
 NEARLY_WHOLE = 0.9

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalsmith.retrieval.batches import Batch
 from evalsmith.retrieval.detail_models import Hit
 from evalsmith.retrieval.evidence.labels import Evidence
 from evalsmith.retrieval.evidence.overlaps import Passages, Quote
 from evalsmith.retrieval.evidence.plain_text import squash
 from evalsmith.retrieval.evidence.sightings import evidence_ranges, first_sightings
-from evalsmith.retrieval.id_index import Positions
-from evalsmith.retrieval.streaming import Lists, Run, stream
+from evalsmith.retrieval.labels.id_index import Positions
+from evalsmith.retrieval.ranking.batches import Batch
+from evalsmith.retrieval.ranking.streaming import Lists, Run, stream
 from evalsmith.text import well_formed
 
 _SIGHTING = np.dtype(

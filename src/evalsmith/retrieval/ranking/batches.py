@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalsmith.retrieval.id_index import Positions, gather
+from evalsmith.retrieval.labels.id_index import Positions, gather
 from evalsmith.retrieval.readers.rows import Numbers, Texts
 
 

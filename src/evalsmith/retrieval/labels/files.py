@@ -8,10 +8,10 @@ from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import Inline, Source
 from evalsmith.retrieval.labels import Labels, Queries
-from evalsmith.retrieval.qrels import Qrels
-from evalsmith.retrieval.question_rows import QuestionRows
+from evalsmith.retrieval.labels.qrels import Qrels
+from evalsmith.retrieval.labels.question_rows import QuestionRows
+from evalsmith.retrieval.labels.side_files import describe_query, id_text, read_queries
 from evalsmith.retrieval.readers import format_of
-from evalsmith.retrieval.side_files import describe_query, id_text, read_queries
 from evalsmith.text import quote
 
 _QUESTION_SET = re.compile(r'\s*\{\s*"(queries|corpus|relevant_docs|mode)"')

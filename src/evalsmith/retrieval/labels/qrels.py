@@ -9,8 +9,8 @@ from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
 from evalsmith.parallel import in_parallel
-from evalsmith.retrieval.id_index import IdIndex
 from evalsmith.retrieval.labels import Labels, joint_label
+from evalsmith.retrieval.labels.id_index import IdIndex
 from evalsmith.retrieval.readers import read
 from evalsmith.retrieval.readers.roles import QRELS
 from evalsmith.text import quote

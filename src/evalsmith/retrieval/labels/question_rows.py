@@ -14,13 +14,13 @@ from evalsmith.errors import InputError
 from evalsmith.files.sources import File, Inline, Source
 from evalsmith.files.tables import find_header
 from evalsmith.retrieval.labels import Labels
+from evalsmith.retrieval.labels.side_files import QUERY_ROLES, id_text
 from evalsmith.retrieval.readers import format_of
 from evalsmith.retrieval.readers.frames import is_frame
 from evalsmith.retrieval.readers.line_by_line import list_in
 from evalsmith.retrieval.readers.nested import members
 from evalsmith.retrieval.readers.roles import QRELS, RUN, Kind, names_a_list
 from evalsmith.retrieval.readers.side_records import Record, named_records, records_by_role
-from evalsmith.retrieval.side_files import QUERY_ROLES, id_text
 from evalsmith.text import fold
 
 _ROLES = {

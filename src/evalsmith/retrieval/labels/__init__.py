@@ -9,7 +9,7 @@ from functools import cached_property
 import polars as pl
 
 from evalsmith.files.sources import File, Source
-from evalsmith.retrieval.id_index import IdIndex
+from evalsmith.retrieval.labels.id_index import IdIndex
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ import numpy as np
 from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.retrieval.detail_models import Hit
+from evalsmith.retrieval.labels.qrels import Qrels
 from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, Metric
-from evalsmith.retrieval.qrels import Qrels
 from evalsmith.retrieval.ranking import Ranking, rank_run
+from evalsmith.retrieval.ranking.streaming import Run
 from evalsmith.retrieval.scoring import Column, Places, Scorer, Scores, Truth, places_within, ratio
-from evalsmith.retrieval.streaming import Run
 
 Gain = Callable[[Scores], Scores]
 

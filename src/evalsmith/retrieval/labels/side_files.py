@@ -9,11 +9,11 @@ import polars as pl
 
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source, refuse_order
-from evalsmith.retrieval.id_index import IdIndex
 from evalsmith.retrieval.labels import Queries
+from evalsmith.retrieval.labels.id_index import IdIndex
+from evalsmith.retrieval.ranking.streaming import ChunkMapper
 from evalsmith.retrieval.readers.roles import DOC_NAMES
 from evalsmith.retrieval.readers.side_records import records_by_role
-from evalsmith.retrieval.streaming import ChunkMapper
 from evalsmith.text import canonical, quote, well_formed
 
 QUERY_ROLES = {
