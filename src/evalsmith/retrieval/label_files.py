@@ -1,0 +1,5 @@
+"""Moved to `labels`."""
+
+from evalsmith.retrieval.labels.files import question_set
+
+__all__ = ["question_set"]
