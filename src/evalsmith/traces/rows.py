@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
 from evalsmith.traces.recorder import failure
-from evalsmith.traces.trace import Trace
+from evalsmith.traces.shapes import ShapeError
+from evalsmith.traces.trace import Call, Trace, Turn
 from evalsmith.traces.usage import amount, cost_in, tokens_in
 
 ROW_FIELDS = frozenset(("error", "seconds", "cost", "usage", "tokens", "answer", "output"))
@@ -35,3 +38,114 @@ def with_row_fields(trace: Trace, row: Mapping[str, Any]) -> Trace:
     if row.get("cost") is not None:
         trace.cost = amount(row["cost"])
     return trace
+
+
+class _PlainCall(msgspec.Struct, omit_defaults=True):
+    tool: str
+    args: Any
+    group: int
+    result: Any = None
+    # None if the log does not say how the call ended.
+    failed: bool | None = None
+    unreadable: str | None = None
+    namespace: str | None = None
+    hosted: bool = False
+
+    @classmethod
+    def of(cls, call: Call) -> "_PlainCall":
+        failed = call.failed if call.answered else None
+        details = call.unreadable, call.namespace, call.hosted
+        return cls(call.tool, call.args, call.group, call.result, failed, *details)
+
+    def call(self) -> Call:
+        return Call(
+            self.tool,
+            self.args,
+            self.group,
+            unreadable=self.unreadable,
+            result=self.result,
+            failed=bool(self.failed),
+            answered=self.failed is not None,
+            hosted=self.hosted,
+            namespace=self.namespace,
+        )
+
+
+class _PlainTurn(msgspec.Struct, omit_defaults=True):
+    input: str | None
+    calls: list[_PlainCall]
+    answer: str | None = None
+    whole: Any = None
+
+
+class _PlainRow(msgspec.Struct, omit_defaults=True, rename="camel"):
+    """A trace as a recording holds it. It has `turns`, or else `calls` and the answer."""
+
+    turns: list[_PlainTurn] | None = None
+    calls: list[_PlainCall] | None = None
+    answer: str | None = None
+    whole: Any = None
+    passages: list[Any] | None = None
+    state: Any = None
+    cut_off: bool = False
+    lost_calls: str | None = None
+    warnings: list[str] = []
+    requested_calls: list[_PlainCall] | None = None
+    model_calls: int | None = None
+    tokens: int | None = None
+    cost: float | None = None
+    error: str | None = None
+    seconds: float | None = None
+
+
+# The fields that a trace and its row spell alike.
+_SHARED = (
+    *("passages", "state", "cut_off", "lost_calls", "model_calls"),
+    *("tokens", "cost", "error", "seconds"),
+)
+
+
+def to_row(trace: Trace) -> dict[str, Any]:
+    """All of the trace but its calls' ids, which differ from run to run."""
+    row = _PlainRow(
+        warnings=sorted(trace.warnings), **{key: getattr(trace, key) for key in _SHARED}
+    )
+    if trace.turns:
+        row.turns = [_PlainTurn(t.input, _plain(t.calls), t.answer, t.whole) for t in trace.turns]
+        row.turns[-1].answer, row.turns[-1].whole = trace.answer, trace.whole
+    else:
+        row.calls, row.answer, row.whole = _plain(trace.calls), trace.answer, trace.whole
+    if trace.requested_calls is not None:
+        row.requested_calls = _plain(trace.requested_calls)
+    fields: dict[str, Any] = msgspec.to_builtins(row)
+    return fields
+
+
+def is_plain_row(row: Mapping[str, Any]) -> bool:
+    has_calls = type(row.get("calls")) is list or type(row.get("turns")) is list
+    return has_calls and "trace" not in row and "output" not in row
+
+
+def from_row(fields: Mapping[str, Any]) -> Trace:
+    try:
+        row = msgspec.convert(fields, _PlainRow)
+    except msgspec.ValidationError as error:
+        raise ShapeError(f"is not a recorded trial: {error}. Put a log under `trace`.") from None
+    trace = Trace(warnings=set(row.warnings), **{key: getattr(row, key) for key in _SHARED})
+    if row.turns:
+        trace.turns = [Turn(t.input, _calls(t.calls), t.answer, t.whole) for t in row.turns]
+        trace.calls = [call for turn in trace.turns for call in turn.calls]
+        trace.answer, trace.whole = trace.turns[-1].answer, trace.turns[-1].whole
+    else:
+        trace.calls, trace.answer, trace.whole = _calls(row.calls or []), row.answer, row.whole
+    if row.requested_calls is not None:
+        trace.requested_calls = _calls(row.requested_calls)
+    return trace
+
+
+def _plain(calls: list[Call]) -> list[_PlainCall]:
+    return [_PlainCall.of(call) for call in calls]
+
+
+def _calls(plain: list[_PlainCall]) -> list[Call]:
+    return [call.call() for call in plain]

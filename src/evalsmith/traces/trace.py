@@ -38,6 +38,15 @@ class Call(msgspec.Struct):
         self.result, self.failed, self.answered = result, bool(failed), True
 
 
+class Turn(msgspec.Struct):
+    """A message of the user's, and what the agent did about it."""
+
+    input: str | None
+    calls: list[Call] = msgspec.field(default_factory=list)
+    answer: str | None = None
+    whole: Any = None
+
+
 @dataclass(slots=True)
 class Trace:
     """One recorded run of a model or an agent. None means that the log does not say."""
@@ -51,6 +60,25 @@ class Trace:
     error: str | None = None
     # The codes of the warnings that this trace deserves.
     warnings: set[str] = field(default_factory=set)
+    # The same calls, split at the user's messages. It is empty if the log has none of those.
+    turns: list[Turn] = field(default_factory=list)
+    # What was retrieved for the answer, as the target gave it.
+    passages: list[Any] | None = None
+    # The object that the answer's text was taken from, if there is more to it than that text.
+    whole: Any = None
+    # What the target says of its world after the run, such as its database.
+    state: Any = None
+    # Whether the last reply stopped at its token limit.
+    cut_off: bool = False
+    # Why the log is known to lack calls.
+    lost_calls: str | None = None
+    model_calls: int | None = None
+    # The calls that the models asked for, as seen on the wire. A framework may log fewer.
+    requested_calls: list[Call] | None = None
+
+    def lose_calls(self, why: str) -> None:
+        self.lost_calls = self.lost_calls or why
+        self.warnings.add(CALLS_NOT_RECORDED)
 
 
 def answer_text(value: object) -> str:
