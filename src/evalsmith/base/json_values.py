@@ -1,13 +1,18 @@
-"""JSON values: their text, equality and containment.
+"""JSON values: their text, equality, containment and pointers.
 
 120 equals 120.0, true is not 1, key order is free, and text is compared in canonical form.
 """
 
 import json
+import re
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from evalsmith.base import KeyPath
 from evalsmith.text import canonical, clip, well_formed
+
+_INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
 def as_text(value: object) -> str:
@@ -25,6 +30,26 @@ def as_json(value: object) -> str:
         return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"should be text or JSON data ({clip(str(error))}).") from None
+
+
+@lru_cache(maxsize=1024)
+def pointer_steps(pointer: str) -> tuple[str, ...]:
+    """The keys of a JSON pointer (RFC 6901)."""
+    return tuple(step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
+
+
+def follow(value: Any, steps: Iterable[str | int]) -> Any:
+    """The value that `steps` lead to. Raises LookupError with the first step that leads nowhere."""
+    for step in steps:
+        if isinstance(value, dict) and step not in value:
+            value, step = _canonical_keys(value), canonical(str(step))
+        if isinstance(value, dict) and step in value:
+            value = value[step]
+        elif isinstance(value, list) and _INDEX.fullmatch(str(step)) and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            raise LookupError(step)
+    return value
 
 
 def json_equal(expected: object, actual: object) -> bool:
