@@ -162,7 +162,7 @@ def unjudged(config: str | None, depth: int, output: Path | None) -> None:
     """List retrieved documents that nobody has judged, as a CSV to grade."""
     from evalsmith.files.spreadsheet import BYTE_ORDER_MARK
     from evalsmith.files.writing import write_whole
-    from evalsmith.report.unjudged import render_unjudged
+    from evalsmith.report.csv_report import render_unjudged
     from evalsmith.suite.unjudged import find_unjudged
     from evalsmith.text import count
 
@@ -194,7 +194,7 @@ def check(labels_file: str, corpus: str, corpus_columns: Any, as_json: bool) -> 
     CORPUS is a folder of text files, or JSON Lines with an id and a text.
     """
     from evalsmith import api
-    from evalsmith.report.label_check import render_label_check
+    from evalsmith.report.terminal import render_label_check
 
     with progress_bar():
         result = api.check_labels(labels_file, given(path=corpus, columns=corpus_columns))

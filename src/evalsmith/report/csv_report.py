@@ -1,8 +1,8 @@
-"""The CSV report: a row for every query, step and case, safe to open in a spreadsheet."""
+"""CSV that is safe to open in a spreadsheet: the report, and the sheet of unjudged documents."""
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from evalsmith.base.results import round_score
@@ -12,9 +12,11 @@ from evalsmith.report.outline import VIEWS
 from evalsmith.report.outline.blocks import shortened
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.retrieval.unjudged import UnjudgedDocument
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import clip, printable
 
+# A spreadsheet's cell holds little more.
 _CELL_LENGTH = 30_000
 _FIRST = ("section", "config", "id", "text", "tags", "status", "passed")
 _LAST = ("known_failure", "failures", "notes")
@@ -108,3 +110,22 @@ def _rows(section: Section) -> Iterator[Record | _Queries]:
         else:
             # A comparison that came back from JSON has only its means.
             yield {"config": config.name} | {m: round_score(v) for m, v in config.metrics.items()}
+
+
+def render_unjudged(documents: Iterable[UnjudgedDocument]) -> str:
+    """A sheet to grade, which then reads back as qrels."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(("query_id", "doc_id", "relevance", "text", "best_rank", "found_by", "passage"))
+    for document in documents:
+        cells = (
+            document.query_id,
+            document.doc_id,
+            "",
+            document.text,
+            document.best_rank,
+            ", ".join(document.runs),
+            clip(" ".join(document.passage.split()), _CELL_LENGTH),
+        )
+        writer.writerow(guarded(printable(str(cell))) for cell in cells)
+    return out.getvalue()

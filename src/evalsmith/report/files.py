@@ -1,4 +1,4 @@
-"""Report files: where one may not be written, and what becomes of an old one."""
+"""Report files: never overwrite an input, and never leave an old report standing."""
 
 import os
 import re

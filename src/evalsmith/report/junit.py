@@ -18,12 +18,8 @@ def render_junit(result: SuiteResult) -> str:
     every = every or [Outcome("gates", "; ".join(result.held))]
     root = Element("testsuites", _totals(result.name, every))
     # `gates` is there even when empty: it carries what is not a test, such as scores and warnings.
-    names = [
-        "gates",
-        *["tool_calls"] * (result.tool_calls is not None),
-        *(o.section for o in every),
-    ]
-    for name in dict.fromkeys(names):
+    always = ["gates"] if result.tool_calls is None else ["gates", "tool_calls"]
+    for name in dict.fromkeys([*always, *(outcome.section for outcome in every)]):
         members = [outcome for outcome in every if outcome.section == name]
         suite = SubElement(root, "testsuite", _totals(name, members))
         suite.extend(map(_test_case, members))

@@ -5,7 +5,6 @@ tables squeeze numbers to fit.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import zip_longest
 
 from evalsmith.report.outline.blocks import Table, Text, as_text
@@ -14,8 +13,9 @@ from evalsmith.text import printable
 _STYLES = {"pass": "32", "fail": "1;31", "warn": "33", "title": "1", "quiet": "2"}
 _INDENT = 2
 _GAP = 2
-# Names fold no further than it takes to fit two of them beside the widest number.
-_NUMBER_ROOM = 24
+_NARROWEST = 40
+# Names are folded only until two of them fit beside a number of this width.
+_NUMBER_WIDTH = 24
 
 
 def cells(text: str) -> int:
@@ -48,10 +48,9 @@ def wrap(text: str, width: int) -> list[str]:
     return lines
 
 
-@dataclass
 class Layout:
-    width: int
-    colour: bool
+    def __init__(self, width: int, colour: bool) -> None:
+        self.width, self.colour = max(width, _NARROWEST), colour
 
     def paint(self, text: str, style: str | None) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and style and text else text
@@ -86,7 +85,7 @@ class Layout:
         widths = {place: natural[place] for place in group}
         for place in group:
             if table.columns[place].kind == "name":
-                least = min(widths[place], (self.width - _NUMBER_ROOM) // 2)
+                least = min(widths[place], (self.width - _NUMBER_WIDTH) // 2)
                 widths[place] = max(least, widths[place] - self._overflow(widths))
         return widths
 

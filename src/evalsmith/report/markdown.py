@@ -36,7 +36,7 @@ def render_markdown(result: SuiteResult, max_bytes: int | None = None) -> str:
 
 
 def _cut(report: str, max_bytes: int) -> str:
-    """Whole lines only, since half a code span would let its text loose."""
+    """Whole lines only, since text in an unclosed code span would be read as markup."""
     note = "\n\n_The rest was cut to fit the size limit. The JSON report has everything._\n"
     kept = report.encode()[: max(0, max_bytes - len(note))].rpartition(b"\n")[0].decode().rstrip()
     start = report.partition(":")[0]
@@ -47,7 +47,8 @@ def _blocks(result: SuiteResult, most: int) -> Iterator[str]:
     yield f"## {_ICONS[result.passed]} {inline(heading(result))}"
     if result.against and result.against.notes:
         yield _paragraph(" ".join(result.against.notes))
-    causes = [*result.held, *result.reasons, *(f"compared {s}" for s in [compared(result)] if s)]
+    scope = compared(result)
+    causes = [*result.held, *result.reasons, *([f"compared {scope}"] if scope else [])]
     yield "\n".join(f"- {_paragraph(cause)}" for cause in causes)
     for warning in result.warnings:
         yield f"> **Warning:** {_advice(warning.message)}"

@@ -7,12 +7,13 @@ from evalsmith.cases.trial import TraceDetail
 from evalsmith.report.layout import Layout, cells, inert
 from evalsmith.report.outline import VIEWS, compared, explained, outline
 from evalsmith.report.outline.blocks import Block, Part, Table, Text, name, verdict
+from evalsmith.report.outline.query import label_problems
 from evalsmith.report.outline.trials import trace_blocks
+from evalsmith.retrieval.label_results import LabelCheck
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import count
 
 _MOST_ROWS = 10
-_NARROWEST = 40
 # GitHub's runner obeys a line that starts with two colons, however far it is indented.
 _WORKFLOW_COMMAND = re.compile(r"^ (?=(?:\s|\x1b\[[0-9;]*m)*::)")
 
@@ -20,7 +21,7 @@ _WORKFLOW_COMMAND = re.compile(r"^ (?=(?:\s|\x1b\[[0-9;]*m)*::)")
 def render_table(
     result: SuiteResult, width: int = 80, colour: bool = False, *, failing_only: bool = False
 ) -> str:
-    layout = Layout(max(width, _NARROWEST), colour)
+    layout = Layout(width, colour)
     lines = [*layout.paragraph(name(result.name), "title", indent=0, bullet="Suite: ")]
     for note in result.against.notes if result.against else ():
         lines += layout.paragraph(note)
@@ -42,7 +43,7 @@ def render_details(
     row_id: str, details: Mapping[str, object], width: int = 80, colour: bool = False
 ) -> str:
     """One query or case. `details` go by the key of each section that has it."""
-    layout = Layout(max(width, _NARROWEST), colour)
+    layout = Layout(width, colour)
     lines = [*layout.paragraph(name(row_id), "title", indent=0)]
     for key, detail in details.items():
         if blocks := VIEWS[key].detail:
@@ -50,20 +51,17 @@ def render_details(
     return _joined(lines)
 
 
-def render_parts(parts: Iterable[Part], passed: bool, why: str, width: int, colour: bool) -> str:
-    """A report on something other than a suite, with its verdict last."""
-    layout = Layout(max(width, _NARROWEST), colour)
-    lines = [line for part in parts for line in (*_part(part, layout), "")]
-    return _joined([*lines[1:], f"{layout.paint(*verdict(passed))}: {inert(why)}"])
+def render_label_check(result: LabelCheck, width: int = 80, colour: bool = False) -> str:
+    layout = Layout(width, colour)
+    blocks = label_problems(result)
+    lines = [*_part(Part("Labels", result.passed, blocks), layout), ""] if blocks else []
+    last = f"{layout.paint(*verdict(result.passed))}: {inert(result.summary)}"
+    return _joined([*lines[1:], last])
 
 
 def render_calls(trace: TraceDetail, width: int = 80, colour: bool = False) -> str:
-    blocks = (
-        trace_blocks(trace)
-        if trace.calls
-        else [Text("The trace has no tool calls."), *trace_blocks(trace)]
-    )
-    return _joined(_blocks(blocks, Layout(max(width, _NARROWEST), colour)))
+    note = [] if trace.calls else [Text("The trace has no tool calls.")]
+    return _joined(_blocks([*note, *trace_blocks(trace)], Layout(width, colour)))
 
 
 def _joined(lines: Iterable[str]) -> str:
@@ -91,7 +89,7 @@ def _last_line(result: SuiteResult, layout: Layout) -> str:
     tail += f" ({count(len(result.warnings), 'warning')})" if result.warnings else ""
     endings = (f": {inert(why)}{tail}" for why in _wordings(result))
     fitting = (ending for ending in endings if len(word) + cells(ending) <= layout.width)
-    return layout.paint(word, tone) + next(fitting, ": see above" + tail * bool(scope))
+    return layout.paint(word, tone) + next(fitting, f": see above{tail if scope else ''}")
 
 
 def _wordings(result: SuiteResult) -> Iterator[str]:

@@ -39,7 +39,7 @@ def _shows_apps(capabilities: types.ClientCapabilities) -> bool:
 
 
 def read_page() -> types.TextResourceContents:
-    from evalsmith.report.html.chat import empty_page
+    from evalsmith.report.html import empty_page
 
     meta = {"ui": {"prefersBorder": True}}
     return types.TextResourceContents(
@@ -49,7 +49,7 @@ def read_page() -> types.TextResourceContents:
 
 def with_data(reply: types.CallToolResult, result: Section | SuiteResult) -> types.CallToolResult:
     """The page's data goes in `_meta`, which hosts keep from the model."""
-    from evalsmith.report.html.chat import DATA_KEY, packed_data
+    from evalsmith.report.html import DATA_KEY, packed_data
 
     if isinstance(result, Section):
         key = next(key for key, kind in SECTIONS.items() if isinstance(result, kind.result))

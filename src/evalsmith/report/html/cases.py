@@ -13,23 +13,23 @@ from evalsmith.prompts.results import PromptRow
 from evalsmith.report.html.data import (
     Content,
     Data,
-    Run,
+    RowBudget,
+    SectionContext,
     blocks,
+    bodies,
     label,
     line,
     link,
+    read_again,
     tag_spellings,
 )
-from evalsmith.report.html.texts import Room, bodies, read_again
-from evalsmith.report.html.trace import expectations
-from evalsmith.report.html.trials import reasons, trial_data
-from evalsmith.report.html.values import input_data
+from evalsmith.report.html.trials import expectations, input_data, reasons, trial_data
 from evalsmith.report.outline.blocks import name
 from evalsmith.report.outline.cases import breakdowns, evidence, pass_rates, status_tone
 from evalsmith.text import printable
 
 _REASON_LENGTH = 240
-# A side shows one trial for this many of the items that a row has room for.
+# A trial counts as this many items of a row's budget.
 _ITEMS_PER_TRIAL = 10
 # What each status says of the cases that have it.
 _MEANINGS: dict[Status, str] = {
@@ -46,7 +46,7 @@ _MEANINGS: dict[Status, str] = {
 }
 
 
-def cases(result: CasesResult, run: Run) -> Content:
+def cases(result: CasesResult, run: SectionContext) -> Content:
     key, limits = f"{result.subject}-cases", run.limits
     tags = tag_spellings(tag.tag for tag in result.tags or ())
     named = {example.id for finding in run.findings for example in finding.examples}
@@ -113,7 +113,7 @@ def _row(row: CaseRow, tags: dict[str, str], is_mixed: bool) -> Data:
     return {key: value for key, value in data.items() if value}
 
 
-def _bodies(result: CasesResult, urgent: list[CaseRow], run: Run) -> Data:
+def _bodies(result: CasesResult, urgent: list[CaseRow], run: SectionContext) -> Data:
     by_id = {row.id: row for row in urgent}
     trials = accumulate(map(_trial_count, urgent), initial=0)
     ids = [i for i, read in zip(by_id, trials, strict=False) if read < run.limits.opened_trials]
@@ -123,8 +123,8 @@ def _bodies(result: CasesResult, urgent: list[CaseRow], run: Run) -> Data:
 
     details, lacking = read_again(result, ids, agrees)
 
-    def body(row: CaseRow, room: Room) -> Data:
-        return _notes(row) | (_case(details[row.id], room) if details else _merged(row, room))
+    def body(row: CaseRow, budget: RowBudget) -> Data:
+        return _notes(row) | (_case(details[row.id], budget) if details else _merged(row, budget))
 
     opened = ((row_id, by_id[row_id]) for row_id in details or by_id)
     return bodies(opened, body, run.limits.characters) | {"lacking": lacking}
@@ -142,31 +142,34 @@ def _notes(row: CaseRow) -> Data:
     return {"notes": list(map(line, notes))} if notes else {}
 
 
-def _merged(row: CaseRow, room: Room) -> Data:
+def _merged(row: CaseRow, budget: RowBudget) -> Data:
     """Without the trials, the result still has the reasons of them all."""
     before = row.baseline.failures if isinstance(row, PromptRow) and row.baseline else []
-    return {"reasons": reasons(row.reasons(), room.items), "before": reasons(before, room.items)}
+    return {
+        "reasons": reasons(row.reasons(), budget.items),
+        "before": reasons(before, budget.items),
+    }
 
 
-def _case(case: CaseDetail, room: Room) -> Data:
+def _case(case: CaseDetail, budget: RowBudget) -> Data:
     """Failing trials are kept first, and of the baseline's, passing ones."""
-    most = room.items // _ITEMS_PER_TRIAL
+    most = budget.items // _ITEMS_PER_TRIAL
     now = _numbered(case.trials, most, first_passing=False)
     before = _numbered(case.baseline or [], most, first_passing=True)
 
     def side(own: list[tuple[int, TrialDetail]], other: list[tuple[int, TrialDetail]]) -> Data:
         beside = other[0][1] if other else None
         trials = [
-            {"number": number, **trial_data(trial, case.budgets, beside, room)}
+            {"number": number, **trial_data(trial, case.budgets, beside, budget)}
             for number, trial in own
         ]
         for data, (_, trial) in zip(trials, own, strict=True):
             if isinstance(trial, AgentTrial) and own is now:
-                data["trace"] = expectations(trial.steps, trial.faults, trial.calls, room)
+                data["trace"] = expectations(trial.steps, trial.faults, trial.calls, budget)
         return {"trials": trials, "total": len(case.trials if own is now else case.baseline or ())}
 
     return {
-        "input": None if case.input in (None, "") else input_data(case.input, room),
+        "input": None if case.input in (None, "") else input_data(case.input, budget),
         "now": side(now, before),
         "baseline": None if case.baseline is None else side(before, now),
     }

@@ -1,18 +1,33 @@
-"""What the page's sections share: its limits, its links, and the outline's blocks as JSON."""
+"""What the page's sections share: limits, links, tables, and the texts behind their rows."""
 
+import json
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from evalsmith.base.results import Interval, round_score
-from evalsmith.base.section import Finding, Gate
+from evalsmith.base.section import Finding, Gate, Section
 from evalsmith.base.tags import split_tag, tag_key
+from evalsmith.errors import EvalsmithError
 from evalsmith.report.outline.blocks import Block, Table, as_text
-from evalsmith.text import abridge, printable
+from evalsmith.text import abridge, count, printable, well_formed
 
 Data = dict[str, Any]
 
 _LINE_LENGTH = 1000
+Span = tuple[int, int]
+
+# A row is tried at each size until it fits: the characters of a text, and the items of a list.
+_SIZES = ((100_000, 500), (10_000, 100), (1500, 20))
+_ROW_SHARE = 0.1
+_MOST_WINDOWS = 12
+# A text of this length is stored once, however many rows have it.
+_POOLED_LENGTH = 100
+
+_SAVED = "This page was made from a saved result, which holds no texts."
+_UNREADABLE = "The run's files could not be read again, so this page has none of their texts."
+_CHANGED = "The run's files have changed since it ran, so this page has none of their texts."
 
 
 class Limits(NamedTuple):
@@ -36,7 +51,7 @@ class Content(NamedTuple):
     tags: Mapping[str, str] = {}
 
 
-class Run(NamedTuple):
+class SectionContext(NamedTuple):
     """What a section needs to know of the whole run: its own gates and findings."""
 
     gates: list[Gate]
@@ -103,3 +118,93 @@ def _table(table: Table, links: Mapping[str, Data]) -> Data:
         ],
         "total": max(table.total, len(table.rows)),
     }
+
+
+class RowBudget:
+    """The characters of a text and the items of a list that one opened row may show.
+
+    `added` collects the long texts that this row is the first to use.
+    """
+
+    def __init__(self, width: int, items: int, pool: dict[str, int]) -> None:
+        self.width, self.items, self._pool = width, items, pool
+        self.added: dict[str, int] = {}
+
+    def text(self, text: str, share: float = 1, around: Iterable[int] = ()) -> Any:
+        return self.marked(text, (), share, around)["text"]
+
+    def marked(
+        self, text: str, spans: Sequence[Span], share: float = 1, around: Iterable[int] = ()
+    ) -> Data:
+        """Cut a text to `share` of the width, keeping what is near `spans` and `around`."""
+        text, spans = excerpt(well_formed(text), max(int(self.width * share), 300), spans, around)
+        if len(text) < _POOLED_LENGTH:
+            return {"text": text, "marks": spans}
+        place = self._pool.get(text)
+        if place is None:
+            place = self.added.setdefault(text, len(self._pool) + len(self.added))
+        return {"text": {"pooled": place}, "marks": spans}
+
+
+def excerpt(
+    text: str, width: int, spans: Sequence[Span], around: Iterable[int]
+) -> tuple[str, Sequence[Span]]:
+    """About `width` characters, with each cut spelt out, and `spans` at their new places."""
+    if len(text) <= width:
+        return text, spans
+    edges = [*(edge for span in spans for edge in span), *around]
+    points = sorted({0, len(text), *islice(edges, _MOST_WINDOWS)})
+    reach = width // (2 * len(points) - 2)
+    kept, reached, shifts = "", 0, []
+    for point in points:
+        start, end = max(point - reach, reached), min(point + reach, len(text))
+        if start > reached:
+            kept += f"\n[{count(start - reached, 'character')} left out]\n"
+        shifts.append((start, end, len(kept) - start))
+        kept, reached = kept + text[start:end], end
+
+    def moved(edge: int) -> int | None:
+        return next((edge + by for start, end, by in shifts if start <= edge <= end), None)
+
+    ends = ((moved(start), moved(end)) for start, end in spans)
+    return kept, [(start, end) for start, end in ends if start is not None and end is not None]
+
+
+def read_again(
+    section: Section, ids: Sequence[str], agrees: Callable[[Any], bool]
+) -> tuple[dict[str, Any], str | None]:
+    """The details of `ids`, in their order, or why there are none.
+
+    `agrees` says that a detail fits the result: texts from another run would mislead.
+    """
+    if section.reread is None:
+        return {}, _SAVED
+    try:
+        details = section.details(ids)
+    except EvalsmithError:
+        return {}, _UNREADABLE
+    if not all(row_id in details and agrees(details[row_id]) for row_id in ids):
+        return {}, _CHANGED
+    return {row_id: details[row_id] for row_id in ids}, None
+
+
+def bodies(
+    details: Iterable[tuple[str, Any]], build: Callable[[Any, RowBudget], Data], characters: int
+) -> Data:
+    """Build the opened view of each row, most urgent first, until `characters` are spent."""
+    pool: dict[str, int] = {}
+    built, left = [], characters
+    for row_id, detail in details:
+        for width, items in _SIZES:
+            budget = RowBudget(width, items, pool)
+            body = build(detail, budget)
+            size = len(json.dumps(body, ensure_ascii=False)) + sum(map(len, budget.added))
+            if size <= characters * _ROW_SHARE:
+                break
+        if size > left:
+            # Stop here, so that a less urgent row never has texts that this one lacks.
+            break
+        left -= size
+        pool |= budget.added
+        built.append((label(row_id), body))
+    return {"bodies": built, "pool": list(pool)}

@@ -11,7 +11,7 @@ from evalsmith.report.html.data import (
     Content,
     Data,
     Limits,
-    Run,
+    SectionContext,
     blocks,
     bounds,
     gate_link,
@@ -76,7 +76,9 @@ def _content(key: str, section: Section, result: SuiteResult, limits: Limits) ->
         outline = view.blocks(section, gated_metrics(gates), limits.table_rows)
         return Content({"blocks": blocks(outline)})
     module, function = view.page.split(".")
-    run = Run(gates, [finding for finding in result.findings if finding.section == key], limits)
+    run = SectionContext(
+        gates, [finding for finding in result.findings if finding.section == key], limits
+    )
     content: Content = getattr(import_module(f"{__package__}.{module}"), function)(section, run)
     return content
 

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from evalsmith.base.results import FLOAT_NOISE, round_score
 from evalsmith.base.section import Section
-from evalsmith.report.html.data import Data, Limits, label, line
-from evalsmith.report.html.texts import Room, bodies, read_again
+from evalsmith.report.html.data import Data, Limits, RowBudget, bodies, label, line, read_again
 from evalsmith.retrieval.detail_models import Hit, QueryDetail, RunDetail
 from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.text import clip, printable
@@ -18,8 +17,8 @@ Scores = NDArray[np.float64]
 
 _QUESTION_LENGTH = 300
 _PASSAGE_SHARE = 0.1
-# A view that no failed gate points at gets one query opened for this many of the others'.
-_PATIENCE = 8
+# A view behind a failed gate gets this many times as many queries with texts as another.
+_URGENT_WEIGHT = 8
 
 
 class Focus(NamedTuple):
@@ -51,9 +50,9 @@ class Queries(NamedTuple):
             rows = np.arange(size) if own is None else np.array(own, dtype=int)
             values = self.gaps[metric] if by_fall else self.now.scores[metric]
             rows = rows[values[rows].argsort(kind="stable")]
-            places = np.arange(1.0, len(rows) + 1) * (1 if is_urgent else _PATIENCE)
+            places = np.arange(1.0, len(rows) + 1) * (1 if is_urgent else _URGENT_WEIGHT)
             if by_fall:
-                places += size * _PATIENCE * ~(values[rows] < -FLOAT_NOISE)
+                places += size * _URGENT_WEIGHT * ~(values[rows] < -FLOAT_NOISE)
             urgency[rows] = np.minimum(urgency[rows], places)
         if named:
             urgency[[at for at, query in enumerate(self.now.ids) if query in named]] = 0
@@ -98,7 +97,7 @@ def _changes(gaps: Scores) -> list[float | None]:
 
 
 def _whole(values: Scores) -> list[float | None]:
-    """Scores travel as ten-thousandths, which take half the room."""
+    """Scores travel as ten-thousandths, which are half as long in JSON."""
     unknown = np.isnan(values)
     column: list[float | None] = np.where(unknown, 0, values).astype(int).tolist()
     for at in np.flatnonzero(unknown):
@@ -120,19 +119,19 @@ def _bodies(section: Section, opened: QueryTable, limits: Limits) -> Data:
     return bodies(details.items(), _query, limits.characters) | {"lacking": lacking}
 
 
-def _query(detail: QueryDetail, room: Room) -> Data:
+def _query(detail: QueryDetail, budget: RowBudget) -> Data:
     is_cut = len(detail.text or "") > _QUESTION_LENGTH
     return {
-        "question": room.text(detail.text or "", _PASSAGE_SHARE) if is_cut else None,
+        "question": budget.text(detail.text or "", _PASSAGE_SHARE) if is_cut else None,
         "depth": detail.depth,
         "expected": [
-            {"quote": room.text(item.quote, _PASSAGE_SHARE)} | _document(item.doc_id, None)
+            {"quote": budget.text(item.quote, _PASSAGE_SHARE)} | _document(item.doc_id, None)
             if item.quote is not None
             else _document(item.doc_id, item.grade)
             for item in detail.expected
         ],
         "moreExpected": detail.more_expected,
-        "runs": [_run(run, room) for run in detail.runs],
+        "runs": [_run(run, budget) for run in detail.runs],
     }
 
 
@@ -141,19 +140,21 @@ def _document(doc_id: str | None, grade: float | None) -> Data:
     return {key: value for key, value in known.items() if value}
 
 
-def _run(run: RunDetail, room: Room) -> Data:
+def _run(run: RunDetail, budget: RowBudget) -> Data:
     return {
         "name": line(run.name),
         "retrieved": run.retrieved,
         "error": run.error and line(run.error),
         "ranks": [outcome.rank for outcome in run.outcomes],
         "shares": [outcome.share and round(outcome.share, 2) for outcome in run.outcomes],
-        "hits": [_hit(hit, room) for hit in run.hits],
+        "hits": [_hit(hit, budget) for hit in run.hits],
     }
 
 
-def _hit(hit: Hit, room: Room) -> Data:
+def _hit(hit: Hit, budget: RowBudget) -> Data:
     data = {"rank": hit.rank} | _document(hit.doc_id, hit.grade)
     if hit.text is not None:
-        data |= room.marked(hit.text, hit.evidence or (), _PASSAGE_SHARE) | {"size": len(hit.text)}
+        data |= budget.marked(hit.text, hit.evidence or (), _PASSAGE_SHARE) | {
+            "size": len(hit.text)
+        }
     return data

@@ -10,7 +10,7 @@ from evalsmith.base.tags import split_tag, tag_key
 from evalsmith.report.html.data import (
     Content,
     Data,
-    Run,
+    SectionContext,
     blocks,
     bounds,
     label,
@@ -29,7 +29,7 @@ _MOST_IDS = 20
 _SUMMARY_METRICS = 3
 
 
-def scores(result: RetrievalResult, run: Run) -> Content:
+def scores(result: RetrievalResult, run: SectionContext) -> Content:
     gated = gated_metrics(run.gates)
     changes = retrieval.ordered_changes(result, gated)
     key = retrieval.key_metrics(result.metrics, gated)
@@ -39,12 +39,12 @@ def scores(result: RetrievalResult, run: Run) -> Content:
     # A saved result does not say which queries have which tag.
     tagged = [piece.tag for piece in result.slices or () if piece.rows]
     tags = tag_spellings(tagged)
-    change_links = {
-        change.metric: link("queries", metric=metric, tag=tags.get(tag_key(tag or "")))
-        for change in changes
-        for metric, tag in [split_tag(change.metric)]
-        if metric in listed
-    }
+    change_links = {}
+    for change in changes:
+        metric, tag = split_tag(change.metric)
+        if metric in listed:
+            own = tags.get(tag_key(tag or ""))
+            change_links[change.metric] = link("queries", metric=metric, tag=own)
     tag_links = {name(tag): link("queries", tag=label(tag)) for tag in tagged}
     main = ", ".join(f"{m} {score_text(result.metrics[m])}" for m in key[:_SUMMARY_METRICS])
     data = {
@@ -92,7 +92,7 @@ def _folded(tables: list[Data], table: Table, shown: int) -> list[Data]:
     return [block | {"extra": max(len(table.columns) - shown, 0)} for block in tables]
 
 
-def _query_list(result: RetrievalResult, run: Run) -> Data:
+def _query_list(result: RetrievalResult, run: SectionContext) -> Data:
     queries = Queries.of(result.per_query, result.baseline_per_query)
     if result.change and queries.before is None:
         queries = _largest_falls(result)
@@ -144,7 +144,7 @@ def _largest_falls(result: RetrievalResult) -> Queries:
     return Queries(QueryTable(ids, now, texts), QueryTable(ids, before), gaps)
 
 
-def comparison(result: ComparisonResult, run: Run) -> Content:
+def comparison(result: ComparisonResult, run: SectionContext) -> Content:
     metrics, most = result.configs[0].metrics, run.limits.table_rows
     key = retrieval.key_metrics(metrics, [result.metric])
     configs = retrieval.config_table(result, _key_first(metrics, key), most)
@@ -173,7 +173,7 @@ def comparison(result: ComparisonResult, run: Run) -> Content:
     )
 
 
-def _top_two(result: ComparisonResult, key: list[str], run: Run) -> Data:
+def _top_two(result: ComparisonResult, key: list[str], run: SectionContext) -> Data:
     """Each query's gain of the winner over the runner-up."""
     first, second = (
         table and QueryTable(table.ids, {m: table.scores[m] for m in key}, table.texts)
@@ -188,7 +188,7 @@ def _top_two(result: ComparisonResult, key: list[str], run: Run) -> Data:
     # The queries that part the two most come first, whichever way they go.
     order = (-np.abs(gains)).argsort(kind="stable").tolist()
     pair = result.pairs[0]
-    # A comparison fails no run, so it gets less room than the sections that can.
+    # A comparison fails no run, so it keeps fewer texts than the sections that can.
     limits = run.limits._replace(
         opened_queries=run.limits.opened_queries // 2, characters=run.limits.characters // 2
     )

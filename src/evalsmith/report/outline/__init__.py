@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from evalsmith.base.section import Finding, Gate
-from evalsmith.report.outline import cases, query, retrieval, trace, trials
+from evalsmith.base.section import Coverage, Finding, Gate
+from evalsmith.report.outline import cases, query, retrieval, trials
 from evalsmith.report.outline.blocks import (
     Block,
     Column,
@@ -38,7 +38,7 @@ VIEWS = {
         "Comparison", "comparison", retrieval.comparison, "retrieval.comparison", query.query
     ),
     "toolCalls": View(
-        "Tool calls", "tool_calls", trace.trace, "trace.single_trace", trials.case_detail
+        "Tool calls", "tool_calls", cases.trace, "trials.single_trace", trials.case_detail
     ),
     "agentCases": View(
         "Agent cases", "agent_cases", cases.cases, "cases.cases", trials.case_detail
@@ -102,25 +102,23 @@ def gated_metrics(gates: list[Gate]) -> list[str]:
     return [gate.score_name.partition("[")[0] for gate in worst_gates(gates)]
 
 
+def _is_partial(coverage: Coverage | None) -> bool:
+    return coverage is not None and coverage.compared < coverage.total
+
+
 def _gates(result: SuiteResult, most: int) -> Part:
     failed = [gate for gate in result.gates if not gate.passed]
     shown = failed + [gate for gate in result.gates if gate.passed][:most]
-    has_intervals = any(gate.interval for gate in shown)
     rows = [
         Row(
             [
                 *(verdict(gate.passed), name(gate.metric), gate_actual(gate), gate_limit(gate)),
-                *[span(gate.interval) if gate.interval else ""] * has_intervals,
+                span(gate.interval) if gate.interval else None,
             ],
-            [f"on {c}" for c in [gate.coverage] if c and c.compared < c.total],
+            [f"on {gate.coverage}"] if _is_partial(gate.coverage) else [],
         )
         for gate in shown
     ]
-    columns = [
-        Column("status", "word"),
-        Column("gate", "name"),
-        Column("actual"),
-        Column("needs", "word"),
-    ]
-    columns += [Column("interval", "word")] * has_intervals
+    columns = [Column("status", "word"), Column("gate", "name"), Column("actual")]
+    columns += [Column("needs", "word"), Column("interval", "word")]
     return Part("Gates", not failed, [Table("", columns, rows, len(result.gates), keys=2)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal, NamedTuple
 
 from evalsmith.base.results import Interval, p_text, score_text
@@ -28,7 +29,7 @@ class Column(NamedTuple):
 
 
 class Row(NamedTuple):
-    cells: Sequence[str | Text]
+    cells: Sequence[str | Text | None]
     details: Sequence[str] = ()
 
 
@@ -41,6 +42,14 @@ class Table:
     rows: Sequence[Row]
     total: int = 0
     keys: int = 1
+
+    def __post_init__(self) -> None:
+        """Drop each column in which every cell is None."""
+        used = [any(r.cells[at] is not None for r in self.rows) for at in range(len(self.columns))]
+        if self.rows and not all(used):
+            self.keys = sum(used[: self.keys])
+            self.columns = list(compress(self.columns, used))
+            self.rows = [Row(list(compress(row.cells, used)), row.details) for row in self.rows]
 
     def rest(self) -> str | None:
         missing = self.total - len(self.rows)
@@ -58,8 +67,8 @@ class Part(NamedTuple):
     blocks: list[Block]
 
 
-def as_text(cell: str | Text) -> Text:
-    return Text(cell) if isinstance(cell, str) else cell
+def as_text(cell: str | Text | None) -> Text:
+    return cell if isinstance(cell, Text) else Text(cell or "")
 
 
 def verdict(passed: bool) -> Text:
@@ -75,7 +84,7 @@ def span(interval: Interval) -> str:
 
 
 def name(text: str) -> str:
-    """Long ids tend to differ at one end or the other, so the middle is what goes."""
+    """Shorten a long id in the middle, since ids tend to differ at their ends."""
     half = _NAME_LENGTH // 2
     return text if len(text) <= _NAME_LENGTH else f"{text[: half - 3]}...{text[-half:]}"
 
@@ -96,7 +105,7 @@ def id_list(label: str, ids: Sequence[str], left_out: int, most: int) -> list[Te
 
 
 def shortened(section: Section) -> list[Text]:
-    """Says which rows never reached the report."""
+    """A note on the rows that a shortened result has left out."""
     lists = [f"{count(n, 'row')} of {key}" for key, n in (section.omitted or {}).items() if n]
     note = (
         f"This result was shortened; its totals still count what is left out: {', '.join(lists)}."

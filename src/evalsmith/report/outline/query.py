@@ -1,13 +1,17 @@
-"""What `explain` says of one query."""
+"""What `explain` says of one query, and what `labels check` says of quotes."""
 
 from evalsmith.base.results import score_text
-from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, name
+from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, id_list, name
 from evalsmith.retrieval.detail_models import Expected, Hit, Outcome, QueryDetail, RunDetail
+from evalsmith.retrieval.label_results import LabelCheck, QuoteProblem
 from evalsmith.text import clip
 
 _PASSAGE_LENGTH = 200
 _AROUND_EVIDENCE = 60
 _EVIDENCE_LENGTH = 600
+_MOST_PROBLEMS = 100
+_MOST_FILES = 5
+_QUOTE_LENGTH = 400
 
 
 def query(detail: QueryDetail) -> list[Block]:
@@ -61,15 +65,15 @@ def _hits(run: RunDetail) -> list[Block]:
     has_ids = any(hit.doc_id for hit in run.hits)
     rows = [
         Row(
-            [str(hit.rank), *[name(hit.doc_id or "-")] * has_ids, _relevance(hit)],
+            [str(hit.rank), name(hit.doc_id or "-") if has_ids else None, _relevance(hit)],
             [_excerpt(hit)] if hit.text else [],
         )
         for hit in run.hits
     ]
-    marks = "; evidence is between >> and <<" * any(hit.evidence for hit in run.hits)
+    marks = "; evidence is between >> and <<" if any(hit.evidence for hit in run.hits) else ""
     title = f"Top {len(rows)} of {run.retrieved:,} hits of {name(run.name)}{marks}"
-    columns = [Column("rank"), *[Column("document", "name")] * has_ids, Column("", "word")]
-    return [Table(title, columns, rows, keys=1 + has_ids)]
+    columns = [Column("rank"), Column("document", "name"), Column("", "word")]
+    return [Table(title, columns, rows, keys=2)]
 
 
 def _relevance(hit: Hit) -> Text:
@@ -90,9 +94,8 @@ def _excerpt(hit: Hit) -> str:
     for start, end in hit.evidence:
         between = text[reached:start]
         if len(between) > 2 * _AROUND_EVIDENCE:
-            between = (
-                f"{between[:_AROUND_EVIDENCE] * bool(reached)}...{between[-_AROUND_EVIDENCE:]}"
-            )
+            after_last = between[:_AROUND_EVIDENCE] if reached else ""
+            between = f"{after_last}...{between[-_AROUND_EVIDENCE:]}"
         parts += [between, f">>{_one_line(text[start:end], _EVIDENCE_LENGTH)}<<"]
         reached = end
     return " ".join("".join([*parts, clip(text[reached:], _AROUND_EVIDENCE)]).split())
@@ -100,3 +103,21 @@ def _excerpt(hit: Hit) -> str:
 
 def _one_line(text: str, width: int) -> str:
     return clip(" ".join(text[: 2 * width].split()), width)
+
+
+def label_problems(result: LabelCheck) -> list[Block]:
+    rows = [_problem_row(problem) for problem in result.problems[:_MOST_PROBLEMS]]
+    columns = [Column("query", "name"), Column("problem", "name")]
+    blocks: list[Block] = [Table("", columns, rows, len(result.problems))] if rows else []
+    return blocks + id_list("Not read, as they are not text", result.unread_files, 0, _MOST_FILES)
+
+
+def _problem_row(problem: QuoteProblem) -> Row:
+    lines = [f"quote: {_one_line(problem.quote, _QUOTE_LENGTH)}"]
+    if nearest := problem.nearest:
+        lines.append(f"nearest, in {name(nearest.doc)}: {_one_line(nearest.text, _QUOTE_LENGTH)}")
+    if problem.problem == "common":
+        fault = f"too common: in {problem.places:,} places"
+    else:
+        fault = f"not in {name(problem.doc or 'the documents')}"
+    return Row([name(problem.query_id), Text(fault, "fail")], lines)

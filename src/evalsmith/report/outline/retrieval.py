@@ -50,7 +50,7 @@ def _counts_then_sizes(cutoff: str) -> tuple[bool, int]:
 
 
 def key_metrics(metrics: Collection[str], first: Iterable[str]) -> list[str]:
-    """For tables with no room for all: `first`, a few usual ones, and any that were asked for."""
+    """For narrow tables: `first`, a few usual ones, and any that were asked for."""
     families = by_cutoff(metrics)
     usual = [
         names.get(cutoff) or [*names.values()][-1]
@@ -264,14 +264,17 @@ def comparison(result: ComparisonResult, gated: list[str], most: int) -> list[Bl
                 name(config.name),
                 score_text(config.interval.mean),
                 span(config.interval),
-                *[_characters_text(config.characters, cutoff)] * has_sizes,
+                _characters_text(config.characters, cutoff) if has_sizes else None,
             ]
         )
         for config in result.configs[: max(most, 2)]
     ]
     level = f"{result.bootstrap.level} interval"
-    columns = [Column("rank"), Column("config", "name"), Column(result.metric), Column(level)]
-    columns += [Column("characters")] * has_sizes
+    columns = [
+        Column("rank"),
+        Column("config", "name"),
+        *map(Column, (result.metric, level, "characters")),
+    ]
     return [
         Text(result.summary, "pass" if result.conclusive else "warn"),
         Table("", columns, ranking, len(result.configs) + result.left_out("configs"), keys=2),
@@ -321,7 +324,7 @@ def pair_table(result: ComparisonResult, most: int) -> Table:
 
 
 def resolution(result: ComparisonResult) -> list[Text]:
-    """The summary of a lead that may be chance says this already."""
+    """The smallest detectable gap. For an inconclusive lead, the summary gives it already."""
     if result.detectable_gap is None or not result.conclusive:
         return []
     gap = difference_text(result.detectable_gap).removeprefix("+")

@@ -89,17 +89,9 @@ def _trial(title: str, trial: TrialDetail) -> Iterator[Block]:
 
 
 def usage_table(usage: dict[str, Usage] | None) -> Table:
-    titles = {
-        "median": "median",
-        "max": "largest",
-        "baseline_median": "baseline median",
-        "baseline_max": "baseline largest",
-    }
-    shown = [
-        key for key in titles if any(getattr(u, key) is not None for u in (usage or {}).values())
-    ]
-    rows = [
-        Row([figure, *(figure_text(getattr(u, key)) for key in shown)])
-        for figure, u in (usage or {}).items()
-    ]
-    return Table("", [Column("per trial", "name"), *(Column(titles[key]) for key in shown)], rows)
+    rows = []
+    for figure, used in (usage or {}).items():
+        values = (used.median, used.max, used.baseline_median, used.baseline_max)
+        rows.append(Row([figure, *(None if v is None else figure_text(v) for v in values)]))
+    titles = ("median", "largest", "baseline median", "baseline largest")
+    return Table("", [Column("per trial", "name"), *map(Column, titles)], rows)

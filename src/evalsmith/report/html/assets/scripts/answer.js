@@ -14,7 +14,7 @@ export function inputView({ parts, earlier }) {
     h(
       said ? `div.message.${name === "user" ? "asked" : ""}` : "div.field",
       name && h("h5", isolated("", name)),
-      passage("prose.boxed", text, [], { room: 900 }),
+      passage("prose.boxed", text, [], { limit: 900 }),
     );
   const isChat = parts.some(({ said }) => said);
   // A long conversation would push the answer off the screen.

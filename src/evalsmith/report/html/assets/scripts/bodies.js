@@ -27,7 +27,7 @@ export function bodiesOf({ bodies, pool, lacking }) {
     count: lacking ? 0 : packed.size,
     texts: (id) => textsIn(of(id)),
     /** Says why a row has no texts, if it has none. */
-    apology: (id) =>
+    whyNoTexts: (id) =>
       (lacking || !packed.has(id)) &&
       note(`${lacking ?? leftOut} To see them, run: evalsmith explain ${shellWord(id)}`),
   };

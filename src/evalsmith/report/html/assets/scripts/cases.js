@@ -122,7 +122,7 @@ function caseList(data) {
     body(row) {
       const { id } = rows[row];
       const choice = (name) => choiceOf(key, name, id);
-      return [caseBody(rows[row], bodies.of(id), trial, choice), bodies.apology(id)];
+      return [caseBody(rows[row], bodies.of(id), trial, choice), bodies.whyNoTexts(id)];
     },
   });
 }

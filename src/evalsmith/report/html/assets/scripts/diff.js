@@ -1,6 +1,6 @@
 // What two lists have in common, and what differs between two texts.
 
-// The search below needs room for the square of this. Past it, the middle counts as all changed.
+// The search below needs memory for the square of this. Past it, the middle counts as all changed.
 const MOST_EDITS = 2500;
 // Scripts that are written without spaces go by character.
 const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]`;

@@ -77,7 +77,7 @@ function tableRows(spec, view, shown, opened) {
   const across = (selector, text) => h(selector, h("td", { colspan: view.columns.length }, text));
   const groups = shown.map((row) => spec.group?.(row, view));
   const further = [...opened].filter((id) => !shown.some((row) => spec.ids[row] === id));
-  const strayRow = (id) =>
+  const extraRow = (id) =>
     spec.ids.includes(id)
       ? rowNodes(spec, view, spec.ids.indexOf(id), opened)
       : across("tr.group", ["This page has no ", spec.noun[0], " ", isolated("id", id), "."]);
@@ -86,7 +86,7 @@ function tableRows(spec, view, shown, opened) {
       groups[at] !== groups[at - 1] && across("tr.group", groups[at].draw()),
       rowNodes(spec, view, row, opened),
     ]),
-    spec.body && further.length > 0 && [across("tr.group", "Also opened"), further.map(strayRow)],
+    spec.body && further.length > 0 && [across("tr.group", "Also opened"), further.map(extraRow)],
   ];
 }
 

@@ -22,7 +22,7 @@ function traceSection(section) {
     h("div.panel", figures(section.figures), broken),
     body && traceView(body.trace),
     hasEnding && h("div.panel", h("div.body", part("How it ended", ending(body)))),
-    bodies.apology("trace"),
+    bodies.whyNoTexts("trace"),
   ];
 }
 

@@ -109,7 +109,7 @@ export function queryList(data, names) {
       scoreStrip(data, row, metric),
       (!found || cutoffOf(metric).size > found.depth) && moves(data, id, metric),
       found && queryBody(found, metric),
-      bodies.apology(id),
+      bodies.whyNoTexts(id),
     ];
   }
 

@@ -44,7 +44,7 @@ function expectedTable(body, runs, cutoff) {
     // What the run lost comes first, then what it gained, then the rest.
     const urgency = new Set(inside).size === 1 ? 2 : Number(inside[1]);
     const what = [
-      item.quote && passage("quote", item.quote, [], { room: 600 }),
+      item.quote && passage("quote", item.quote, [], { limit: 600 }),
       item.id && isolated("id", item.id),
       " ",
       gradeOf(item),
@@ -110,7 +110,7 @@ function hitList(run, body, cutoff) {
         ordinal(hit.rank),
         h("span.relevance", relevanceOf(hit, hasQuotes)),
         hit.id && isolated("id", hit.id),
-        hit.text && passage("prose", hit.text, marks, { room: 320 }),
+        hit.text && passage("prose", hit.text, marks, { limit: 320 }),
       ),
     ];
   };

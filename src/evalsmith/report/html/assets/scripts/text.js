@@ -86,15 +86,15 @@ function cutNear(text, at) {
 }
 
 /** The ranges to fold: whatever is far from the text's ends and from the edges of its marks. */
-function foldsOf(text, marks, room) {
-  const reach = Math.round(room / 8);
+function foldsOf(text, marks, limit) {
+  const reach = Math.round(limit / 8);
   const firsts = [...new Set(marks.map(({ tag }) => tag))].flatMap((kind) =>
     marks.filter(({ tag }) => tag === kind).slice(0, MARKS_IN_VIEW),
   );
   const windows = firsts.flatMap(({ start, end }) =>
-    end - start > room ? [start, end].map((at) => [at, at]) : [[start, end]],
+    end - start > limit ? [start, end].map((at) => [at, at]) : [[start, end]],
   );
-  const opening = marks.length > 0 ? 0 : room / 2;
+  const opening = marks.length > 0 ? 0 : limit / 2;
   windows.push([0, opening], [text.length, text.length]);
   const folds = [];
   let reached = 0;
@@ -117,13 +117,13 @@ function foldButton(size, hidden, unfolded) {
   return button("fold", { dir: "ltr", onclick }, `${counted(size, "more character")}${places}`);
 }
 
-/** A text with its `marks`. One that is longer than `room` is folded around them. */
-export function passage(selector, text, marks = [], { room = 1200, isJson = false } = {}) {
+/** A text with its `marks`. One that is longer than `limit` is folded around them. */
+export function passage(selector, text, marks = [], { limit = 1200, isJson = false } = {}) {
   const draw = (from, to) => markedNodes(text, marks, from, to);
   const nodes = (from, to) => (isJson ? withQuotesApart(text, from, to, draw) : draw(from, to));
   const children = [];
   let reached = 0;
-  for (const [from, to] of text.length > room ? foldsOf(text, marks, room) : []) {
+  for (const [from, to] of text.length > limit ? foldsOf(text, marks, limit) : []) {
     const hidden = marks.filter(({ start, end }) => start >= from && end <= to).length;
     children.push(
       nodes(reached, from),
@@ -136,5 +136,5 @@ export function passage(selector, text, marks = [], { room = 1200, isJson = fals
 }
 
 /** An argument or a tool's result. */
-export const valueText = (text, marks, room = 900) =>
-  passage("value", text, marks, { isJson: true, room });
+export const valueText = (text, marks, limit = 900) =>
+  passage("value", text, marks, { isJson: true, limit });

@@ -7,7 +7,7 @@ import { badge, faint, note, ordinal } from "./parts.js";
 import { isolated, marksOf, reasonList, valueText } from "./text.js";
 
 const OPEN_AT_FIRST = 3;
-const RESULT_ROOM = 320;
+const RESULT_LENGTH = 320;
 
 /** The marks for two values, if both are there. */
 export function valueMarks(before, after) {
@@ -21,7 +21,7 @@ export const resultView = ({ result, failed }) =>
   h(
     `div.result.${failed ? "fail" : ""}`,
     h("h5", failed ? "Error" : "Result"),
-    valueText(result, [], RESULT_ROOM),
+    valueText(result, [], RESULT_LENGTH),
   );
 
 function argumentTable({ args, expected: step, tool }) {
