@@ -23,11 +23,12 @@ if TYPE_CHECKING:
         run_suite,
     )
     from evalsmith.calls.results import AgentCasesResult, ToolCallResult
+    from evalsmith.compare.results import ComparisonResult
     from evalsmith.files.sources import DataFile
     from evalsmith.prompts.results import RegressionResult
     from evalsmith.recorder.in_process import record
     from evalsmith.retrieval.label_results import LabelCheck
-    from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+    from evalsmith.retrieval.results import RetrievalResult
     from evalsmith.settings import JudgeSettings
     from evalsmith.suite.results import SuiteResult
 
@@ -65,7 +66,7 @@ __all__ = [
 # Where each name is that the API does not define itself.
 _HOMES = {
     "AgentCasesResult": "calls.results",
-    "ComparisonResult": "retrieval.results",
+    "ComparisonResult": "compare.results",
     "DataFile": "files.sources",
     "JudgeSettings": "settings",
     "LabelCheck": "retrieval.label_results",

@@ -13,11 +13,12 @@ from evalsmith.base import Id, Result, ResultWarning, hidden, parse
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Section
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
+from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report import render
-from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.settings import DEFAULT_SUITE, JudgeSettings
 from evalsmith.suite.gates import Gates
 from evalsmith.suite.results import SuiteResult

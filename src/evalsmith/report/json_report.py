@@ -1,6 +1,6 @@
 """The JSON report."""
 
-from evalsmith.retrieval.query_table import QueryTable
+from evalsmith.compare.score_table import QueryTable
 from evalsmith.suite.results import SuiteResult
 
 _ROW_BREAK = "\n      "

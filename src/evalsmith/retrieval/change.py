@@ -1,18 +1,18 @@
 """A run against its baseline: how far each metric moved, and where."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from evalsmith.base.results import FLOAT_NOISE, Delta
 from evalsmith.base.tags import split_tag
+from evalsmith.compare.ranking import measure_gap
 from evalsmith.errors import InputError
 from evalsmith.retrieval.metric_names import parse_metric
 from evalsmith.retrieval.options import RetrievalOptions
 from evalsmith.retrieval.results import TAG_HOLDER, MetricChange, MovedDocument, QueryChange
 from evalsmith.retrieval.scoring import Column, Scorer, Scores
-from evalsmith.stats.bootstrap import percentile_interval, resampled_means
+from evalsmith.stats.bootstrap import resampled_means
 from evalsmith.stats.sign_flip import TIE, draws_for, sign_flip_p_values
 from evalsmith.text import clip
 
@@ -150,25 +150,3 @@ class _Movement:
 def _discount(ranks: Column) -> Scores:
     discounts: Scores = (ranks > 0) / np.log2(np.maximum(ranks, 1) + 1.0)
     return discounts
-
-
-class Gap(NamedTuple):
-    delta: Delta
-    significant: bool
-    conclusive: bool
-    wins: int
-    ties: int
-    losses: int
-
-
-def measure_gap(gaps: Scores, resampled: Scores, p_value: float, confidence: float) -> Gap:
-    """`gaps` has a difference per query, and `resampled` the bootstrap's means of them."""
-    mean, low, high = (
-        value if abs(value) > FLOAT_NOISE else 0.0
-        for value in (float(gaps.mean()), *percentile_interval(resampled, confidence))
-    )
-    significant = low > 0 or high < 0
-    wins, losses = int(np.count_nonzero(gaps > TIE)), int(np.count_nonzero(gaps < -TIE))
-    conclusive = significant and p_value <= 1 - confidence + FLOAT_NOISE
-    delta = Delta(mean=mean, low=low, high=high)
-    return Gap(delta, significant, conclusive, wins, len(gaps) - wins - losses, losses)

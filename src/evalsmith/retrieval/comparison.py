@@ -1,23 +1,14 @@
-"""Which config is better, and is the gap real?"""
+"""Score each retriever config on the same queries, and rank them."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import combinations
 
-import numpy as np
-
-from evalsmith import limits
-from evalsmith.base import ResultWarning
-from evalsmith.base.results import Interval, p_text, round_difference, round_score
 from evalsmith.base.section import Reread
-from evalsmith.errors import InputError
-from evalsmith.retrieval.change import measure_gap
+from evalsmith.compare.ranking import check_names, rank_configs
+from evalsmith.compare.results import ComparisonResult
+from evalsmith.compare.score_table import QueryTable
 from evalsmith.retrieval.details import Sources, query_details
 from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.options import CompareOptions, Config, OwnRun
-from evalsmith.retrieval.query_table import QueryTable
-from evalsmith.retrieval.results import ComparisonResult, ConfigResult, Pair
-from evalsmith.retrieval.scoring import Scores, means
 from evalsmith.retrieval.warnings import (
     label_warnings,
     query_warnings,
@@ -25,10 +16,7 @@ from evalsmith.retrieval.warnings import (
     short_lists,
     uneven_judging,
 )
-from evalsmith.stats.bootstrap import percentile_interval, resampled_means
-from evalsmith.stats.power import Hurdle, detectable_gap, fewest_differing, queries_needed
-from evalsmith.stats.sign_flip import draws_for, holm, sign_flip_p_values
-from evalsmith.text import clip, count, quote
+from evalsmith.text import quote
 
 _CONFIGS_IN_DETAIL = 4
 
@@ -40,7 +28,7 @@ def compare(
     queries: object,
     options: CompareOptions,
 ) -> ComparisonResult:
-    _check_configs(configs)
+    check_names([config.name for config in configs])
     asked = [*options.metrics, *filter(None, [options.metric])]
     truth = loader.truth(qrels, options, asked)
     metric = options.metric or truth.headline
@@ -62,113 +50,10 @@ def compare(
         )
         scorers[config.name] = scorer
         tables[config.name] = QueryTable(ids, scorer.scores(names), texts)
-    result = _rank(tables, metric, options, warnings + uneven_judging(scorers))
+    result = rank_configs(tables, metric, options.bootstrap, warnings + uneven_judging(scorers))
     for ranked in result.configs:
         ranked.characters = scorers[ranked.name].characters(names)
     shown = {config.name: runs[config.name] for config in result.configs[:_CONFIGS_IN_DETAIL]}
     sources = Sources(loader.folder, qrels, queries, shown, options, [metric, *asked])
     result.reread = Reread(query_details, sources)
     return result
-
-
-def _check_configs(configs: Sequence[Config]) -> None:
-    if not 2 <= len(configs) <= limits.CONFIGS:
-        raise InputError(
-            f"configs: give from 2 to {limits.CONFIGS} to compare, not {len(configs)}."
-        )
-    name, times = Counter(config.name for config in configs).most_common(1)[0]
-    if times > 1:
-        raise InputError(f"configs: the name {quote(name)} is used twice. Names must be unique.")
-
-
-def _rank(
-    tables: dict[str, QueryTable],
-    metric: str,
-    options: CompareOptions,
-    warnings: list[ResultWarning],
-) -> ComparisonResult:
-    settings = options.bootstrap
-    level = 1 - settings.confidence
-    # Rounded, so that floating-point error does not come between equal means.
-    ranked = sorted(tables, key=lambda name: (-tables[name].scores[metric].mean().round(12), name))
-    scores = np.stack([tables[name].scores[metric] for name in ranked])
-    resampled = resampled_means(scores, settings.samples, settings.seed)
-    positions = list(combinations(range(len(ranked)), 2))
-    draws = draws_for(scores.shape[1], len(positions), level)
-    p_values = holm(sign_flip_p_values(scores, positions, draws, settings.seed))
-    if len(positions) / (draws + 1) > level:
-        message = (
-            f"{draws:,} draws cannot resolve the level that {len(positions):,} pairs need, so a "
-            "real gap may not show as conclusive. Compare fewer configs or lower the confidence."
-        )
-        warnings.append(ResultWarning(code="unresolved_p_values", message=message))
-    gaps = [
-        measure_gap(scores[a] - scores[b], resampled[a] - resampled[b], p, settings.confidence)
-        for (a, b), p in zip(positions, p_values, strict=True)
-    ]
-    lead, lead_by_query = gaps[0], scores[0] - scores[1]
-    # Holm holds the lead to the level shared among the pairs that are still open.
-    still_open = [pair for pair, p in zip(positions[1:], p_values[1:], strict=True) if p > level]
-    hurdle = Hurdle(level / (1 + len(still_open)), 1 + sum(a == 1 for a, _ in still_open))
-    result = ComparisonResult(
-        metric=metric,
-        bootstrap=settings,
-        queries=scores.shape[1],
-        configs=[
-            _config_result(name, at + 1, tables[name], scores[at], resampled[at], options)
-            for at, name in enumerate(ranked)
-        ],
-        winner=ranked[0],
-        runner_up=ranked[1],
-        delta=lead.delta,
-        significant=lead.significant,
-        p_value=p_values[0],
-        conclusive=lead.conclusive,
-        detectable_gap=detectable_gap(lead_by_query, hurdle),
-        queries_needed=None if lead.conclusive else queries_needed(lead_by_query, hurdle),
-        pairs=[
-            Pair(a=ranked[a], b=ranked[b], p_value=p, **gap._asdict())
-            for (a, b), p, gap in zip(positions, p_values, gaps, strict=True)
-        ],
-        summary="",
-        warnings=warnings,
-    )
-    result.summary = _summary(result, scores.shape[1], p_values[0], fewest_differing(hurdle.level))
-    return result
-
-
-def _config_result(
-    name: str,
-    rank: int,
-    table: QueryTable,
-    scores: Scores,
-    resampled: Scores,
-    options: CompareOptions,
-) -> ConfigResult:
-    low, high = percentile_interval(resampled, options.bootstrap.confidence)
-    interval = Interval(mean=scores.mean(), low=low, high=high)
-    metrics = means(table.scores)
-    return ConfigResult(name=name, rank=rank, metrics=metrics, interval=interval, per_query=table)
-
-
-def _summary(result: ComparisonResult, queries: int, p_value: float, fewest: int) -> str:
-    winner, runner_up, delta = clip(result.winner), clip(result.runner_up), result.delta
-    score = f"{result.metric} ({round_score(result.configs[0].interval.mean):.4f})"
-    gap, low, high = map(round_difference, (delta.mean, delta.low, delta.high))
-    evidence = f"{result.bootstrap.level} interval [{low:.4f}, {high:.4f}], {p_text(p_value)}"
-    if result.conclusive:
-        return f"{winner} wins on {score}, {gap:+.4f} over {runner_up}; {evidence}."
-    if not delta.mean:
-        return f"{winner} and {runner_up} tie on {score}; any order between them may be chance."
-    summary = (
-        f"{winner} leads on {score}, {gap:+.4f} over {runner_up}, but the lead may be chance; "
-        f"{evidence}."
-    )
-    these = count(queries, "query", "queries")
-    if result.detectable_gap is not None:
-        summary += f" {these} can show a gap of {round_difference(result.detectable_gap):.4f}."
-    elif queries < fewest:
-        summary += f" {these} cannot show any gap: that takes at least {fewest}."
-    if result.queries_needed:
-        summary += f" A gap of this size needs about {result.queries_needed:,} queries."
-    return summary

@@ -7,11 +7,11 @@ import numpy as np
 from evalsmith.base import ResultWarning
 from evalsmith.base.section import Reread
 from evalsmith.base.tags import group_by_tag, split_tag
+from evalsmith.compare.score_table import Bootstrap, QueryTable
 from evalsmith.errors import InputError
 from evalsmith.retrieval.details import Sources, query_details
 from evalsmith.retrieval.loader import Loader
-from evalsmith.retrieval.options import Bootstrap, OwnRun, RetrievalOptions, baseline_run
-from evalsmith.retrieval.query_table import QueryTable
+from evalsmith.retrieval.options import OwnRun, RetrievalOptions, baseline_run
 from evalsmith.retrieval.results import MetricChange, RetrievalResult, Slice
 from evalsmith.retrieval.scoring import Scorer, Scores, Truth, means
 from evalsmith.retrieval.warnings import (

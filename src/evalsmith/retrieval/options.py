@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from evalsmith import limits
 from evalsmith.base import WHOLE, Id, Input, parse
 from evalsmith.base.tags import Limits, score_names
+from evalsmith.compare.score_table import Bootstrap
 from evalsmith.files.sources import (
     DataFile,
     FileReference,
@@ -16,24 +17,6 @@ from evalsmith.files.sources import (
     inline,
 )
 from evalsmith.retrieval.metric_names import MetricName, parse_metric
-
-
-class Bootstrap(Input):
-    samples: Annotated[int, WHOLE] = Field(
-        1000, ge=100, le=limits.BOOTSTRAP_SAMPLES, description="How many resamples to draw."
-    )
-    seed: Annotated[int, WHOLE] = Field(
-        42, description="The same seed gives the same intervals and p-values."
-    )
-    confidence: float = Field(0.95, gt=0.5, lt=1, description="The intervals' confidence level.")
-
-    @property
-    def level(self) -> str:
-        return f"{self.confidence * 100:.10g}%"
-
-    def resamples(self, queries: int) -> bool:
-        """Whether a mean's interval is a bootstrap's. On many queries the normal one is as good."""
-        return queries <= 2000 and queries * self.samples <= 50_000_000
 
 
 class Chunks(Input):

@@ -1,14 +1,13 @@
-"""Results of scoring a run and of comparing configs."""
+"""The result of scoring a run."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from evalsmith.base import Result, Score, hidden, optional
 from evalsmith.base.results import (
-    Delta,
     Difference,
     Interval,
     PValue,
@@ -31,9 +30,8 @@ from evalsmith.base.section import (
     out_of_range,
 )
 from evalsmith.base.tags import ScoreName, split_tag
+from evalsmith.compare.score_table import Bootstrap, QueryTable
 from evalsmith.retrieval.metric_names import USUAL_METRICS
-from evalsmith.retrieval.options import Bootstrap
-from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.text import count
 
 T = TypeVar("T")
@@ -242,65 +240,3 @@ def _worst_changes(changes: list[MetricChange], cut: Cut) -> list[MetricChange]:
         for allowed in [most if change is worst or not cut.room else 0]
         for queries in [cut.keep("change.worstQueries", change.worst_queries, None, allowed)]
     ]
-
-
-class ConfigResult(Result):
-    name: str
-    rank: int
-    metrics: dict[str, Score]
-    characters: dict[str, float] | None = optional(_CHARACTERS)
-    interval: Interval
-    per_query: SkipJsonSchema[QueryTable | None] = hidden()
-
-
-class Pair(Result):
-    """`a` is the higher ranked; wins, ties and losses count its queries against `b`."""
-
-    a: str
-    b: str
-    delta: Delta
-    p_value: Annotated[PValue, Field(description="Sign-flip test, Holm-adjusted over all pairs.")]
-    conclusive: bool
-    wins: int
-    ties: int
-    losses: int
-
-
-class ComparisonResult(Section):
-    metric: str
-    bootstrap: Bootstrap
-    queries: int | None = optional("How many queries were scored.")
-    configs: list[ConfigResult] = Field(min_length=2)
-    winner: str
-    runner_up: str
-    delta: Delta
-    significant: bool = Field(description="The interval of delta excludes zero.")
-    p_value: PValue | None = optional("Winner against runner-up, Holm-adjusted.")
-    conclusive: bool = Field(False, description="Significant, and pValue <= 1 - confidence.")
-    detectable_gap: Difference | None = Field(
-        None, description="The smallest gap found with 80% power; null if there is none."
-    )
-    queries_needed: int | None = Field(
-        None, description="Queries that would find the observed gap as often, if not conclusive."
-    )
-    pairs: list[Pair] = Field(default_factory=list)
-    summary: str
-
-    def coverage(self) -> Coverage:
-        return Coverage(compared=self.queries or 0, total=self.queries or 0, unit="queries")
-
-    def measure(self, name: ScoreName) -> None:
-        return None
-
-    def failures(self, gated: bool) -> None:
-        return None
-
-    def rows(self) -> Iterable[Row]:
-        return ()
-
-    def worst(self, cut: Cut) -> dict[str, Any]:
-        configs = [
-            c.model_copy(update={"metrics": cut.scores("configs.metrics", c.metrics, self.metric)})
-            for c in cut.summaries("configs", self.configs, share=0.25)
-        ]
-        return {"configs": configs, "pairs": cut.summaries("pairs", self.pairs, share=0.25)}

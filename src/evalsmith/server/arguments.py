@@ -12,18 +12,19 @@ from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.calls.rules import AgentOptions, Rules
 from evalsmith.cases.trial import TrialRules
 from evalsmith.checks.answers import AnyCheck
+from evalsmith.compare.results import ComparisonResult
+from evalsmith.compare.score_table import Bootstrap
 from evalsmith.files.sources import DataFile
 from evalsmith.prompts.options import GoldenCase, JudgeOptions, PromptOptions
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.options import (
     BaselineReference,
-    Bootstrap,
     Chunks,
     CompareOptions,
     Config,
     RetrievalOptions,
 )
-from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.server.notation import explained, keys, kinds
 from evalsmith.server.shortening import DEFAULT_LIMIT
 from evalsmith.server.twins import MAY_BE_JSON, Data, Path, Twins, data, path_to

@@ -14,11 +14,12 @@ from evalsmith.base import Result, parse
 from evalsmith.base.section import Section
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.calls.rules import AgentOptions, Rules
+from evalsmith.compare.results import ComparisonResult
 from evalsmith.prompts.options import PromptOptions
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.report.terminal import render_details
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
-from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.server import app, arguments, shortening
 from evalsmith.server.schemas import input_schema, output_schema
 from evalsmith.server.settings import ServerSettings

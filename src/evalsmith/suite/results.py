@@ -10,9 +10,10 @@ from evalsmith.base import Result, ResultWarning, optional
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Coverage, Cut, Finding, Gate, Section
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
+from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
 from evalsmith.prompts.results import RegressionResult
-from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.suite.against_result import Against
 from evalsmith.text import quote
 from evalsmith.version import __version__

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from evalsmith.base.section import Finding, Section
+from evalsmith.compare.score_table import Bootstrap
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import Source
-from evalsmith.retrieval.options import Bootstrap
 from evalsmith.suite.results import FORMAT_VERSION, SuiteResult
 from evalsmith.suite.sections import SECTIONS, section_of
 from evalsmith.suite.verdict import conclude, decide

@@ -9,10 +9,11 @@ from evalsmith.base.section import Section
 from evalsmith.base.tags import split_tag
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.calls.rules import is_agent_rate
+from evalsmith.compare.results import ComparisonResult
 from evalsmith.files.sources import Folder
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.metric_names import parse_metric
-from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.settings import JudgeSettings
 
 if TYPE_CHECKING:

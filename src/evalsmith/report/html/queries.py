@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from evalsmith.base.results import FLOAT_NOISE, round_score
 from evalsmith.base.section import Section
+from evalsmith.compare.score_table import QueryTable
 from evalsmith.report.html.data import Data, Limits, RowBudget, bodies, label, line, read_again
 from evalsmith.retrieval.detail_models import Hit, QueryDetail, RunDetail
-from evalsmith.retrieval.query_table import QueryTable
 from evalsmith.text import clip, printable
 
 Scores = NDArray[np.float64]

@@ -7,6 +7,8 @@ import numpy as np
 from evalsmith.base.results import round_difference, round_score, score_text
 from evalsmith.base.section import Gate
 from evalsmith.base.tags import split_tag, tag_key
+from evalsmith.compare.results import ComparisonResult
+from evalsmith.compare.score_table import QueryTable
 from evalsmith.report.html.data import (
     Content,
     Data,
@@ -20,8 +22,7 @@ from evalsmith.report.html.data import (
 from evalsmith.report.html.queries import Focus, Queries
 from evalsmith.report.outline import gated_metrics, retrieval
 from evalsmith.report.outline.blocks import Table, name, p_value
-from evalsmith.retrieval.query_table import QueryTable
-from evalsmith.retrieval.results import ComparisonResult, RetrievalResult
+from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.text import count, printable
 
 _GAIN_BARS = 240

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable
 
 from evalsmith.base.results import difference_text, interval_text, score_text
 from evalsmith.base.tags import split_tag
+from evalsmith.compare.results import ComparisonResult
+from evalsmith.compare.score_table import QueryTable
 from evalsmith.report.outline.blocks import (
     Block,
     Column,
@@ -17,14 +19,7 @@ from evalsmith.report.outline.blocks import (
     span,
 )
 from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, EVIDENCE_FAMILIES, USUAL_METRICS
-from evalsmith.retrieval.query_table import QueryTable
-from evalsmith.retrieval.results import (
-    ComparisonResult,
-    MetricChange,
-    MovedDocument,
-    QueryChange,
-    RetrievalResult,
-)
+from evalsmith.retrieval.results import MetricChange, MovedDocument, QueryChange, RetrievalResult
 from evalsmith.text import count
 
 _WORST_QUERIES = 5

@@ -1,19 +1,37 @@
-"""Per-query scores, held as columns and read as a list of rows."""
+"""Scores by query or case, held as columns and read as rows, and how they are resampled."""
 
 from collections.abc import Iterable, Sequence
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Annotated, Any, overload
 
-from pydantic import GetCoreSchemaHandler
+from pydantic import Field, GetCoreSchemaHandler
 from pydantic_core import core_schema
 
-from evalsmith.base import Result, Score, optional
+from evalsmith import limits
+from evalsmith.base import WHOLE, Input, Result, Score, optional
 from evalsmith.base.results import FLOAT_NOISE, Interval
-from evalsmith.retrieval.options import Bootstrap
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+
+class Bootstrap(Input):
+    samples: Annotated[int, WHOLE] = Field(
+        1000, ge=100, le=limits.BOOTSTRAP_SAMPLES, description="How many resamples to draw."
+    )
+    seed: Annotated[int, WHOLE] = Field(
+        42, description="The same seed gives the same intervals and p-values."
+    )
+    confidence: float = Field(0.95, gt=0.5, lt=1, description="The intervals' confidence level.")
+
+    @property
+    def level(self) -> str:
+        return f"{self.confidence * 100:.10g}%"
+
+    def resamples(self, queries: int) -> bool:
+        """Whether a mean's interval is a bootstrap's. On many queries the normal one is as good."""
+        return queries <= 2000 and queries * self.samples <= 50_000_000
 
 
 class QueryScores(Result):
