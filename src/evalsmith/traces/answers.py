@@ -2,14 +2,11 @@
 
 from typing import Any
 
-from evalsmith.traces.batches import batch_reply
+from evalsmith.traces.builder import NO_REPLY, TraceBuilder
 from evalsmith.traces.conversations import read_item
-from evalsmith.traces.detection import is_log, is_whole
-from evalsmith.traces.formats import ANY
-from evalsmith.traces.providers import gemini
+from evalsmith.traces.formats import ANY, gemini, is_log, is_whole
 from evalsmith.traces.reading import read_trace
-from evalsmith.traces.recorder import NO_REPLY, Recorder
-from evalsmith.traces.rows import with_row_fields
+from evalsmith.traces.rows import batch_reply, with_row_fields
 from evalsmith.traces.shapes import ShapeError, as_object
 from evalsmith.traces.trace import Trace
 
@@ -70,10 +67,10 @@ def _read(log: object) -> Trace:
 
 def _read_response(response: dict[str, Any]) -> Trace:
     """A batch's request gets one reply, so its text is the output even if it also calls a tool."""
-    recorder = Recorder(ANY)
+    builder = TraceBuilder(ANY)
     try:
-        read_item(response, recorder)
+        read_item(response, builder)
     except ShapeError as error:
         return Trace(error=f"the output cannot be read: {error}")
-    recorder.answer = recorder.answer if recorder.answer is not None else recorder.preamble
-    return recorder.finish()
+    builder.answer = builder.answer if builder.answer is not None else builder.preamble
+    return builder.finish()

@@ -6,6 +6,7 @@ from typing import Any
 
 from evalsmith.base.json_values import json_equal
 from evalsmith.text import quote
+from evalsmith.traces.builder import TraceBuilder, failure
 from evalsmith.traces.messages import (
     ARGUMENT_KEYS,
     USAGE_KEYS,
@@ -14,10 +15,9 @@ from evalsmith.traces.messages import (
     read_stop,
     stop_reason,
 )
-from evalsmith.traces.recorder import Recorder, failure
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     Shape,
     ShapeError,
     as_object,
@@ -53,63 +53,63 @@ _PLAIN_KEYS = frozenset(("messages", "contents", "request", "choices", "candidat
 _NOT_COMPLETED = ("failed", "cancelled", "queued", "in_progress")
 
 
-def read_items(items: Any, recorder: Recorder) -> None:
+def read_items(items: Any, builder: TraceBuilder) -> None:
     """A list that may mix messages, flat parts and whole bodies, or else is a log of events."""
     if not isinstance(items, list):
         refuse(items)
     others = [i for i in items if type(i) is not dict or "role" not in i or "type" in i]
     if not others:
-        read_each(items, read_message, recorder)
+        read_each(items, read_message, builder)
         return
     objects = [{TUPLE: others[0]}] if type(others[0]) is list else objects_in(others)
-    if read := reader_for(recorder.format.logs, objects):
-        read(items, recorder)
+    if read := reader_for(builder.format.logs, objects):
+        read(items, builder)
     else:
-        read_each(items, read_item, recorder)
+        read_each(items, read_item, builder)
 
 
-def read_item(item: Item, recorder: Recorder) -> None:
+def read_item(item: Item, builder: TraceBuilder) -> None:
     kind = item.get("type")
     # "function" is also the type of one of LangChain's messages.
-    is_part = type(kind) is str and kind in recorder.format.parts and kind != "function"
+    is_part = type(kind) is str and kind in builder.format.parts and kind != "function"
     if is_part and "tool" not in item:
-        _read_flat_part(item, recorder)
+        _read_flat_part(item, builder)
     elif "role" in item:
-        read_message(item, recorder)
-    elif read := reader_for(recorder.format.items, [item]):
-        read(item, recorder)
+        read_message(item, builder)
+    elif read := reader_for(builder.format.items, [item]):
+        read(item, builder)
     elif _is_body(item):
-        read_body(item, recorder)
+        read_body(item, builder)
     elif "type" not in item and "function" in item:
-        _read_flat_part(item | {"type": "function"}, recorder)
+        _read_flat_part(item | {"type": "function"}, builder)
     elif "tool_calls" in item or "parts" in item:
-        read_message(item | {"role": "assistant"}, recorder)
+        read_message(item | {"role": "assistant"}, builder)
     else:
-        _read_flat_part(item, recorder)
+        _read_flat_part(item, builder)
 
 
-def _read_flat_part(part: Item, recorder: Recorder) -> None:
-    before = len(recorder.calls)
-    if not read_part(part, recorder):
+def _read_flat_part(part: Item, builder: TraceBuilder) -> None:
+    before = len(builder.calls)
+    if not read_part(part, builder):
         if "type" in part or not holds_arguments(part):
             refuse(part)
-        _read_plain_call(part, recorder)
-    elif len(recorder.calls) > before:
-        recorder.meter.replies += 1
-        recorder.reply_error = None
+        _read_plain_call(part, builder)
+    elif len(builder.calls) > before:
+        builder.meter.replies += 1
+        builder.reply_error = None
 
 
-def _read_plain_call(item: Item, recorder: Recorder) -> None:
+def _read_plain_call(item: Item, builder: TraceBuilder) -> None:
     """`{tool, args}`, which may also give `group`, `namespace`, `result` and `failed`."""
     args = first(item, *ARGUMENT_KEYS)
     if args is None and "args" not in item:
         # No arguments, unless they might be under a key that is not read.
         elsewhere = any(isinstance(item[key], dict) for key in item.keys() - {"result"})
         args = None if elsewhere else {}
-    recorder.group = recorder.group_named(item.get("group"))
-    call = recorder.call(item.get("tool", item.get("name")), args)
-    recorder.group = None
-    recorder.meter.replies += 1
+    builder.group = builder.group_named(item.get("group"))
+    call = builder.call(item.get("tool", item.get("name")), args)
+    builder.group = None
+    builder.meter.replies += 1
     if isinstance(item.get("namespace"), str) and first(item, *ARGUMENT_KEYS) is not None:
         call.namespace = item["namespace"]
     flag = first(item, "failed", "is_error", "isError")
@@ -148,64 +148,64 @@ def _fault(body: Item) -> str | None:
     return None
 
 
-def read_body(body: Item, recorder: Recorder) -> None:
+def read_body(body: Item, builder: TraceBuilder) -> None:
     """A request, a response, or a log record that holds both."""
-    recorder.group, recorder.prompted = None, True
+    builder.group, builder.prompted = None, True
     # What an earlier body gave for the whole run no longer is.
-    recorder.tokens = recorder.cost = recorder.seconds = None
+    builder.tokens = builder.cost = builder.seconds = None
     history, replies = _history_key(body), _reply_keys(body)
     if history:
-        _read_history(body, history, recorder)
-    before = len(recorder.calls)
+        _read_history(body, history, builder)
+    before = len(builder.calls)
     if replies:
-        _read_replies(body, replies, recorder)
+        _read_replies(body, replies, builder)
     if body.keys() <= _PLAIN_KEYS:
         return
     if not replies and (usage := first(body, *USAGE_KEYS)):
         # Usage beside a whole conversation is that of the whole conversation.
-        recorder.tokens, recorder.cost = tokens_in(usage), cost_in(usage)
-    if recorder.answer is None and isinstance(text := first(body, "response", "output"), str):
-        recorder.begin_reply()
-        recorder.say(text)
+        builder.tokens, builder.cost = tokens_in(usage), cost_in(usage)
+    if builder.answer is None and isinstance(text := first(body, "response", "output"), str):
+        builder.begin_reply()
+        builder.say(text)
     # LangGraph's state keeps a structured answer beside its messages.
     if body.get("structured_response") is not None:
-        recorder.answer = answer_text(body["structured_response"])
-    recorder.reply_error = _fault(body) or recorder.reply_error
-    if len(recorder.calls) == before and not (history and recorder.calls):
-        _refuse_calls_elsewhere(body, body.keys() - {history, *REPLY_KEYS}, recorder)
+        builder.answer = answer_text(body["structured_response"])
+    builder.reply_error = _fault(body) or builder.reply_error
+    if len(builder.calls) == before and not (history and builder.calls):
+        _refuse_calls_elsewhere(body, body.keys() - {history, *REPLY_KEYS}, builder)
 
 
-def _read_replies(body: Item, keys: list[str], recorder: Recorder) -> None:
-    before, spent = len(recorder.calls), copy(recorder.meter)
+def _read_replies(body: Item, keys: list[str], builder: TraceBuilder) -> None:
+    before, spent = len(builder.calls), copy(builder.meter)
     for key in keys:
-        recorder.group = None
+        builder.group = None
         if key in ("choices", "candidates"):
-            _read_alternatives(body[key], recorder, key)
+            _read_alternatives(body[key], builder, key)
         else:
-            read_under(body, key, _read_nested, recorder)
-    recorder.group = None
+            read_under(body, key, _read_nested, builder)
+    builder.group = None
     incomplete = as_object(body.get("incomplete_details")).get("reason")
-    read_stop(stop_reason(body) or incomplete, recorder, before)
+    read_stop(stop_reason(body) or incomplete, builder, before)
     if usage := first(body, *USAGE_KEYS):
-        recorder.meter.add(usage, since=spent)
+        builder.meter.add(usage, since=spent)
     # One request's latency is the run's duration only if there was no other.
     if not spent.replies and (latency := amount(as_object(body.get("metrics")).get("latencyMs"))):
-        recorder.seconds = latency / 1000
+        builder.seconds = latency / 1000
 
 
-def _read_history(body: Item, key: str, recorder: Recorder) -> None:
-    if (recorder.calls or recorder.turns) and body[key] and not first(body, *_CHAINED):
-        replay = Recorder(recorder.format)
+def _read_history(body: Item, key: str, builder: TraceBuilder) -> None:
+    if (builder.calls or builder.replies) and body[key] and not first(body, *_CHAINED):
+        replay = TraceBuilder(builder.format)
         read_under(body, key, read_items, replay)
-        _continue_with(replay, recorder)
+        _continue_with(replay, builder)
     else:
-        read_under(body, key, read_items, recorder)
+        read_under(body, key, read_items, builder)
 
 
-def _continue_with(replay: Recorder, recorder: Recorder) -> None:
+def _continue_with(replay: TraceBuilder, builder: TraceBuilder) -> None:
     """A later request repeats the conversation so far. Count only what it adds."""
     repeated = 0
-    for known in recorder.calls:
+    for known in builder.calls:
         again = replay.calls[repeated] if repeated < len(replay.calls) else None
         if again and _is_repeat(known, again):
             repeated += 1
@@ -218,13 +218,13 @@ def _continue_with(replay: Recorder, recorder: Recorder) -> None:
                 "conversation, or only the responses."
             )
     added = replay.calls[repeated:]
-    recorder.adopt(added)
-    recorder.take_ending(replay)
-    if (replay.meter.total_tokens or 0) >= max(1, recorder.meter.tokens):
-        recorder.meter = replay.meter
-    elif added or replay.turns > recorder.turns:
-        recorder.meter.replies += 1
-    recorder.turns = max(recorder.turns, replay.turns)
+    builder.adopt(added)
+    builder.take_ending(replay)
+    if (replay.meter.total_tokens or 0) >= max(1, builder.meter.tokens):
+        builder.meter = replay.meter
+    elif added or replay.replies > builder.replies:
+        builder.meter.replies += 1
+    builder.replies = max(builder.replies, replay.replies)
 
 
 def _is_repeat(known: Call, again: Call) -> bool:
@@ -233,30 +233,30 @@ def _is_repeat(known: Call, again: Call) -> bool:
     return bool(known.hosted or known.unreadable or json_equal(known.args, again.args))
 
 
-def _refuse_calls_elsewhere(body: Item, unread: set[str], recorder: Recorder) -> None:
+def _refuse_calls_elsewhere(body: Item, unread: set[str], builder: TraceBuilder) -> None:
     """A body without calls is believed only if none of its other keys has any."""
     keys = {key for key in unread if key not in _NOT_CALLS and not key.startswith("expected")}
     refuse_unread_calls(body, keys)
     for key in sorted(keys):
         if body[key] and isinstance(body[key], list):
-            trial = Recorder(recorder.format)
+            trial = TraceBuilder(builder.format)
             with suppress(ShapeError):
                 read_items(body[key], trial)
             if trial.calls:
                 raise unread_calls(key)
 
 
-def _read_nested(value: Any, recorder: Recorder) -> None:
-    before, turns = len(recorder.calls), recorder.turns
+def _read_nested(value: Any, builder: TraceBuilder) -> None:
+    before, replies = len(builder.calls), builder.replies
     if isinstance(value, dict):
-        read_item(value, recorder)
+        read_item(value, builder)
     elif value and all("type" in item for item in objects_in(value)) and _is_one_response(value):
-        recorder.begin_reply()
-        read_each(value, _read_output_item, recorder)
-        recorder.end_reply(before)
-        recorder.turns = turns + 1
+        builder.begin_reply()
+        read_each(value, _read_output_item, builder)
+        builder.end_reply(before)
+        builder.replies = replies + 1
     else:
-        read_items(value, recorder)
+        read_items(value, builder)
 
 
 def _is_one_response(items: list[Any]) -> bool:
@@ -270,52 +270,52 @@ def _is_one_response(items: list[Any]) -> bool:
     )
 
 
-def _read_output_item(item: Item, recorder: Recorder) -> None:
+def _read_output_item(item: Item, builder: TraceBuilder) -> None:
     """The messages of one response are one text."""
     if item["type"] != "message":
-        read_item(item, recorder)
+        read_item(item, builder)
         return
-    said, preamble = recorder.answer, recorder.preamble
-    read_message({"role": "assistant"} | item, recorder)
-    recorder.preamble = preamble
+    said, preamble = builder.answer, builder.preamble
+    read_message({"role": "assistant"} | item, builder)
+    builder.preamble = preamble
     if said:
-        recorder.answer = said + (recorder.answer or "")
+        builder.answer = said + (builder.answer or "")
 
 
-def read_choice(choice: Item, recorder: Recorder) -> None:
+def read_choice(choice: Item, builder: TraceBuilder) -> None:
     """One of OpenAI's `choices` or Gemini's `candidates`."""
     reason, key = stop_reason(choice), "message" if "message" in choice else "content"
     if isinstance(choice.get("text"), str) and choice.get(key) is None:
         message = {"content": choice["text"]}
     elif choice.get(key) is None and reason:
-        recorder.reply_error = f"the model gave no message ({quote(reason)})."
+        builder.reply_error = f"the model gave no message ({quote(reason)})."
         return
     else:
         message = member(choice, key)
-    before = len(recorder.calls)
-    read_message(message | {"role": "assistant"}, recorder)
-    read_stop(reason, recorder, before)
+    before = len(builder.calls)
+    read_message(message | {"role": "assistant"}, builder)
+    read_stop(reason, builder, before)
 
 
-def _read_alternatives(choices: Any, recorder: Recorder, key: str) -> None:
+def _read_alternatives(choices: Any, builder: TraceBuilder, key: str) -> None:
     """Choices are alternatives, not a sequence. The first is the one that agents use."""
-    readings: list[Recorder] = []
+    readings: list[TraceBuilder] = []
 
-    def read(choice: Item, _: Recorder) -> None:
-        readings.append(Recorder(recorder.format))
+    def read(choice: Item, _: TraceBuilder) -> None:
+        readings.append(TraceBuilder(builder.format))
         read_choice(choice, readings[-1])
 
-    read_each(choices, read, recorder, key)
-    recorder.begin_reply()
+    read_each(choices, read, builder, key)
+    builder.begin_reply()
     if not readings:
-        recorder.reply_error = f"the response has no {key}."
+        builder.reply_error = f"the response has no {key}."
         return
     require_same_calls(readings, key)
-    recorder.adopt(readings[0].calls)
-    recorder.take_ending(readings[0])
+    builder.adopt(readings[0].calls)
+    builder.take_ending(readings[0])
 
 
-def require_same_calls(readings: list[Recorder], name: str) -> None:
+def require_same_calls(readings: list[TraceBuilder], name: str) -> None:
     made = [[[call.tool, call.args] for call in reading.calls] for reading in readings]
     if not all(json_equal(made[0], other) for other in made[1:]):
         raise ShapeError(
@@ -324,6 +324,6 @@ def require_same_calls(readings: list[Recorder], name: str) -> None:
         )
 
 
-PLAIN = Format(
+PLAIN = LogFormat(
     items=shapes(Shape("tool", _read_plain_call, lambda i: "args" in i or "messages" not in i))
 )

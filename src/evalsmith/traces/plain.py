@@ -26,7 +26,7 @@ ITERATOR_ITEMS = 1_000_000
 
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 _JSON_TYPES = _SCALARS | {dict, list}
-# Data that holds itself has no last level, so the quick test gives up at these.
+# The quick test gives up at these sizes, so that circular data cannot keep it running.
 _QUICK_DEPTH, _QUICK_WIDTH = 32, 10_000_000
 # Fields of objects that are left out. The keys of a dict are data, such as a tool's arguments.
 _SECRET = re.compile(
@@ -46,7 +46,7 @@ def to_plain(value: Any) -> Any:
 
 
 def _is_plain(value: Any) -> bool:
-    """Most data is plain already. The collector lists a whole level of it at once, in C."""
+    """Whether it is JSON data already. `gc.get_referents` lists a whole level of it in C."""
     level = [value]
     for _ in range(_QUICK_DEPTH):
         if len(level) > _QUICK_WIDTH or not set(map(type, level)) <= _JSON_TYPES:
@@ -61,20 +61,20 @@ def _is_plain(value: Any) -> bool:
     return False
 
 
-def _plain(value: Any, is_wanted: bool) -> Any:
-    """What is not wanted only hangs off a wanted object, so it may be left out but not used up."""
+def _plain(value: Any, is_outermost: bool) -> Any:
+    """Inside a framework's object, unknown objects are skipped and no iterator is consumed."""
     kind = type(value)
     if kind is dict:
         # A graph's state may hold clients and stores beside its messages.
-        is_wanted = is_wanted and "messages" not in value
+        is_outermost = is_outermost and "messages" not in value
         return {
             key if type(key) is str else _key(key): held
             if type(held) in _SCALARS
-            else _plain(held, is_wanted)
+            else _plain(held, is_outermost)
             for key, held in value.items()
         }
     if kind is list:
-        return [held if type(held) in _SCALARS else _plain(held, is_wanted) for held in value]
+        return [held if type(held) in _SCALARS else _plain(held, is_outermost) for held in value]
     if kind in _SCALARS:
         return value
     for base in kind.__mro__:
@@ -88,7 +88,7 @@ def _plain(value: Any, is_wanted: bool) -> Any:
             return _plain(picked, False)
     if (fields := _fields(value)) is not None:
         return _plain(_without_secrets(fields), False)
-    return _other(value, is_wanted)
+    return _other(value, is_outermost)
 
 
 def _name_of(value: object) -> str:
@@ -140,9 +140,9 @@ def _without_secrets(fields: Mapping[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def _other(value: Any, is_wanted: bool) -> Any:
+def _other(value: Any, is_outermost: bool) -> Any:
     if isinstance(value, Enum):
-        return _plain(value.value, is_wanted)
+        return _plain(value.value, is_outermost)
     if isinstance(value, str):
         return str.__str__(value)
     for number in (int, float):
@@ -160,20 +160,20 @@ def _other(value: Any, is_wanted: bool) -> Any:
         return _crash(value)
     if isinstance(value, Mapping):
         # A case-insensitive mapping of HTTP headers is a Mapping too.
-        return None if "Headers" in type(value).__name__ else _plain(dict(value), is_wanted)
+        return None if "Headers" in type(value).__name__ else _plain(dict(value), is_outermost)
     if isinstance(value, Set):
-        return sorted(_plain(list(value), is_wanted), key=json.dumps)
+        return sorted(_plain(list(value), is_outermost), key=json.dumps)
     if isinstance(value, (Sequence, ValuesView)):
-        return _plain(list(value), is_wanted)
+        return _plain(list(value), is_outermost)
     if hasattr(type(value), "__pydantic_root_model__"):
-        return _plain(value.root, is_wanted)
+        return _plain(value.root, is_outermost)
     if hasattr(type(value), "__array__") and hasattr(type(value), "tolist"):
-        return _plain(value.tolist(), is_wanted)
-    return _wanted(value) if is_wanted else None
+        return _plain(value.tolist(), is_outermost)
+    return _dumped(value) if is_outermost else None
 
 
-def _wanted(value: Any) -> Any:
-    """The ways to get at data that run an object's code or use it up."""
+def _dumped(value: Any) -> Any:
+    """Read an iterator or call a dump method. Only for objects that the user gave directly."""
     name = _name_of(value)
     if inspect.isawaitable(value) or isinstance(value, AsyncIterable):
         raise TypeError(f"a {name} has no value yet. Await it, or collect its items in a list.")

@@ -11,14 +11,11 @@ from evalsmith.files.json_text import parse_json, too_deep
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Inline, Source
 from evalsmith.text import clip, well_formed
-from evalsmith.traces.batches import batch_reply
-from evalsmith.traces.chat import read_tidy_chat
+from evalsmith.traces.builder import NO_REPLY, TraceBuilder
 from evalsmith.traces.conversations import read_items
-from evalsmith.traces.detection import is_log
-from evalsmith.traces.formats import ANY, FORMATS
+from evalsmith.traces.formats import ANY, FORMATS, is_log
 from evalsmith.traces.plain import to_plain
-from evalsmith.traces.recorder import NO_REPLY, Recorder
-from evalsmith.traces.rows import ROW_FIELDS, row_error, with_row_fields
+from evalsmith.traces.rows import ROW_FIELDS, batch_reply, row_error, with_row_fields
 from evalsmith.traces.shapes import Item, ShapeError, decoded, first, objects_in, reader_for
 from evalsmith.traces.trace import CALLS_NOT_RECORDED, Trace, answer_text
 
@@ -37,8 +34,6 @@ def load_trace(source: Source) -> Trace:
 
 def read_trace(log: object, name: str | None = None, *, needs_calls: bool = True) -> Trace:
     """Raises ShapeError rather than take what it does not understand for zero calls."""
-    if type(log) is list and name in (None, "openai") and (trace := read_tidy_chat(log)):
-        return trace
     if isinstance(log, str):
         if not (log.lstrip().startswith(("[", "{")) and is_log(value := decoded(log))):
             return Trace(answer=well_formed(log), warnings={CALLS_NOT_RECORDED})
@@ -50,18 +45,18 @@ def read_trace(log: object, name: str | None = None, *, needs_calls: bool = True
     try:
         if ("trace" in head or "custom_id" in head) and head.keys().isdisjoint(_STEP_OR_BODY):
             return _read_only_row(items, name, needs_calls)
-        recorder = Recorder(FORMATS[name] if name else ANY)
-        read = reader_for(recorder.format.logs, objects_in(items)) if name else None
+        builder = TraceBuilder(FORMATS[name] if name else ANY)
+        read = reader_for(builder.format.logs, objects_in(items)) if name else None
         if read:
             # A log of events may quote any provider's messages.
-            recorder.format = ANY
-        recorder.needs_calls = needs_calls
-        (read or read_items)(items, recorder)
+            builder.format = ANY
+        builder.needs_calls = needs_calls
+        (read or read_items)(items, builder)
     except ShapeError as error:
         if items is not log:
             error.path = error.path[1:]
         raise
-    return recorder.finish()
+    return builder.finish()
 
 
 def _read_only_row(rows: list[Any], name: str | None, needs_calls: bool) -> Trace:

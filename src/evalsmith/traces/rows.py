@@ -1,12 +1,14 @@
-"""What a row of a traces or outputs file says about its trial, beside the log itself."""
+"""A row of a traces or outputs file: what it says beside its log, and a recorded row."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from evalsmith.traces.recorder import failure
+from evalsmith.base import KeyPath
+from evalsmith.text import quote
+from evalsmith.traces.builder import failure
 from evalsmith.traces.shapes import ShapeError
 from evalsmith.traces.trace import Call, Trace, Turn
 from evalsmith.traces.usage import amount, cost_in, tokens_in
@@ -149,3 +151,29 @@ def _plain(calls: list[Call]) -> list[_PlainCall]:
 
 def _calls(plain: list[_PlainCall]) -> list[Call]:
     return [call.call() for call in plain]
+
+
+class BatchReply(NamedTuple):
+    """The endpoint's usual response and its place in the line, or why there is none."""
+
+    body: Any = None
+    path: KeyPath = ()
+    failure: str | None = None
+
+
+def batch_reply(line: dict[str, Any]) -> BatchReply | None:
+    """None if it is no such line."""
+    match line:
+        case {"result": {"type": "succeeded", "message": body}}:
+            return BatchReply(body, ("result", "message"))
+        case {"result": {"type": "errored" | "canceled" | "expired" as ending}}:
+            return BatchReply(failure=f"the batch request ended as {quote(ending)}.")
+        case {"error": error} if error:
+            return BatchReply(failure=f"the batch request failed: {quote(error, 100)}.")
+        case {"response": {"status_code": status}} if status != 200:
+            return BatchReply(failure=f"the batch request got status {quote(status)}.")
+        case {"response": {"body": body}}:
+            return BatchReply(body, ("response", "body"))
+        case {"response": None}:
+            return BatchReply(failure="the batch request has no response.")
+    return None

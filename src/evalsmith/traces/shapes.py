@@ -11,10 +11,10 @@ from evalsmith.files.json_text import parse_json
 from evalsmith.text import quote, sample
 
 if TYPE_CHECKING:
-    from evalsmith.traces.recorder import Recorder
+    from evalsmith.traces.builder import TraceBuilder
 
 Item = dict[str, Any]
-Reader = Callable[[Any, "Recorder"], None]
+Reader = Callable[[Any, "TraceBuilder"], None]
 
 _HOLDS_CALLS = re.compile(
     r"(tool|function).?(call|use|invocation|request)|^(calls|actions)$|steps$", re.IGNORECASE
@@ -46,7 +46,7 @@ Shapes = dict[str | None, list[Shape]]
 
 
 @dataclass(frozen=True)
-class Format:
+class LogFormat:
     """What one provider or framework writes, and the function that reads each thing."""
 
     # Parts of a message by their `type`, where `*` stands for a family: "*_call" or "tool-*".
@@ -60,8 +60,8 @@ class Format:
     # Lists whose items make sense only together. One item of the shape decides for the list.
     logs: Shapes = field(default_factory=dict)
 
-    def __or__(self, other: "Format") -> "Format":
-        return Format(
+    def __or__(self, other: "LogFormat") -> "LogFormat":
+        return LogFormat(
             self.parts | other.parts,
             self.keys | other.keys,
             self.spellings | other.spellings,
@@ -96,7 +96,7 @@ def reader_for(table: Shapes, objects: list[Item]) -> Reader | None:
     return found
 
 
-def read_each(items: object, read: Reader, recorder: "Recorder", key: str | None = None) -> None:
+def read_each(items: object, read: Reader, builder: "TraceBuilder", key: str | None = None) -> None:
     """Read a list of objects, so that an error says which one it is about."""
     done = -1
     try:
@@ -106,22 +106,22 @@ def read_each(items: object, read: Reader, recorder: "Recorder", key: str | None
             done += 1
             if type(item) is not dict:
                 refuse(item)
-            read(item, recorder)
+            read(item, builder)
     except ShapeError as error:
         error.path = (*([key] if key else []), *([done] if done >= 0 else []), *error.path)
         raise
 
 
-def read_under(item: Item, key: str, read: Reader, recorder: "Recorder") -> None:
+def read_under(item: Item, key: str, read: Reader, builder: "TraceBuilder") -> None:
     """Read one value, so that an error names its key."""
     try:
-        read(item[key], recorder)
+        read(item[key], builder)
     except ShapeError as error:
         error.path = (key, *error.path)
         raise
 
 
-def skip(item: Item, recorder: "Recorder") -> None:
+def skip(item: Item, builder: "TraceBuilder") -> None:
     """The reader of what is neither a call, a result nor an answer."""
 
 
@@ -178,7 +178,7 @@ def refuse(item: object, _: object = None) -> NoReturn:
 def refusal(what: str, instead: str) -> Reader:
     """The reader of a shape that is known, but does not give a whole run."""
 
-    def read(item: object, recorder: "Recorder") -> NoReturn:
+    def read(item: object, builder: "TraceBuilder") -> NoReturn:
         raise ShapeError(f"holds {what}, which evalsmith does not read. {instead}.")
 
     return read

@@ -3,12 +3,12 @@
 from itertools import pairwise
 from typing import Any
 
+from evalsmith.traces.builder import TraceBuilder
 from evalsmith.traces.conversations import TUPLE, read_item, read_items
 from evalsmith.traces.messages import read_call, read_message, read_result
-from evalsmith.traces.recorder import Recorder
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     Shape,
     ShapeError,
     as_object,
@@ -61,17 +61,17 @@ def unwrap(item: Item) -> Item:
     return item if kind == "chat" else item | {"role": _ROLES.get(kind, kind)}
 
 
-def _read_message(item: Item, recorder: Recorder) -> None:
+def _read_message(item: Item, builder: TraceBuilder) -> None:
     message = unwrap(item)
-    read_message(message, recorder)
-    if recorder.answer == _OUT_OF_STEPS:
-        recorder.reply_error = "the graph reached its step limit."
+    read_message(message, builder)
+    if builder.answer == _OUT_OF_STEPS:
+        builder.reply_error = "the graph reached its step limit."
     elif message.get("role") == "tool" and str(message.get("content"))[:50].startswith(
         _ANSWER_RECEIPT
     ):
-        for call in recorder.calls:
+        for call in builder.calls:
             if call.id == message.get("tool_call_id"):
-                recorder.answer_with(call, call.args)
+                builder.answer_with(call, call.args)
 
 
 def _is_chunk(item: Item) -> bool:
@@ -81,7 +81,7 @@ def _is_chunk(item: Item) -> bool:
     )
 
 
-def _read_chunks(items: list[Any], recorder: Recorder) -> None:
+def _read_chunks(items: list[Any], builder: TraceBuilder) -> None:
     """A chunk is a whole message only if it is the sum of its stream."""
     for one, other in pairwise(objects_in(items)):
         if _is_chunk(one) and _is_chunk(other) and unwrap(one).get("id") == unwrap(other).get("id"):
@@ -89,7 +89,7 @@ def _read_chunks(items: list[Any], recorder: Recorder) -> None:
                 "holds the pieces of a streamed LangChain message. Add them up with +, or give "
                 "the graph's final state."
             )
-    read_each(items, read_item, recorder)
+    read_each(items, read_item, builder)
 
 
 def _states(event: Item) -> list[Item]:
@@ -112,10 +112,10 @@ def is_update(event: Item) -> bool:
     return any(any(map(is_message, objects_in(_messages_in(s)))) for s in _states(event))
 
 
-def _read_updates(events: list[Any], recorder: Recorder) -> None:
+def _read_updates(events: list[Any], builder: TraceBuilder) -> None:
     """As in the graph's state, a message replaces the one with its id. Subgraphs repeat theirs."""
     states: list[Item] = []
-    read_each(events, lambda event, _: states.extend(_states(event)), recorder)
+    read_each(events, lambda event, _: states.extend(_states(event)), builder)
     messages: dict[object, object] = {}
     for message in (message for state in states for message in _messages_in(state)):
         if isinstance(message, list) and len(message) == 2:
@@ -126,17 +126,17 @@ def _read_updates(events: list[Any], recorder: Recorder) -> None:
         if fields.get("type") != "remove":
             key = (unwrap(fields) if is_message(fields) else fields).get("id")
             messages[str(key) if key else len(messages)] = message
-    recorder.prompted = True
-    read_items(list(messages.values()), recorder)
+    builder.prompted = True
+    read_items(list(messages.values()), builder)
     for state in states:
         if state.get("structured_response") is not None:
-            recorder.answer = answer_text(state["structured_response"])
-        if not recorder.calls:
+            builder.answer = answer_text(state["structured_response"])
+        if not builder.calls:
             refuse_unread_calls(state, state.keys())
 
 
-def _read_values(event: Item, recorder: Recorder) -> None:
-    read_item(member(event, "data"), recorder)
+def _read_values(event: Item, builder: TraceBuilder) -> None:
+    read_item(member(event, "data"), builder)
 
 
 def _is_stream_part(item: Item) -> bool:
@@ -152,7 +152,7 @@ _refuse_runs = refusal(
     "LangSmith's runs", "Save the graph's final state, or the root run's outputs"
 )
 
-FORMAT = Format(
+FORMAT = LogFormat(
     parts={
         **dict.fromkeys(("tool_call", "invalid_tool_call", "server_tool_call"), read_call),
         "server_tool_result": read_result,

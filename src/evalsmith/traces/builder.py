@@ -1,4 +1,4 @@
-"""The recorder, to which every format's readers report what happened in a run."""
+"""The trace builder, to which every format's readers report what happened in a run."""
 
 from itertools import islice
 from typing import Any
@@ -6,10 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import field
 
-from evalsmith.errors import InputError
-from evalsmith.files.json_text import parse_json
 from evalsmith.text import canonical, quote, well_formed
-from evalsmith.traces.shapes import Format, ShapeError, as_object, first
+from evalsmith.traces.shapes import LogFormat, ShapeError, as_object, decoded, first
 from evalsmith.traces.trace import NOT_RECORDED, RESULTS_WITHOUT_CALLS, Call, Trace, answer_text
 from evalsmith.traces.usage import Meter
 
@@ -18,23 +16,23 @@ NO_REPLY = "the conversation has no reply from the model."
 _SEARCHED_CALLS = 1000
 
 
-class Recorder(msgspec.Struct, eq=False):
+class TraceBuilder(msgspec.Struct, eq=False):
     """Collects one trace. It ties each result to its call, and keeps the latest reply's text."""
 
-    format: Format
+    format: LogFormat
     calls: list[Call] = field(default_factory=list)
     warnings: set[str] = field(default_factory=set)
-    # The group that the next call joins. Set it to None to end a turn.
+    # The group that the next call joins. Set it to None to end a group.
     group: int | None = None
     answer: str | None = None
-    # The text that a call cut short, which would otherwise have been the answer.
+    # Text that came before a call in the same reply, and so is no answer.
     preamble: str | None = None
     # A crash, and a failed reply. Only the second is undone by a later reply, as in a retry.
     error: str | None = None
     reply_error: str | None = None
     # Whether a message was sent to the model, and how many it sent back.
     prompted: bool = False
-    turns: int = 0
+    replies: int = 0
     meter: Meter = field(default_factory=Meter)
     # Figures that the log gives for the whole run.
     tokens: int | None = None
@@ -51,7 +49,7 @@ class Recorder(msgspec.Struct, eq=False):
     def begin_reply(self) -> None:
         """A new message of the model's starts."""
         self.group = self.answer = self.preamble = self.reply_error = None
-        self.turns += 1
+        self.replies += 1
         self.meter.replies += 1
 
     def say(self, text: object) -> None:
@@ -80,8 +78,10 @@ class Recorder(msgspec.Struct, eq=False):
             self._groups += 1
         key = call_id if type(call_id) is str else "" if call_id is None else str(call_id)
         call = Call(tool if tool.isascii() else canonical(tool), args, self.group, key)
-        if type(args) is not dict:
-            call.args, call.unreadable = _decode_arguments(args)
+        if type(args) is str:
+            call.args = decoded(args)
+        if type(call.args) is not dict:
+            call.args, call.unreadable = _unreadable(args, call.args)
         self.calls.append(call)
         if key in self._by_id:
             self._by_id[key].append(call)
@@ -105,7 +105,7 @@ class Recorder(msgspec.Struct, eq=False):
         return call
 
     def _answered_by(self, key: str, tool: object) -> Call | None:
-        """Ids repeat or are empty, so a result answers the first open call of the nearest turn."""
+        """Where ids repeat or are empty, a result answers the first open call of the last group."""
         same_id = self._by_id.get(key, [])
         # Sometimes only one side has an id.
         candidates = same_id or (self._by_id.get("", []) if key else self.calls)
@@ -116,7 +116,7 @@ class Recorder(msgspec.Struct, eq=False):
             if not call.answered and (not tool or call.tool == tool or (key and same_id)):
                 found = call
         if not found and key and same_id and (same_id[-1].hosted or same_id[-1].tool == tool):
-            # A slow or hosted tool may report again, and its last word counts.
+            # A slow or hosted tool may report again, and its last result counts.
             return same_id[-1]
         return found
 
@@ -126,14 +126,14 @@ class Recorder(msgspec.Struct, eq=False):
         self.answer = answer_text(value)
 
     def group_named(self, label: object) -> int | None:
-        """The group of a turn that the log names, such as by a message's id."""
+        """The group of a reply that the log names, such as by a message's id."""
         if label is not None and str(label) not in self._labelled:
             self._labelled[str(label)] = self._groups
             self._groups += 1
         return None if label is None else self._labelled[str(label)]
 
     def adopt(self, calls: list[Call]) -> None:
-        """Take over calls that another recorder read, as turns of their own."""
+        """Take over calls that another builder read, in groups of their own."""
         groups: dict[int, int] = {}
         for call in calls:
             call.group = groups.setdefault(call.group, self._groups + len(groups))
@@ -142,8 +142,8 @@ class Recorder(msgspec.Struct, eq=False):
         self._groups += len(groups)
         self.group = None
 
-    def take_ending(self, other: "Recorder") -> None:
-        """End as another recorder's messages did."""
+    def take_ending(self, other: "TraceBuilder") -> None:
+        """End as another builder's messages did."""
         self.answer, self.preamble = other.answer, other.preamble
         self.reply_error = other.reply_error
         self.answer_tools |= other.answer_tools
@@ -153,7 +153,7 @@ class Recorder(msgspec.Struct, eq=False):
         calls, error = self.calls, self.error or self.reply_error
         if self.answer_tools:
             calls = [call for call in calls if call.tool not in self.answer_tools]
-        if self.prompted and not (error or self.turns or calls):
+        if self.prompted and not (error or self.replies or calls):
             error = NO_REPLY
         cost = self.meter.total_cost if self.cost is None else self.cost
         return Trace(
@@ -173,12 +173,10 @@ def failure(what: str, cause: object) -> str:
     return f"{what}: {quote(cause if detail is None else detail, 200)}."
 
 
-def _decode_arguments(args: object) -> tuple[object, str | None]:
-    if isinstance(args, str):
-        try:
-            args = parse_json(args, "", log=True)
-        except InputError:
-            return (args, "are not valid JSON") if str(args).strip() else ({}, "are empty")
-    elif args is None:
+def _unreadable(given: object, value: object) -> tuple[object, str | None]:
+    """What to keep of arguments that are no object, and why they cannot be matched."""
+    if given is None:
         return None, NOT_RECORDED
-    return args, None if isinstance(args, dict) else "are not a JSON object"
+    if value is given and isinstance(given, str):
+        return (given, "are not valid JSON") if given.strip() else ({}, "are empty")
+    return value, None if isinstance(value, dict) else "are not a JSON object"

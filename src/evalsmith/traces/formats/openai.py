@@ -3,12 +3,12 @@
 from typing import Any
 
 from evalsmith.text import quote
+from evalsmith.traces.builder import TraceBuilder
 from evalsmith.traces.conversations import read_item
 from evalsmith.traces.messages import namespace_of, read_call, read_result, read_stop
-from evalsmith.traces.recorder import Recorder
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     Shape,
     ShapeError,
     first,
@@ -37,31 +37,31 @@ _AGENTS_SDK_FAILURES = (
 )
 
 
-def _listed_call(entry: Item, recorder: Recorder) -> None:
+def _listed_call(entry: Item, builder: TraceBuilder) -> None:
     """An entry of a message's `tool_calls`."""
     function = entry.get("function")
     if type(function) is dict:
         if "parameters" in function and "arguments" not in function:
             raise ShapeError("this is a tool's definition, not a call. Give the conversation.")
-        recorder.call(function.get("name"), function.get("arguments"), entry.get("id"))
+        builder.call(function.get("name"), function.get("arguments"), entry.get("id"))
     elif entry.get("custom") is not None:
-        _custom_call(member(entry, "custom") | {"call_id": entry.get("id")}, recorder)
+        _custom_call(member(entry, "custom") | {"call_id": entry.get("id")}, builder)
     else:
-        read_call(entry, recorder)
+        read_call(entry, builder)
 
 
-def _custom(part: Item, recorder: Recorder) -> None:
+def _custom(part: Item, builder: TraceBuilder) -> None:
     """OpenAI's is a call. Vercel's part of the same type is a provider's own content."""
     if "kind" not in part or "custom" in part or "name" in part:
-        _listed_call(part, recorder)
+        _listed_call(part, builder)
 
 
-def _custom_call(part: Item, recorder: Recorder) -> None:
-    call = recorder.call(part.get("name"), {"input": part.get("input")}, part.get("call_id"))
+def _custom_call(part: Item, builder: TraceBuilder) -> None:
+    call = builder.call(part.get("name"), {"input": part.get("input")}, part.get("call_id"))
     call.namespace = namespace_of(part)
 
 
-def _hosted_call(part: Item, recorder: Recorder) -> None:
+def _hosted_call(part: Item, builder: TraceBuilder) -> None:
     """A `*_call` item, which is named after its type if it has no name."""
     args = part.get("arguments")
     if args is None and isinstance(action := first(part, "action", "operation"), dict):
@@ -69,7 +69,7 @@ def _hosted_call(part: Item, recorder: Recorder) -> None:
     if args is None and "name" not in part:
         args = {k: v for k, v in part.items() if k not in _NOT_ARGUMENTS and v is not None}
     tool = part.get("name") or part["type"].removesuffix("_call")
-    call = recorder.call(tool, args, first(part, "call_id", "id"))
+    call = builder.call(tool, args, first(part, "call_id", "id"))
     call.hosted, call.namespace = True, namespace_of(part)
     outcome, status = first(part, "error", *_HOSTED_RESULTS), part.get("status")
     failed = part.get("error") or status in ("failed", "incomplete")
@@ -77,19 +77,19 @@ def _hosted_call(part: Item, recorder: Recorder) -> None:
     if failed or not part.get("call_id"):
         if failed or outcome is not None or status == "completed":
             call.settle(outcome, failed)
-        recorder.group = None
+        builder.group = None
 
 
-def _output(part: Item, recorder: Recorder) -> None:
+def _output(part: Item, builder: TraceBuilder) -> None:
     if type(output := part.get("output")) is str and output.startswith(_AGENTS_SDK_FAILURES):
         part = part | {"is_error": True}
-    read_result(part, recorder)
+    read_result(part, builder)
 
 
-def _found_tools(part: Item, recorder: Recorder) -> None:
+def _found_tools(part: Item, builder: TraceBuilder) -> None:
     """A search that the server ran has no call_id, and is answered by its own status."""
     if part.get("call_id"):
-        recorder.result(part["call_id"], part.get("tools"))
+        builder.result(part["call_id"], part.get("tools"))
 
 
 def _is_chunk(item: Item) -> bool:
@@ -101,20 +101,20 @@ def _is_ollama_chunk(item: Item) -> bool:
     return item.get("done") is False and "message" in item
 
 
-def _read_streams(items: list[Any], recorder: Recorder) -> None:
+def _read_streams(items: list[Any], builder: TraceBuilder) -> None:
     stream = _Stream()
 
-    def read(item: Item, recorder: Recorder) -> None:
+    def read(item: Item, builder: TraceBuilder) -> None:
         if _is_ollama_chunk(item) or (item.get("done") is True and stream.is_open):
-            stream.read_ollama_chunk(item, recorder)
+            stream.read_ollama_chunk(item, builder)
         elif "role" not in item and _is_chunk(item):
-            stream.read_chunk(item, recorder)
+            stream.read_chunk(item, builder)
         else:
-            stream.finish(recorder)
-            read_item(item, recorder)
+            stream.finish(builder)
+            read_item(item, builder)
 
-    read_each(items, read, recorder)
-    stream.finish(recorder)
+    read_each(items, read, builder)
+    stream.finish(builder)
 
 
 class _Stream:
@@ -133,56 +133,54 @@ class _Stream:
         self.reason: object = None
         self.usage: object = None
 
-    def read_chunk(self, chunk: Item, recorder: Recorder) -> None:
+    def read_chunk(self, chunk: Item, builder: TraceBuilder) -> None:
         if chunk.get("id") and chunk["id"] != self.completion:
-            self.finish(recorder)
+            self.finish(builder)
             self.completion = chunk["id"]
-        read_each(chunk.get("choices") or [], self._read_choice, recorder, "choices")
+        read_each(chunk.get("choices") or [], self._read_choice, builder, "choices")
         self.usage = chunk.get("usage") or self.usage
 
-    def read_ollama_chunk(self, chunk: Item, recorder: Recorder) -> None:
+    def read_ollama_chunk(self, chunk: Item, builder: TraceBuilder) -> None:
         message, self.is_open = member(chunk, "message"), True
         self.text.append(str(message.get("content") or ""))
-        read_each(
-            message.get("tool_calls") or [], lambda c, _: self.whole_calls.append(c), recorder
-        )
+        read_each(message.get("tool_calls") or [], lambda c, _: self.whole_calls.append(c), builder)
         if chunk["done"]:
             self.reason = chunk.get("done_reason") or "stop"
-            self.finish(recorder)
+            self.finish(builder)
 
-    def finish(self, recorder: Recorder) -> None:
+    def finish(self, builder: TraceBuilder) -> None:
         if self.is_open:
-            before = len(recorder.calls)
-            recorder.begin_reply()
-            recorder.say("".join(self.text) if self.text else None)
-            read_each(self.whole_calls, _listed_call, recorder)
+            before = len(builder.calls)
+            builder.begin_reply()
+            builder.say("".join(self.text) if self.text else None)
+            read_each(self.whole_calls, _listed_call, builder)
             for pieces in self.calls:
-                call = recorder.call(*("".join(pieces[key]) for key in ("name", "arguments", "id")))
+                call = builder.call(*("".join(pieces[key]) for key in ("name", "arguments", "id")))
                 if call.unreadable and self.reason in (None, "length"):
                     call.unreadable = UNFINISHED
-            recorder.group = None
-            recorder.meter.add(self.usage)
-            read_stop(self.reason, recorder, before)
+            builder.group = None
+            builder.meter.add(self.usage)
+            read_stop(self.reason, builder, before)
             if self.reason is None:
                 # The text may stop anywhere.
-                recorder.answer = None
+                builder.answer = None
         self._clear()
 
-    def _read_choice(self, choice: Item, recorder: Recorder) -> None:
+    def _read_choice(self, choice: Item, builder: TraceBuilder) -> None:
         if choice.get("index"):
             raise ShapeError("the stream holds several choices. Keep the one the agent used.")
         delta = member(choice, "delta") if choice.get("delta") else {}
         legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
         fragments = delta.get("tool_calls") or legacy
         if self.reason and (fragments or delta.get("content")):
-            self.finish(recorder)
+            self.finish(builder)
         self.is_open = self.is_open or bool(delta or choice.get("finish_reason"))
         if isinstance(delta.get("content"), str):
             self.text.append(delta["content"])
-        read_each(fragments, self._read_fragment, recorder, "tool_calls")
+        read_each(fragments, self._read_fragment, builder, "tool_calls")
         self.reason = choice.get("finish_reason") or self.reason
 
-    def _read_fragment(self, fragment: Item, recorder: Recorder) -> None:
+    def _read_fragment(self, fragment: Item, builder: TraceBuilder) -> None:
         function = member(fragment, "function") if fragment.get("function") else {}
         index, call_id = str(fragment.get("index")), str(fragment.get("id") or "")
         pieces = self.by_index.get(index)
@@ -211,7 +209,7 @@ _refuse_spans = refusal(
     "the OpenAI Agents SDK's own spans", "Save result.to_input_list(), or give the result itself"
 )
 
-FORMAT = Format(
+FORMAT = LogFormat(
     parts={
         "function": _listed_call,
         "custom": _custom,

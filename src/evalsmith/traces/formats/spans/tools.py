@@ -4,21 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalsmith.base.json_values import json_equal
-from evalsmith.traces.frameworks import langchain, llamaindex
-from evalsmith.traces.providers import gemini
-from evalsmith.traces.recorder import Recorder
-from evalsmith.traces.shapes import ShapeError, as_object, decoded, first, objects_in
-from evalsmith.traces.spans.conventions import (
+from evalsmith.traces.builder import TraceBuilder
+from evalsmith.traces.formats import gemini, langchain, llamaindex
+from evalsmith.traces.formats.spans.models import ModelRequest
+from evalsmith.traces.formats.spans.tree import (
     INPUT,
     KIND,
     OUTPUT,
     TOOL_NAME,
+    Node,
+    TraceSpan,
     error_of,
     output_messages,
 )
-from evalsmith.traces.spans.exports import Span
-from evalsmith.traces.spans.models import Request
-from evalsmith.traces.spans.tree import Node
+from evalsmith.traces.shapes import ShapeError, as_object, decoded, first, objects_in
 from evalsmith.traces.trace import Call
 
 _CALL_ID = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id")
@@ -96,7 +95,7 @@ def _unwrapped(args: object) -> object:
     return value if isinstance(value, dict) else args
 
 
-def _read_outcome(span: Span, run: ToolRun) -> None:
+def _read_outcome(span: TraceSpan, run: ToolRun) -> None:
     error, result = error_of(span), span.get(*_RESULT, *OUTPUT)
     run.failed = error is not None or span.get("gen_ai.tool.status") == "error"
     run.result = _logged_result(span) if result is None else result
@@ -121,7 +120,7 @@ def _read_outcome(span: Span, run: ToolRun) -> None:
     run.finished = not is_held_back
 
 
-def _logged_result(span: Span) -> object:
+def _logged_result(span: TraceSpan) -> object:
     """Strands keeps a result in an event, or else in an output message."""
     for event in span.events("gen_ai.choice"):
         return decoded(event.get("message"))
@@ -131,12 +130,12 @@ def _logged_result(span: Span) -> object:
     return None
 
 
-def record_calls(requests: list[Request], runs: list[ToolRun], recorder: Recorder) -> None:
+def record_calls(requests: list[ModelRequest], runs: list[ToolRun], builder: TraceBuilder) -> None:
     """Every call that a model asked for, with its run if it had one, and every other run."""
-    turns = [(request.node.span.start, request.calls) for request in requests if request.calls]
-    upcoming = turns[::-1]
+    groups = [(request.node.span.start, request.calls) for request in requests if request.calls]
+    upcoming = groups[::-1]
     waiting: list[list[Call]] = []
-    unasked, previous = Recorder(recorder.format), None
+    unasked, previous = TraceBuilder(builder.format), None
     for run in runs:
         span = run.node.span
         while upcoming and upcoming[-1][0] <= span.start:
@@ -149,20 +148,20 @@ def record_calls(requests: list[Request], runs: list[ToolRun], recorder: Recorde
         else:
             # Without the request, runs that overlap are taken to be parallel.
             if not (previous and previous.parent == span.parent and span.start < previous.end):
-                turns.append((span.start, []))
+                groups.append((span.start, []))
             has_input = run.args is None and isinstance(run.input, dict)
             call, previous = (
                 unasked.call(run.tool, run.input if has_input else run.args, run.id),
                 span,
             )
-            turns[-1][1].append(call)
+            groups[-1][1].append(call)
         if run.finished:
             call.settle(run.result, run.failed)
-    for _, calls in sorted(turns, key=lambda turn: turn[0]):
-        recorder.adopt(calls)
+    for _, calls in sorted(groups, key=lambda group: group[0]):
+        builder.adopt(calls)
 
 
-def _take_call(run: ToolRun, turns: list[list[Call]]) -> Call | None:
+def _take_call(run: ToolRun, groups: list[list[Call]]) -> Call | None:
     """Remove and return the requested call that `run` answers, by the surest test that finds it."""
     tests: tuple[Callable[[Call], object], ...] = (
         # A span's name may have a namespace before the tool's name, or a number after it.
@@ -173,7 +172,7 @@ def _take_call(run: ToolRun, turns: list[list[Call]]) -> Call | None:
         lambda call: run.tool.startswith("handoff to ") and call.tool.startswith("transfer_to_"),
     )
     for fits in tests if run.id else tests[1:]:
-        for calls in reversed(turns):
+        for calls in reversed(groups):
             for at, call in enumerate(calls):
                 if fits(call):
                     return calls.pop(at)

@@ -4,28 +4,28 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from evalsmith.traces.builder import TraceBuilder
 from evalsmith.traces.conversations import read_items, require_same_calls
-from evalsmith.traces.frameworks import adk
+from evalsmith.traces.formats import gemini
+from evalsmith.traces.formats.spans.tree import (
+    FINISH_REASON,
+    OUTPUT,
+    Node,
+    TraceSpan,
+    cost_of,
+    output_messages,
+    tokens_of,
+)
 from evalsmith.traces.messages import read_message
-from evalsmith.traces.recorder import Recorder
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     ShapeError,
     as_object,
     decoded,
     objects_in,
     read_each,
 )
-from evalsmith.traces.spans.conventions import (
-    FINISH_REASON,
-    OUTPUT,
-    cost_of,
-    output_messages,
-    tokens_of,
-)
-from evalsmith.traces.spans.exports import Span
-from evalsmith.traces.spans.tree import Node
 from evalsmith.traces.trace import CALLS_NOT_RECORDED, Call, answer_text
 
 # OpenLLMetry and OpenInference spread a reply over an attribute for each of its fields.
@@ -41,11 +41,11 @@ _MENTIONS_A_CALL = re.compile(r"(tool|function).?(call|use)", re.IGNORECASE)
 
 
 @dataclass(slots=True, eq=False)
-class Request:
+class ModelRequest:
     """`reply` is None if no span records what the model said."""
 
     node: Node
-    reply: Recorder | None
+    reply: TraceBuilder | None
     finish_reason: object
     tokens: float | None
     cost: float | None
@@ -55,51 +55,53 @@ class Request:
         return self.reply.calls if self.reply else []
 
 
-def requests_in(nodes: list[Node], format: Format) -> list[Request]:
+def requests_in(nodes: list[Node], format: LogFormat) -> list[ModelRequest]:
     """The requests in order of their start."""
-    inside: dict[Node | None, list[Request]] = {}
+    inside: dict[Node | None, list[ModelRequest]] = {}
     for node in reversed(nodes):
         if node.kind == "model":
             found = _combine(_request(node, format), inside.pop(node, []))
             inside.setdefault(node.wrapper, []).extend(found)
     found = inside.get(None, [])
-    found += _stand_ins(nodes, found, format)
+    found += _replies_elsewhere(nodes, found, format)
     # Of two that start together, the longer comes first.
     found.sort(key=lambda request: (request.node.span.start, -request.node.span.end))
-    requests: list[Request] = []
+    requests: list[ModelRequest] = []
     for request in found:
-        if not (requests and _is_echo(request, requests[-1])):
+        if not (requests and _is_duplicate(request, requests[-1])):
             requests.append(request)
     return requests
 
 
-def _stand_ins(nodes: list[Node], known: list[Request], format: Format) -> list[Request]:
-    """The output messages of other spans, such as an agent's, where they say something new."""
+def _replies_elsewhere(
+    nodes: list[Node], known: list[ModelRequest], format: LogFormat
+) -> list[ModelRequest]:
+    """Replies that only another span records, such as an agent's."""
     asked = {_identity(call) for request in known for call in request.calls}
-    stand_ins: list[Request] = []
+    found: list[ModelRequest] = []
     for node in reversed(nodes):
         if node.kind not in ("model", "tool") and node.span.get("gen_ai.output.messages"):
             request = _request(node, format)
             if request.reply:
                 request.reply.calls = [c for c in request.calls if _identity(c) not in asked]
-            if request.calls or not (known or stand_ins):
+            if request.calls or not (known or found):
                 asked.update(map(_identity, request.calls))
-                stand_ins.append(request)
-    return stand_ins
+                found.append(request)
+    return found
 
 
 def _identity(call: Call) -> tuple[str, str]:
     return call.tool, call.id or answer_text(call.args)
 
 
-def _request(node: Node, format: Format) -> Request:
+def _request(node: Node, format: LogFormat) -> ModelRequest:
     span = node.span
     reason = decoded(span.get(*FINISH_REASON))
     reason = reason[0] if reason and isinstance(reason, list) else reason
-    return Request(node, _reply_of(node, format), reason, tokens_of(span), cost_of(span))
+    return ModelRequest(node, _reply_of(node, format), reason, tokens_of(span), cost_of(span))
 
 
-def _combine(outer: Request, inner: list[Request]) -> list[Request]:
+def _combine(outer: ModelRequest, inner: list[ModelRequest]) -> list[ModelRequest]:
     """Layers of instrumentation record one request on nested spans. Each may know a part."""
     asked_inside = {call.tool for request in inner for call in request.calls}
     asks_more = any(call.tool not in asked_inside for call in outer.calls)
@@ -112,7 +114,7 @@ def _combine(outer: Request, inner: list[Request]) -> list[Request]:
     return [*inner, outer] if asks_more or not inner else inner
 
 
-def _is_echo(request: Request, earlier: Request) -> bool:
+def _is_duplicate(request: ModelRequest, earlier: ModelRequest) -> bool:
     """Whether a second instrumentation recorded the same request, without nesting its span."""
     span, other = request.node.span, earlier.node.span
     if not (request.reply and earlier.reply and 0 < span.end <= other.end):
@@ -121,19 +123,24 @@ def _is_echo(request: Request, earlier: Request) -> bool:
     return said[0] == said[1] and span.name != other.name
 
 
-def _reply_of(node: Node, format: Format) -> Recorder | None:
+def _reply_of(node: Node, format: LogFormat) -> TraceBuilder | None:
     span = node.span
-    messages = output_messages(span) or _flat_messages(span) or _chosen(span) or _vercel_reply(span)
+    messages = (
+        output_messages(span)
+        or _flat_messages(span)
+        or _choice_messages(span)
+        or _vercel_reply(span)
+    )
     if messages:
         return _read_choices(node, messages, format)
     if response := as_object(decoded(span.get("gcp.vertex.agent.llm_response"))):
-        adk.read_response(response, reply := Recorder(format))
+        gemini.read_adk_response(response, reply := TraceBuilder(format))
         return reply
     output = span.get(*OUTPUT)
     return None if output is None else _read_output(decoded(output), format)
 
 
-def _read_choices(node: Node, messages: object, format: Format) -> Recorder:
+def _read_choices(node: Node, messages: object, format: LogFormat) -> TraceBuilder:
     """A model's output messages are its choices, unless they hold a conversation."""
     if isinstance(messages, str):
         raise ShapeError(
@@ -142,11 +149,11 @@ def _read_choices(node: Node, messages: object, format: Format) -> Recorder:
         )
     roles = [message.get("role") for message in objects_in(messages)]
     is_conversation = node.kind != "model" or "tool" in roles or "user" in roles
-    readings = [Recorder(format)]
+    readings = [TraceBuilder(format)]
 
-    def read(message: Item, _: Recorder) -> None:
-        if readings[-1].turns and not is_conversation:
-            readings.append(Recorder(format))
+    def read(message: Item, _: TraceBuilder) -> None:
+        if readings[-1].replies and not is_conversation:
+            readings.append(TraceBuilder(format))
         # Only the tools' spans can say whether a call is missing.
         read_message({"role": "assistant"} | message | {"finish_reason": None}, readings[-1])
 
@@ -155,7 +162,7 @@ def _read_choices(node: Node, messages: object, format: Format) -> Recorder:
     return readings[0]
 
 
-def _flat_messages(span: Span) -> list[Item]:
+def _flat_messages(span: TraceSpan) -> list[Item]:
     texts: dict[int, dict[str, None]] = {}
     calls: dict[int, dict[int, Item]] = {}
     is_openinference = "openinference.span.kind" in span.attributes
@@ -184,7 +191,7 @@ def _flat_messages(span: Span) -> list[Item]:
     return messages
 
 
-def _chosen(span: Span) -> list[Item]:
+def _choice_messages(span: TraceSpan) -> list[Item]:
     """The messages of `gen_ai.choice` events, in which Strands keeps only the content."""
     messages = []
     for event in span.events("gen_ai.choice"):
@@ -195,7 +202,7 @@ def _chosen(span: Span) -> list[Item]:
     return messages
 
 
-def _vercel_reply(span: Span) -> list[Item]:
+def _vercel_reply(span: TraceSpan) -> list[Item]:
     text = span.get("ai.response.object", "ai.response.text")
     calls = [
         {"type": "tool-call"} | c for c in objects_in(decoded(span.get("ai.response.toolCalls")))
@@ -203,7 +210,7 @@ def _vercel_reply(span: Span) -> list[Item]:
     return [{"content": [{"type": "text", "text": text}, *calls]}] if calls or text else []
 
 
-def _read_output(output: Any, format: Format) -> Recorder:
+def _read_output(output: Any, format: LogFormat) -> TraceBuilder:
     """Langfuse and MLflow keep whatever the model's client returned."""
     items = output if isinstance(output, list) else [output]
     generations = as_object(output).get("generations")
@@ -211,13 +218,13 @@ def _read_output(output: Any, format: Format) -> Recorder:
         items = [
             c.get("message") or {"text": c.get("text")} for c in objects_in(generations[0])[:1]
         ]
-    reply = Recorder(format)
+    reply = TraceBuilder(format)
     try:
         read_items(items, reply)
-        if reply.calls or reply.turns or reply.answer:
+        if reply.calls or reply.replies or reply.answer:
             return reply
     except ShapeError:
-        reply = Recorder(format)
+        reply = TraceBuilder(format)
     if not isinstance(output, str) and _MENTIONS_A_CALL.search(answer_text(output)):
         reply.warnings.add(CALLS_NOT_RECORDED)
     else:

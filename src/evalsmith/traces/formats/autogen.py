@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from evalsmith.traces.builder import TraceBuilder
 from evalsmith.traces.messages import read_call, read_result
-from evalsmith.traces.recorder import Recorder
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     Shape,
     as_object,
     member,
@@ -32,62 +32,62 @@ class _Chat:
         self.stopwatch = Stopwatch()
         self.starts_with_task = False
 
-    def read(self, message: Item, recorder: Recorder) -> None:
+    def read(self, message: Item, builder: TraceBuilder) -> None:
         # A stream ends with a result that repeats its messages.
         if "messages" in message:
-            read_each(message["messages"], self.read, recorder, "messages")
+            read_each(message["messages"], self.read, builder, "messages")
         elif "chat_message" in message:
-            read_each(message.get("inner_messages") or [], self.read, recorder, "inner_messages")
-            self.read(member(message, "chat_message"), recorder)
+            read_each(message.get("inner_messages") or [], self.read, builder, "inner_messages")
+            self.read(member(message, "chat_message"), builder)
         elif (key := str(message.get("id") or len(self.seen))) not in self.seen:
             if not self.seen:
                 self.starts_with_task = message.get("source") == "user"
             self.seen.add(key)
             self.stopwatch.note(None, moment(message.get("created_at")))
-            self._read_message(message, recorder)
+            self._read_message(message, builder)
 
-    def _read_message(self, message: Item, recorder: Recorder) -> None:
+    def _read_message(self, message: Item, builder: TraceBuilder) -> None:
         kind, content = str(message.get("type")), message.get("content")
         source, usage = str(message.get("source")), message.get("models_usage")
         if kind == "UserInputRequestedEvent":
             self.users.add(source)
         elif kind == "ToolCallExecutionEvent":
-            read_each(content, read_result, recorder, "content")
+            read_each(content, read_result, builder, "content")
         elif kind == "ToolCallSummaryMessage":
             # An agent that does not reflect answers with its tools' results.
-            if not recorder.calls:
-                recorder.warnings.add(CALLS_NOT_RECORDED)
-            recorder.turns += 1
-            recorder.answer = answer_text(content)
+            if not builder.calls:
+                builder.warnings.add(CALLS_NOT_RECORDED)
+            builder.replies += 1
+            builder.answer = answer_text(content)
         elif kind == "CodeExecutionEvent":
             outcome = as_object(message.get("result"))
-            recorder.result(None, outcome.get("output"), outcome.get("exit_code"), "code_execution")
+            builder.result(None, outcome.get("output"), outcome.get("exit_code"), "code_execution")
         elif source in self.users or kind == "HandoffMessage":
-            recorder.answer = None
+            builder.answer = None
         elif kind not in _ASIDES:
-            recorder.begin_reply()
-            recorder.meter.add(usage)
-            _read_reply(message, kind, recorder)
+            builder.begin_reply()
+            builder.meter.add(usage)
+            _read_reply(message, kind, builder)
 
 
-def _read_reply(message: Item, kind: str, recorder: Recorder) -> None:
+def _read_reply(message: Item, kind: str, builder: TraceBuilder) -> None:
     content = message.get("content")
     if kind == "ToolCallRequestEvent":
-        read_each(content, read_call, recorder, "content")
+        read_each(content, read_call, builder, "content")
     elif kind == "CodeGenerationEvent":
-        recorder.call("code_execution", {"code_blocks": message.get("code_blocks")})
+        builder.call("code_execution", {"code_blocks": message.get("code_blocks")})
     elif kind == "MultiModalMessage" and isinstance(content, list):
-        recorder.answer = "".join(part for part in content if isinstance(part, str))
+        builder.answer = "".join(part for part in content if isinstance(part, str))
     elif kind == "TextMessage" or kind.startswith("StructuredMessage"):
-        recorder.answer = answer_text(content)
+        builder.answer = answer_text(content)
     else:
         refuse(message)
 
 
-def _read_messages(messages: list[Any], recorder: Recorder) -> None:
-    chat, recorder.prompted = _Chat(), True
-    read_each(messages, chat.read, recorder)
-    recorder.seconds = chat.stopwatch.seconds if chat.starts_with_task else None
+def _read_messages(messages: list[Any], builder: TraceBuilder) -> None:
+    chat, builder.prompted = _Chat(), True
+    read_each(messages, chat.read, builder)
+    builder.seconds = chat.stopwatch.seconds if chat.starts_with_task else None
 
 
 def _is_message(item: Item) -> bool:
@@ -99,7 +99,7 @@ def _is_result(item: Item) -> bool:
     return _is_message(held[0])
 
 
-FORMAT = Format(
+FORMAT = LogFormat(
     logs=shapes(
         Shape("source", _read_messages, _is_message),
         Shape("messages", _read_messages, _is_result),

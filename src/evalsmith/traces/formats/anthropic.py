@@ -1,12 +1,12 @@
-"""Claude Code's transcripts and output, and the messages of the Claude Agent SDK."""
+"""Anthropic's content blocks, and the logs of Claude Code and the Claude Agent SDK."""
 
 from typing import Any
 
-from evalsmith.traces.messages import read_content, read_message
-from evalsmith.traces.recorder import Recorder, failure
+from evalsmith.traces.builder import TraceBuilder, failure
+from evalsmith.traces.messages import read_call, read_content, read_message, read_result
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     Shape,
     as_object,
     first,
@@ -14,11 +14,46 @@ from evalsmith.traces.shapes import (
     member,
     objects_in,
     read_each,
+    refusal,
     refuse,
     shapes,
+    skip,
 )
-from evalsmith.traces.trace import CALLS_NOT_RECORDED, answer_text
+from evalsmith.traces.trace import CALLS_NOT_RECORDED, UNFINISHED, answer_text
 from evalsmith.traces.usage import amount, moment, tokens_in, total
+
+_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_NOT_CALLS = ("tool_addition", "tool_removal", "mcp_tool_listing", "container_upload", "fallback")
+_STREAM_EVENTS = ("message_start", "content_block_start", "content_block_delta", "message_delta")
+
+
+def _unfinished_call(part: Item, builder: TraceBuilder) -> None:
+    call = builder.call(part.get("name"), part.get("partial_json"), part.get("id"))
+    call.unreadable = UNFINISHED
+
+
+def _with_unfinished_blocks(message: Item) -> Item:
+    """A response keeps the block that it was cut off in apart from its content."""
+    content, rest = message.get("content"), message["incomplete_content"]
+    if not (isinstance(content, list) and rest):
+        return message
+    return message | {"content": [*content, *(rest if isinstance(rest, list) else [rest])]}
+
+
+_refuse_events = refusal("the events of an Anthropic stream", "Give the final message")
+
+FORMAT = LogFormat(
+    parts={
+        "tool_result": read_result,
+        "*_result": read_result,
+        **dict.fromkeys(_CALLS, read_call),
+        **{f"incomplete_{kind}": _unfinished_call for kind in _CALLS},
+        **dict.fromkeys(_NOT_CALLS, skip),
+    },
+    spellings={"incomplete_content": _with_unfinished_blocks},
+    items=shapes(Shape("type", _refuse_events, lambda item: item["type"] in _STREAM_EVENTS)),
+)
+
 
 # The SDK's dataclasses have no `type`. Each is known by a field of its own.
 _SDK_TYPES = {
@@ -67,17 +102,17 @@ def _is_foreign(line: Item) -> bool:
     return bool(holds_message or is_call or holds_arguments(line))
 
 
-def _read_attachment(attachment: Item, recorder: Recorder) -> None:
+def _read_attachment(attachment: Item, builder: TraceBuilder) -> None:
     """A transcript has no result line. These notes say how the run ended."""
     if attachment.get("type") == "structured_output":
-        _take_structured_answer(attachment.get("data"), recorder)
+        _take_structured_answer(attachment.get("data"), builder)
     elif attachment.get("type") == "max_turns_reached":
-        recorder.reply_error = "the run reached its limit of turns."
+        builder.reply_error = "the run reached its limit of turns."
 
 
-def _take_structured_answer(value: object, recorder: Recorder) -> None:
-    recorder.answer_tools |= {_ANSWER_TOOL}
-    recorder.answer = answer_text(value)
+def _take_structured_answer(value: object, builder: TraceBuilder) -> None:
+    builder.answer_tools |= {_ANSWER_TOOL}
+    builder.answer = answer_text(value)
 
 
 class _Transcript:
@@ -95,7 +130,7 @@ class _Transcript:
         self.exchanges: list[list[float | None]] = []
         self.results: list[Item] = []
 
-    def read_line(self, line: Item, recorder: Recorder) -> None:
+    def read_line(self, line: Item, builder: TraceBuilder) -> None:
         kind = line.get("type")
         is_turn = kind in ("assistant", "user")
         if kind is None or (not is_turn and _is_foreign(line)):
@@ -106,35 +141,33 @@ class _Transcript:
         if uuid:
             self.seen.add(uuid)
         if kind == "result":
-            self._read_result(line, recorder)
+            self._read_result(line, builder)
         elif kind == "call-started":
             self.started.add(str(line.get("toolUseId")))
         elif kind == "attachment":
-            _read_attachment(as_object(line.get("attachment")), recorder)
+            _read_attachment(as_object(line.get("attachment")), builder)
         elif is_turn:
-            ending = recorder.answer, recorder.reply_error
+            ending = builder.answer, builder.reply_error
             is_aside = self.has_main_agent and _is_sub_agents(line)
             if kind == "assistant":
-                self._read_reply(line, recorder, is_aside)
+                self._read_reply(line, builder, is_aside)
             else:
-                is_aside = self._read_user(line, recorder, is_aside)
+                is_aside = self._read_user(line, builder, is_aside)
             if is_aside:
-                recorder.answer, recorder.reply_error = ending
+                builder.answer, builder.reply_error = ending
 
-    def _read_reply(self, line: Item, recorder: Recorder, is_aside: bool) -> None:
+    def _read_reply(self, line: Item, builder: TraceBuilder, is_aside: bool) -> None:
         message = member(line, "message")
-        reply_id, before = message.get("id"), len(recorder.calls)
+        reply_id, before = message.get("id"), len(builder.calls)
         if reply_id is None or reply_id != self.reply_id:
-            recorder.begin_reply()
+            builder.begin_reply()
         if not is_aside:
             self.reply_id = reply_id
-        recorder.group = recorder.group_named(reply_id)
-        read_content(message, recorder)
-        recorder.end_reply(before)
+        builder.group = builder.group_named(reply_id)
+        read_content(message, builder)
+        builder.end_reply(before)
         if line.get("error") or line.get("isApiErrorMessage"):
-            recorder.reply_error = failure(
-                "the request failed", line.get("error") or recorder.answer
-            )
+            builder.reply_error = failure("the request failed", line.get("error") or builder.answer)
         else:
             # Only a saved transcript has a reply's final count. A stream has its first.
             tokens = tokens_in(message.get("usage")) if "parentUuid" in line else None
@@ -142,10 +175,10 @@ class _Transcript:
         if self.exchanges:
             self.exchanges[-1][1] = moment(line.get("timestamp"))
 
-    def _read_user(self, line: Item, recorder: Recorder, is_aside: bool) -> bool:
+    def _read_user(self, line: Item, builder: TraceBuilder, is_aside: bool) -> bool:
         """Returns whether the line lies outside the main conversation."""
         message = {"role": "user"} | member(line, "message")
-        read_message(message, recorder)
+        read_message(message, builder)
         content = message.get("content")
         # Commands typed at the terminal, such as /exit, are logged as tagged text.
         is_command = isinstance(content, str) and content.startswith(
@@ -159,29 +192,29 @@ class _Transcript:
             # The sub-agent's lines are in a file of their own.
             self.tokens[None] = None
             if delegated["totalToolUseCount"]:
-                recorder.warnings.add(CALLS_NOT_RECORDED)
+                builder.warnings.add(CALLS_NOT_RECORDED)
         return is_aside
 
-    def _read_result(self, line: Item, recorder: Recorder) -> None:
+    def _read_result(self, line: Item, builder: TraceBuilder) -> None:
         if line.get("is_error") or str(line.get("subtype")).startswith("error"):
             cause = line.get("result") or line.get("errors") or line.get("subtype")
-            recorder.error = failure("the run ended in an error", cause or "is_error")
+            builder.error = failure("the run ended in an error", cause or "is_error")
         elif line.get("structured_output") is not None:
-            _take_structured_answer(line["structured_output"], recorder)
+            _take_structured_answer(line["structured_output"], builder)
         elif isinstance(line.get("result"), str) and not line.get("deferred_tool_use"):
-            recorder.answer = line["result"]
+            builder.answer = line["result"]
         # A result by itself, as `--output-format json` prints it, shows no call after turn one.
-        if not self.tokens and line.get("num_turns") != 1 and not recorder.error:
-            recorder.warnings.add(CALLS_NOT_RECORDED)
-        recorder.turns += 1
+        if not self.tokens and line.get("num_turns") != 1 and not builder.error:
+            builder.warnings.add(CALLS_NOT_RECORDED)
+        builder.replies += 1
         self.results.append(line)
 
-    def finish(self, recorder: Recorder) -> None:
-        if self.started - {call.id for call in recorder.calls}:
-            recorder.warnings.add(CALLS_NOT_RECORDED)
+    def finish(self, builder: TraceBuilder) -> None:
+        if self.started - {call.id for call in builder.calls}:
+            builder.warnings.add(CALLS_NOT_RECORDED)
         if not self.results:
             tokens = total(self.tokens.values())
-            recorder.seconds = total(
+            builder.seconds = total(
                 None if start is None or end is None else amount(end - start)
                 for start, end in self.exchanges
             )
@@ -193,27 +226,27 @@ class _Transcript:
             )
             if tokens is None and not self.has_sub_agents:
                 tokens = total(tokens_in(result.get("usage")) for result in self.results)
-            recorder.cost = amount(last.get("total_cost_usd"))
+            builder.cost = amount(last.get("total_cost_usd"))
             milliseconds = total(amount(result.get("duration_ms")) for result in self.results)
-            recorder.seconds = None if milliseconds is None else milliseconds / 1000
-        recorder.tokens = None if tokens is None else round(tokens)
+            builder.seconds = None if milliseconds is None else milliseconds / 1000
+        builder.tokens = None if tokens is None else round(tokens)
 
 
-def _read_transcript(items: list[Any], recorder: Recorder) -> None:
+def _read_transcript(items: list[Any], builder: TraceBuilder) -> None:
     lines = [_as_line(item) if type(item) is dict else item for item in items]
     transcript = _Transcript(objects_in(lines))
-    recorder.prompted = True
-    read_each(lines, transcript.read_line, recorder)
-    transcript.finish(recorder)
+    builder.prompted = True
+    read_each(lines, transcript.read_line, builder)
+    transcript.finish(builder)
 
 
-def _is_turn(item: Item) -> bool:
+def _is_message(item: Item) -> bool:
     return item.get("type") in ("assistant", "user") and isinstance(item["message"], dict)
 
 
-FORMAT = Format(
+CLAUDE_CODE = LogFormat(
     logs=shapes(
-        Shape("message", _read_transcript, _is_turn),
+        Shape("message", _read_transcript, _is_message),
         Shape("is_error", _read_transcript, lambda item: item.get("type") == "result"),
         Shape("duration_api_ms", _read_transcript, lambda item: "num_turns" in item),
         Shape("parent_tool_use_id", _read_transcript, lambda item: "content" in item),

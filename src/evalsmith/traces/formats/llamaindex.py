@@ -2,11 +2,11 @@
 
 import re
 
+from evalsmith.traces.builder import TraceBuilder
 from evalsmith.traces.messages import read_message
-from evalsmith.traces.recorder import Recorder
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     Shape,
     ShapeError,
     as_object,
@@ -49,32 +49,30 @@ def _text_in(blocks: object) -> str:
     return "\n".join(b["text"] for b in objects_in(blocks) if isinstance(b.get("text"), str))
 
 
-def _read_call(selection: Item, recorder: Recorder) -> None:
+def _read_call(selection: Item, builder: TraceBuilder) -> None:
     """The result lists its calls without saying which were parallel."""
-    recorder.call(
-        selection.get("tool_name"), selection.get("tool_kwargs"), selection.get("tool_id")
-    )
-    recorder.group = None
-    _read_result(selection, recorder)
+    builder.call(selection.get("tool_name"), selection.get("tool_kwargs"), selection.get("tool_id"))
+    builder.group = None
+    _read_result(selection, builder)
 
 
-def _read_result(selection: Item, recorder: Recorder) -> None:
+def _read_result(selection: Item, builder: TraceBuilder) -> None:
     if output := as_object(selection.get("tool_output")):
-        recorder.result(selection.get("tool_id"), text_of(output), output.get("is_error"))
+        builder.result(selection.get("tool_id"), text_of(output), output.get("is_error"))
 
 
 def text_of(tool_output: Item) -> object:
     return tool_output.get("content") or _text_in(tool_output.get("blocks"))
 
 
-def _read_output(output: Item, recorder: Recorder) -> None:
-    read_each(output.get("tool_calls") or [], _read_call, recorder, "tool_calls")
-    reply = Recorder(recorder.format)
+def _read_output(output: Item, builder: TraceBuilder) -> None:
+    read_each(output.get("tool_calls") or [], _read_call, builder, "tool_calls")
+    reply = TraceBuilder(builder.format)
     read_message(member(output, "response"), reply)
-    recorder.begin_reply()
-    recorder.answer = reply.answer
+    builder.begin_reply()
+    builder.answer = reply.answer
     if output.get("structured_response") is not None:
-        recorder.answer = answer_text(output["structured_response"])
+        builder.answer = answer_text(output["structured_response"])
 
 
 def _is_output(item: Item) -> bool:
@@ -85,7 +83,7 @@ _refuse_events = refusal(
     "the events of a LlamaIndex workflow", "Give the result of `await handler`"
 )
 
-FORMAT = Format(
+FORMAT = LogFormat(
     spellings={"blocks": _as_usual},
     items=shapes(Shape("current_agent_name", _read_output, _is_output)),
     logs=shapes(

@@ -3,10 +3,10 @@
 from typing import Any
 
 from evalsmith.base.json_values import json_equal
-from evalsmith.traces.recorder import Recorder
+from evalsmith.traces.builder import TraceBuilder
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     Shape,
     ShapeError,
     as_object,
@@ -37,13 +37,13 @@ class _Session:
         # Calls that the server runs in the background, by the task's id.
         self.tasks: dict[str, Call] = {}
 
-    def read(self, message: Item, recorder: Recorder) -> None:
+    def read(self, message: Item, builder: TraceBuilder) -> None:
         if message.keys().isdisjoint(("jsonrpc", "method", "result", "error")):
             refuse(message)
         method, key = message.get("method"), str(message.get("id"))
         if method is not None:
             call = (
-                self._call(member(message, "params"), key, recorder)
+                self._call(member(message, "params"), key, builder)
                 if method == "tools/call"
                 else None
             )
@@ -51,18 +51,18 @@ class _Session:
                 call = self.tasks.get(str(as_object(message.get("params")).get("taskId")))
             self.requests.setdefault(key, []).append(call)
         elif self.requests.get(key) and (call := self.requests[key].pop()):
-            recorder.group = None
+            builder.group = None
             self._settle(call, message.get("result"), message.get("error"))
 
-    def _call(self, params: Item, key: str, recorder: Recorder) -> Call:
+    def _call(self, params: Item, key: str, builder: TraceBuilder) -> Call:
         name, args = params.get("name"), params.get("arguments")
         args = {} if args is None else args
         for at, call in enumerate(self.awaiting_input):
             if call.tool == name and json_equal(call.args, args):
                 return self.awaiting_input.pop(at)
-        call = recorder.call(name, args, key)
+        call = builder.call(name, args, key)
         if not self.has_replies:
-            recorder.group = None
+            builder.group = None
         return call
 
     def _settle(self, call: Call, result: object, error: object) -> None:
@@ -77,15 +77,15 @@ class _Session:
             call.settle(result, first(fields, "isError", "is_error"))
 
 
-def _read_session(messages: list[Any], recorder: Recorder) -> None:
+def _read_session(messages: list[Any], builder: TraceBuilder) -> None:
     session = _Session(any("method" not in message for message in objects_in(messages)))
-    read_each(messages, session.read, recorder)
+    read_each(messages, session.read, builder)
     topics = {str(item["method"]).partition("/")[0] for item in messages if "method" in item}
-    if not recorder.calls and not (topics and topics <= _TOPICS):
+    if not builder.calls and not (topics and topics <= _TOPICS):
         raise ShapeError("this is JSON-RPC, but does not hold the requests of an MCP session.")
 
 
-FORMAT = Format(
+FORMAT = LogFormat(
     logs=shapes(
         Shape("jsonrpc", _read_session),
         Shape("method", _read_session, lambda item: item["method"] == "tools/call"),

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from evalsmith.traces.recorder import Recorder, failure
+from evalsmith.traces.builder import TraceBuilder, failure
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     Shape,
     ShapeError,
     as_object,
@@ -28,41 +28,41 @@ def answer_in(args: object) -> object:
     return as_object(args).get("answer", args)
 
 
-def _read_call(entry: Item, recorder: Recorder) -> None:
+def _read_call(entry: Item, builder: TraceBuilder) -> None:
     function = as_object(entry.get("function")) or entry
     args = function.get("arguments")
     if function.get("name") == "python_interpreter" and isinstance(args, str):
         args = {"code": args}
-    recorder.call(function.get("name"), args or {}, entry.get("id"))
+    builder.call(function.get("name"), args or {}, entry.get("id"))
 
 
-def _read_step(step: Item, recorder: Recorder) -> None:
+def _read_step(step: Item, builder: TraceBuilder) -> None:
     if "step_number" not in step and "plan" not in step:
         if step.keys().isdisjoint(("task", "system_prompt", "output")):
-            _refuse_events(step, recorder)
+            _refuse_events(step, builder)
         return
-    recorder.begin_reply()
-    recorder.meter.add(step.get("token_usage"))
+    builder.begin_reply()
+    builder.meter.add(step.get("token_usage"))
     # A step that failed has its calls only in the model's message.
     asked = as_object(step.get("model_output_message")).get("tool_calls") or step.get("tool_calls")
-    before = len(recorder.calls)
-    read_each(asked or [], _read_call, recorder, "tool_calls")
-    calls, error = recorder.calls[before:], as_object(step.get("error"))
+    before = len(builder.calls)
+    read_each(asked or [], _read_call, builder, "tool_calls")
+    calls, error = builder.calls[before:], as_object(step.get("error"))
     if step.get("code_action") or any(call.tool == "python_interpreter" for call in calls):
         # A CodeAgent calls its tools from code, and nothing logs those calls.
-        recorder.warnings.add(CALLS_NOT_RECORDED)
+        builder.warnings.add(CALLS_NOT_RECORDED)
     if error or step.get("error"):
         cause = first(error, "message", "error") or step["error"]
-        _blame(calls, str(cause))
-        recorder.reply_error = failure("the last step failed", cause)
+        _settle_failed(calls, str(cause))
+        builder.reply_error = failure("the last step failed", cause)
     elif isinstance(step.get("observations"), str):
-        _share_out(calls, step["observations"])
+        _split_results(calls, step["observations"])
     if step.get("is_final_answer"):
         given = next((answer_in(c.args) for c in calls if c.tool == ANSWER_TOOL), None)
-        recorder.answer = answer_text(step.get("action_output") if given is None else given)
+        builder.answer = answer_text(step.get("action_output") if given is None else given)
 
 
-def _blame(calls: list[Call], error: str) -> None:
+def _settle_failed(calls: list[Call], error: str) -> None:
     """One failure ends a step, and the other calls' results are lost."""
     named = [call for call in calls if f"'{call.tool}'" in error or f" {call.tool}," in error]
     if len(named) > 1:
@@ -71,26 +71,27 @@ def _blame(calls: list[Call], error: str) -> None:
         (named or calls)[0].settle(error, failed=True)
 
 
-def _share_out(calls: list[Call], observations: str) -> None:
-    """Results are joined by line breaks in the order of their ids. Longer ones are lost."""
+def _split_results(calls: list[Call], observations: str) -> None:
+    """Results are joined by line breaks, in the order of their ids. If one has several lines,
+    they cannot be told apart."""
     lines = observations.split("\n") if len(calls) > 1 else [observations]
     for at, call in enumerate(sorted(calls, key=lambda call: call.id)):
         call.settle(lines[at] if len(lines) == len(calls) else None)
 
 
-def _read_steps(steps: Any, recorder: Recorder) -> None:
-    recorder.prompted = True
-    recorder.answer_tools |= {ANSWER_TOOL}
-    read_each(steps, _read_step, recorder)
+def _read_steps(steps: Any, builder: TraceBuilder) -> None:
+    builder.prompted = True
+    builder.answer_tools |= {ANSWER_TOOL}
+    read_each(steps, _read_step, builder)
 
 
-def _read_result(result: Item, recorder: Recorder) -> None:
-    read_under(result, "steps", _read_steps, recorder)
+def _read_result(result: Item, builder: TraceBuilder) -> None:
+    read_under(result, "steps", _read_steps, builder)
     if result["state"] != "success":
-        recorder.error = failure("the run ended in an error", result["state"])
+        builder.error = failure("the run ended in an error", result["state"])
     elif result.get("output") is not None:
-        recorder.answer = answer_text(result["output"])
-    recorder.seconds = amount(as_object(result.get("timing")).get("duration"))
+        builder.answer = answer_text(result["output"])
+    builder.seconds = amount(as_object(result.get("timing")).get("duration"))
 
 
 def _refuse_memory(message: Item) -> Item:
@@ -102,7 +103,7 @@ def _refuse_memory(message: Item) -> Item:
     return message
 
 
-FORMAT = Format(
+FORMAT = LogFormat(
     spellings={"token_usage": _refuse_memory},
     items=shapes(Shape("steps", _read_result, lambda item: {"state", "timing"} <= item.keys())),
     logs=shapes(Shape("step_number", _read_steps, lambda item: "is_final_answer" in item)),

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from evalsmith.traces.builder import TraceBuilder
 from evalsmith.traces.messages import read_stop
-from evalsmith.traces.recorder import Recorder
 from evalsmith.traces.shapes import (
-    Format,
     Item,
+    LogFormat,
     Shape,
     as_object,
     objects_in,
@@ -28,51 +28,51 @@ def _is_commentary(part: Item) -> bool:
     return as_object(part.get("provider_details")).get("phase") == "commentary"
 
 
-def _read_part(part: Item, recorder: Recorder) -> None:
+def _read_part(part: Item, builder: TraceBuilder) -> None:
     kind, tool = str(part.get("part_kind")), part.get("tool_name")
     if kind == "text":
         if not _is_commentary(part):
-            recorder.say(part.get("content"))
+            builder.say(part.get("content"))
     elif kind.endswith("tool-call"):
-        call = recorder.call(tool, part.get("args") or {}, part.get("tool_call_id"))
+        call = builder.call(tool, part.get("args") or {}, part.get("tool_call_id"))
         call.hosted = kind != "tool-call"
         if part.get("tool_kind") == "output":
-            recorder.answer_tools |= {call.tool}
+            builder.answer_tools |= {call.tool}
     elif kind.endswith("tool-return") or (kind == "retry-prompt" and tool):
         if part.get("outcome") not in _NEVER_RAN:
             failed = kind == "retry-prompt" or part.get("outcome") in _FAILED
-            answered = recorder.result(part.get("tool_call_id"), part.get("content"), failed, tool)
+            answered = builder.result(part.get("tool_call_id"), part.get("content"), failed, tool)
             if answered and answered.result == ANSWER_RECEIPT:
-                recorder.answer_with(answered, answered.args)
+                builder.answer_with(answered, answered.args)
     elif kind in ("user-prompt", "retry-prompt", "retry-feedback"):
-        recorder.answer = None
+        builder.answer = None
     elif tool or "part_kind" not in part:
         refuse(part)
 
 
-def _read_message(message: Item, recorder: Recorder) -> None:
+def _read_message(message: Item, builder: TraceBuilder) -> None:
     if message.get("kind") not in ("request", "response"):
         refuse(message)
-    before, is_reply = len(recorder.calls), message["kind"] == "response"
-    recorder.prompted = True
+    before, is_reply = len(builder.calls), message["kind"] == "response"
+    builder.prompted = True
     if is_reply:
         for attempt in objects_in(message.get("failed_attempts")):
             if attempt.get("usage"):
-                recorder.meter.replies += 1
-                recorder.meter.add(attempt["usage"])
-        recorder.begin_reply()
-        recorder.meter.add(message.get("usage"))
-    read_each(message.get("parts"), _read_part, recorder, "parts")
-    recorder.group = None
+                builder.meter.replies += 1
+                builder.meter.add(attempt["usage"])
+        builder.begin_reply()
+        builder.meter.add(message.get("usage"))
+    read_each(message.get("parts"), _read_part, builder, "parts")
+    builder.group = None
     if is_reply:
-        recorder.end_reply(before)
-        read_stop(message.get("finish_reason"), recorder, before)
+        builder.end_reply(before)
+        read_stop(message.get("finish_reason"), builder, before)
     if message.get("state") in ("interrupted", "incomplete", "suspended"):
-        recorder.reply_error = f"the run was left {message['state']}."
+        builder.reply_error = f"the run was left {message['state']}."
 
 
-def _read_messages(messages: Any, recorder: Recorder) -> None:
-    read_each(messages, _read_message, recorder)
+def _read_messages(messages: Any, builder: TraceBuilder) -> None:
+    read_each(messages, _read_message, builder)
     # Older releases stamp a response as it starts, so they do not say when the run ended.
     stopwatch = Stopwatch()
     for message in messages:
@@ -85,32 +85,32 @@ def _read_messages(messages: Any, recorder: Recorder) -> None:
                 duration(message.get("duration")),
             )
             stopwatch.note(run, None if start is None or taken is None else start + taken)
-    recorder.seconds = stopwatch.seconds
+    builder.seconds = stopwatch.seconds
 
 
-def _read_result(result: Item, recorder: Recorder) -> None:
-    read_under(result, "messages", _read_messages, recorder)
+def _read_result(result: Item, builder: TraceBuilder) -> None:
+    read_under(result, "messages", _read_messages, builder)
     output = result.get("output")
     is_deferred = {"calls", "approvals"} <= as_object(output).keys()
     # pydantic-ai joins the commentary of OpenAI's models to their answer.
     parts = [part for message in result["messages"][-1:] for part in message["parts"]]
     has_commentary = isinstance(output, str) and any(map(_is_commentary, parts))
     if output is not None and not (is_deferred or has_commentary):
-        recorder.answer = answer_text(output)
+        builder.answer = answer_text(output)
     # The run's usage takes in the agents that it delegated to, but not the earlier runs.
-    if not result["new_message_index"] and recorder.meter.total_tokens:
+    if not result["new_message_index"] and builder.meter.total_tokens:
         usage = result.get("usage")
-        recorder.tokens = tokens_in(usage)
-        if recorder.tokens and recorder.tokens > recorder.meter.tokens:
-            recorder.meter.priced = 0
-        recorder.cost = cost_in(usage)
+        builder.tokens = tokens_in(usage)
+        if builder.tokens and builder.tokens > builder.meter.tokens:
+            builder.meter.priced = 0
+        builder.cost = cost_in(usage)
 
 
 def _is_message(item: Item) -> bool:
     return item["kind"] in ("request", "response") and isinstance(item.get("parts"), list)
 
 
-FORMAT = Format(
+FORMAT = LogFormat(
     items=shapes(Shape("new_message_index", _read_result, lambda item: "messages" in item)),
     logs=shapes(Shape("kind", _read_messages, _is_message)),
 )

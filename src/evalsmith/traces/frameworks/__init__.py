@@ -1,1 +1,0 @@
-"""What each agent framework returns or saves. None of them is imported."""

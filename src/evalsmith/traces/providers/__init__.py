@@ -1,1 +1,0 @@
-"""The messages of each model provider, and of the MCP protocol."""

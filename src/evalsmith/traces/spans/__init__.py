@@ -1,1 +1,0 @@
-"""A run recorded as spans by a tracer."""
