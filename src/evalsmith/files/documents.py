@@ -1,4 +1,4 @@
-"""A source read whole as JSON, JSON Lines or YAML."""
+"""Tell a file's format, and read it whole as JSON, JSON Lines or YAML."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,15 +9,18 @@ from evalsmith import limits, progress
 from evalsmith.base import KeyPath, parse
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import check_depth, parse_json
-from evalsmith.files.reading import read_text
+from evalsmith.files.reading import PARQUET, check_text, decode, open_bytes, read_text
 from evalsmith.files.sources import File, Inline, Source, refuse_order
 
 T = TypeVar("T")
 
 FORMAT_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+REPORT_EVERY = 1000
 _FORMATS = ("json", "jsonl", "yaml")
+_RECORD_FORMATS = ("trec", "msmarco", "beir", "csv", "tsv", *_FORMATS, "parquet")
+_HEAD_BYTES = limits.MIB // 4
 # One line that is a whole object, followed by another object: JSON Lines under any name.
-TWO_RECORDS = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
+_TWO_RECORDS = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 _ARRAY_OF_LINES = re.compile(r"\s*\[[ \t]*[\r\n]")
 
 
@@ -49,14 +52,15 @@ def load(source: Source, *, log: bool = False, nan: bool = False) -> Document:
     if isinstance(source, Inline):
         check_depth(source.value, source.label)
         return Document(source.value, source.label)
-    kind = _format_of(source)
-    if kind == "yaml":
+    source.check_format(_FORMATS)
+    named = _named_format(source)
+    if named == "yaml":
         from evalsmith.files.yaml_text import parse_yaml
 
         value, line_of = parse_yaml(read_text(source, limits.YAML_BYTES), source.label)
         return Document(value, source.label, line_of)
     text = read_text(source)
-    if TWO_RECORDS.match(text) or (kind == "jsonl" and not _ARRAY_OF_LINES.match(text)):
+    if _TWO_RECORDS.match(text) or (named == "jsonl" and not _ARRAY_OF_LINES.match(text)):
         numbered = list(json_lines(text, source.label, log=log, nan=nan))
         values = [value for _, value in numbered]
         if len(values) == 1 and isinstance(values[0], list):
@@ -76,12 +80,35 @@ def json_lines(
             yield number, parse_json(line, label, number, log=log, nan=nan)
 
 
-def _format_of(file: File) -> str:
-    file.check_format(_FORMATS)
-    return file.format or FORMAT_BY_SUFFIX.get(file.suffix, "json")
+def format_of(file: File) -> tuple[str, str]:
+    """The format of a file of records (parquet, json, jsonl, yaml or table), and its start."""
+    file.check_format(_RECORD_FORMATS)
+    with open_bytes(file) as (stream, _):
+        start = stream.read(_HEAD_BYTES)
+    if file.format == "parquet" or start.startswith(PARQUET) or file.suffix == ".parquet":
+        return "parquet", ""
+    if len(start) == _HEAD_BYTES:
+        # End at a line break or, failing that, between characters.
+        start = start[: start.rfind(b"\n") + 1] or start.rstrip(bytes(range(128, 256)))
+    head = check_text(decode(start, file.label), file.label)
+    return _format_in(head, file), head
 
 
-REPORT_EVERY = 1000
+def _format_in(text: str, file: File) -> str:
+    """A JSON list is "json" under any name, and so is an object unless another follows it."""
+    named, opening = _named_format(file), text[:_HEAD_BYTES].lstrip()[:1]
+    if named == "yaml":
+        return named
+    looks_like_json = opening == "{" or (opening == "[" and file.suffix not in (".csv", ".tsv"))
+    has_comment = file.suffix == ".json" and opening == "/"
+    if named not in _FORMATS and (named or not (looks_like_json or has_comment)):
+        return "table"
+    is_lines = (named == "jsonl" and opening != "[") or _TWO_RECORDS.match(text)
+    return "jsonl" if is_lines else "json"
+
+
+def _named_format(file: File) -> str | None:
+    return file.format or FORMAT_BY_SUFFIX.get(file.suffix)
 
 
 def line_records(source: Source, task: str, *, log: bool) -> Iterator[tuple[str, Any]] | None:
@@ -91,15 +118,16 @@ def line_records(source: Source, task: str, *, log: bool) -> Iterator[tuple[str,
     """
     if not isinstance(source, File) or source.format or source.columns or source.order_by:
         return None
-    if FORMAT_BY_SUFFIX.get(source.suffix) != "jsonl":
+    if _named_format(source) != "jsonl":
         return None
     text = read_text(source)
-    if not (TWO_RECORDS.match(text) and "\n" in text):
+    if not _TWO_RECORDS.match(text):
         return None
-    return _decoded(text, source.label, task, log)
+    return decoded_lines(text, source.label, task, log)
 
 
-def _decoded(text: str, label: str, task: str, log: bool) -> Iterator[tuple[str, Any]]:
+def decoded_lines(text: str, label: str, task: str, log: bool) -> Iterator[tuple[str, Any]]:
+    """The place and value of each line of JSON Lines."""
     last_line = text.count("\n") + 1
     for done, (line, value) in enumerate(json_lines(text, label, log=log), 1):
         if done % REPORT_EVERY == 0:

@@ -1,10 +1,15 @@
 """Delimited text with a header: find the header, and give each wanted role its column."""
 
+import ast
 import csv
 import io
+import json
 import re
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 from evalsmith import limits
 from evalsmith.errors import InputError
@@ -16,6 +21,7 @@ Vocabulary = Mapping[str, Sequence[str]]
 
 SEPARATORS = ("\t", ",", ";", "|")
 _HEADER_SEARCH_LINES = 30
+_LITERAL = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,14 @@ def check_roles(roles: Collection[str], vocabulary: Vocabulary, label: str) -> N
             raise InputError(f"{label}: `columns` has the unknown role {quote(role)}. {hint}")
 
 
+def missing_column(label: str, role: str, names: Collection[str], flag: str = "") -> str:
+    """A message. `flag` is how the command line would name the column."""
+    return (
+        f"{label}: none of the columns ({sample(names, 8)}) is known as the {role}. Rename one, or "
+        f"name it with `columns: {{{role}: NAME}}`{flag}."
+    )
+
+
 def check_chosen(names: Sequence[str], roles: Collection[str], columns: object, label: str) -> None:
     """A column that the user named must exist."""
     for role, name in columns.items() if isinstance(columns, dict) else ():
@@ -99,26 +113,60 @@ def find_header(
     return None
 
 
-def rows_below(text: str, header: Header, label: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line number and its cells by role, untrimmed. Blank rows are passed over."""
+def csv_rows(
+    text: str, separator: str, place: Callable[[int], str], skip_lines: int = 0
+) -> Iterator[tuple[int, list[str]]]:
+    """The line on which each row starts, and its cells."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-    stream = io.StringIO(text, newline="")
-    for _ in range(header.line):
-        stream.readline()
-    reader = csv.reader(stream, delimiter=header.separator, skipinitialspace=True, strict=True)
-    line, needed = header.line + 1, max(header.roles.values()) + 1
+    stream = islice(io.StringIO(text, newline=""), skip_lines, None)
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+    line = skip_lines + 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
-                if len(cells) < needed or any(c.strip() for c in cells[len(header.names) :]):
-                    raise InputError(
-                        f"{label}:{line}: has {len(cells)} fields where the header has "
-                        f"{len(header.names)}. Put quotes around a field that holds "
-                        f"{quote(header.separator)}, and check that the line is whole."
-                    )
-                yield line, {role: cells[at] for role, at in header.roles.items()}
-            line = header.line + reader.line_num + 1
+            yield line, cells
+            line = skip_lines + reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"{label}:{line}: is not valid CSV ({error}). Double each quote inside a quoted field."
+            f"{place(line)}: is not valid CSV ({error}). Double each quote inside a quoted field."
         ) from None
+
+
+def cells_below(text: str, header: Header, label: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and its cells, untrimmed. Blank rows are passed over."""
+    needed = max(header.roles.values()) + 1
+    for line, cells in csv_rows(text, header.separator, lambda at: f"{label}:{at}", header.line):
+        if any(cell.strip() for cell in cells):
+            if len(cells) < needed or any(c.strip() for c in cells[len(header.names) :]):
+                raise InputError(
+                    f"{label}:{line}: has {len(cells)} fields where the header has "
+                    f"{len(header.names)}. Put quotes around a field that holds "
+                    f"{quote(header.separator)}, and check that the line is whole."
+                )
+            yield line, cells
+
+
+def rows_below(text: str, header: Header, label: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """The same, with the cells by role."""
+    for line, cells in cells_below(text, header, label):
+        yield line, {role: cells[at] for role, at in header.roles.items()}
+
+
+def list_in(cell: str) -> list[Any] | None:
+    """The list in a cell, written as JSON or as pandas writes a Python list."""
+    for parse in (json.loads, _python_literal):
+        try:
+            if isinstance(value := parse(cell), list):
+                return value
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None
+
+
+def _python_literal(cell: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        value = ast.literal_eval(cell)
+    # NumPy prints ['a' 'b'], which Python would join into one id.
+    is_one_text = isinstance(value, list) and list(map(type, value)) == [str]
+    if is_one_text and len(_LITERAL.findall(cell)) > 1:
+        raise ValueError(cell)
+    return value

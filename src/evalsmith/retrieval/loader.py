@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from evalsmith.errors import InputError
 from evalsmith.files.sources import File, Folder, Inline, Source, inline, names_a_file
-from evalsmith.retrieval.labels import Labels, Queries
-from evalsmith.retrieval.labels.files import make_labels, question_set
-from evalsmith.retrieval.labels.qrels import Qrels
-from evalsmith.retrieval.labels.question_rows import QuestionRows, read_rows, run_in
+from evalsmith.retrieval.labels import Labels, Qrels, Queries
+from evalsmith.retrieval.labels.files import (
+    QuestionRows,
+    make_labels,
+    question_set,
+    read_rows,
+    run_in,
+)
 from evalsmith.retrieval.labels.side_files import by_map, by_separator, read_queries
 from evalsmith.retrieval.metric_names import parse_metric
 from evalsmith.retrieval.options import Chunks, OwnRun, ScoringOptions
@@ -20,7 +24,7 @@ from evalsmith.retrieval.readers.roles import QRELS, RUN, Kind
 from evalsmith.retrieval.scoring import Scorer, Truth
 
 if TYPE_CHECKING:
-    from evalsmith.retrieval.evidence.labels import Evidence
+    from evalsmith.retrieval.evidence import Evidence
 
 T = TypeVar("T")
 

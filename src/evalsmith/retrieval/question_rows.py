@@ -1,5 +1,5 @@
 """Moved to `labels`."""
 
-from evalsmith.retrieval.labels.question_rows import read_rows
+from evalsmith.retrieval.labels.files import read_rows
 
 __all__ = ["read_rows"]

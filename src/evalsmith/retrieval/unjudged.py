@@ -6,8 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from evalsmith.errors import InputError
-from evalsmith.retrieval.labels import Labels
-from evalsmith.retrieval.labels.qrels import Qrels
+from evalsmith.retrieval.labels import Labels, Qrels
 from evalsmith.retrieval.ranking import rank_run
 from evalsmith.retrieval.ranking.streaming import Run
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalsmith.errors import InputError
 from evalsmith.retrieval.detail_models import Hit
-from evalsmith.retrieval.evidence.labels import Evidence
+from evalsmith.retrieval.evidence import Evidence
 from evalsmith.retrieval.evidence.ranking import EvidenceRanking, match_run
 from evalsmith.retrieval.metric_names import (
     DEFAULT_SIZE,

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from evalsmith.errors import InputError
+from evalsmith.files.records import records_by_role
 from evalsmith.files.sources import Source, refuse_order
 from evalsmith.retrieval.labels import Queries
 from evalsmith.retrieval.labels.id_index import IdIndex
 from evalsmith.retrieval.ranking.streaming import ChunkMapper
 from evalsmith.retrieval.readers.roles import DOC_NAMES
-from evalsmith.retrieval.readers.side_records import records_by_role
 from evalsmith.text import canonical, quote, well_formed
 
 QUERY_ROLES = {

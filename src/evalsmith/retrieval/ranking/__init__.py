@@ -9,10 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evalsmith.retrieval.labels import Qrels
 from evalsmith.retrieval.labels.id_index import Positions, first_appearances, gather
-from evalsmith.retrieval.labels.qrels import Qrels
-from evalsmith.retrieval.ranking.batches import Batch, stretch_starts
-from evalsmith.retrieval.ranking.streaming import Lists, Run, stream
+from evalsmith.retrieval.ranking.streaming import Batch, Lists, Run, stream, stretch_starts
 from evalsmith.text import well_formed
 
 Ranks = NDArray[np.int32]

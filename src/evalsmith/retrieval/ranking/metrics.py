@@ -10,7 +10,7 @@ import numpy as np
 from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.retrieval.detail_models import Hit
-from evalsmith.retrieval.labels.qrels import Qrels
+from evalsmith.retrieval.labels import Qrels
 from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, Metric
 from evalsmith.retrieval.ranking import Ranking, rank_run
 from evalsmith.retrieval.ranking.streaming import Run

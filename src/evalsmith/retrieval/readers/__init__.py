@@ -2,26 +2,30 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from evalsmith import limits
+import polars as pl
+
+from evalsmith import progress
 from evalsmith.errors import InputError
-from evalsmith.files.documents import FORMAT_BY_SUFFIX, TWO_RECORDS, load
-from evalsmith.files.foreign import PARQUET
-from evalsmith.files.reading import check_text, decode, open_bytes
+from evalsmith.files.documents import format_of, load
+from evalsmith.files.records import frame_records, is_frame, scan_parquet, whole_parquet
 from evalsmith.files.sources import File, Inline, Source, refuse_order
 from evalsmith.retrieval.readers.delimited import delimited_jobs
-from evalsmith.retrieval.readers.frames import frame_jobs, is_frame, parquet_jobs
-from evalsmith.retrieval.readers.json_lines import json_lines_jobs
-from evalsmith.retrieval.readers.keyed import keyed_jobs
-from evalsmith.retrieval.readers.keyed_json import keyed_json_jobs
-from evalsmith.retrieval.readers.orientations import table_records
-from evalsmith.retrieval.readers.records import record_jobs
+from evalsmith.retrieval.readers.keyed import keyed_jobs, keyed_json_jobs, table_records
+from evalsmith.retrieval.readers.records import (
+    ERROR,
+    Fields,
+    batch_size,
+    first_row,
+    json_lines_jobs,
+    record_jobs,
+    row_place,
+)
 from evalsmith.retrieval.readers.roles import RUN, Kind, Reading
-from evalsmith.retrieval.readers.rows import Job
+from evalsmith.retrieval.readers.rows import Job, Rows
 from evalsmith.text import quote
-
-FORMATS = ("trec", "msmarco", "beir", "csv", "tsv", "json", "jsonl", "yaml", "parquet")
-_HEAD_BYTES = limits.MIB // 4
 
 
 def read(
@@ -35,7 +39,7 @@ def read(
         return _data_jobs(source.value, reading)
     format, head = format_of(source)
     if format == "parquet":
-        return parquet_jobs(source, reading)
+        return _parquet_jobs(source, reading)
     if format == "jsonl":
         return json_lines_jobs(source, reading)
     is_keyed = format == "json" and head.lstrip().startswith("{")
@@ -47,27 +51,6 @@ def read(
     return delimited_jobs(source, reading, head)
 
 
-def format_of(file: File) -> tuple[str, str]:
-    """The file's format (parquet, json, jsonl, yaml or table), and its first lines."""
-    file.check_format(FORMATS)
-    with open_bytes(file) as (stream, _):
-        start = stream.read(_HEAD_BYTES)
-    if file.format == "parquet" or start.startswith(PARQUET) or file.suffix == ".parquet":
-        return "parquet", ""
-    if len(start) == _HEAD_BYTES:
-        # End at a line break or, failing that, between characters.
-        start = start[: start.rfind(b"\n") + 1] or start.rstrip(bytes(range(128, 256)))
-    head = check_text(decode(start, file.label), file.label)
-    opening = head.lstrip()[0]
-    format = file.format or FORMAT_BY_SUFFIX.get(file.suffix)
-    looks_like_json = opening == "{" or (opening == "[" and file.suffix not in (".csv", ".tsv"))
-    if format is None and (looks_like_json or (file.suffix == ".json" and opening == "/")):
-        format = "jsonl" if TWO_RECORDS.match(head) else "json"
-    if format == "jsonl" and opening == "[":
-        format = "json"
-    return format if format in ("json", "jsonl", "yaml") else "table", head
-
-
 def _data_jobs(value: object, reading: Reading) -> Iterator[Job]:
     if isinstance(value, list | tuple):
         return record_jobs(value, reading)
@@ -75,8 +58,53 @@ def _data_jobs(value: object, reading: Reading) -> Iterator[Job]:
         records = table_records(value, reading)
         return keyed_jobs(value, reading) if records is None else record_jobs(records, reading)
     if is_frame(value):
-        return frame_jobs(value, reading)
+        return _frame_jobs(value, reading)
     raise InputError(
         f"{reading.label}: should be an object keyed by query id, or a list of rows, "
         f"not {quote(value)}."
     )
+
+
+def _frame_jobs(frame: Any, reading: Reading) -> Iterator[Job]:
+    label, is_polars = reading.label, isinstance(frame, pl.DataFrame | pl.LazyFrame)
+    if is_polars:
+        frame = frame.lazy()
+        total, names = frame.select(pl.len()).collect().item(), frame.collect_schema().names()
+    else:
+        total, names = len(frame), list(frame.columns)
+    if not total:
+        raise InputError(f"{label}: has no rows.")
+    head = frame_records(frame, size=None if ERROR in names else 1)
+    fields = Fields.of(first_row(head, reading, row_place(label, 0)), reading)
+    for name in fields.names:
+        if names.count(name) > 1:
+            raise InputError(f"{label}: has two columns named {quote(name)}. Keep one.")
+    size = batch_size(fields)
+    for start in range(0, total, size):
+        where = row_place(label, start)
+        if ERROR in names:
+            yield partial(fields.from_records, head[start : start + size], start, where)
+        elif is_polars:
+            part = frame.select(fields.names).slice(start, size)
+            yield partial(_polars_rows, part, fields, start)
+        else:
+            lists = {name: frame[name].iloc[start : start + size].tolist() for name in fields.names}
+            yield partial(fields.from_columns, lists.__getitem__, start, where)
+        progress.report(f"Reading {label}", min(start + size, total), total)
+
+
+def _polars_rows(query: pl.LazyFrame, fields: Fields, start: int) -> Rows:
+    table = query.collect()
+    return fields.from_table(table, start) or fields.from_columns(
+        lambda name: table[name].to_list(), start, row_place(fields.reading.label, start)
+    )
+
+
+def _parquet_jobs(file: File, reading: Reading) -> Iterator[Job]:
+    def guarded(job: Job) -> Rows:
+        with whole_parquet(file):
+            return job()
+
+    with whole_parquet(file):
+        for job in _frame_jobs(scan_parquet(file), reading):
+            yield partial(guarded, job)

@@ -1,5 +1,8 @@
 """TREC, BEIR, MS MARCO, CSV and TSV text, a block at a time."""
 
+import io
+import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,23 +12,39 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalsmith.files.blocks import Block, line_blocks
+from evalsmith.errors import InputError
+from evalsmith.files.reading import Block, line_blocks
 from evalsmith.files.sources import File
 from evalsmith.files.spreadsheet import BYTE_ORDER_MARK, GUARD
+from evalsmith.files.tables import csv_rows, list_in
 from evalsmith.retrieval.readers.layout import (
+    NO_SPACES,
+    NUMBER,
     PADDING,
     TREC_RANK,
     TREC_TAG,
     WHITESPACE,
     Layout,
     detect_layout,
+    split_fields,
 )
-from evalsmith.retrieval.readers.line_by_line import read_line_by_line
-from evalsmith.retrieval.readers.roles import QRELS, Reading
-from evalsmith.retrieval.readers.rows import POLARS_REFUSALS, Job, Rows, composed, row_per_hit
+from evalsmith.retrieval.readers.records import record_rows
+from evalsmith.retrieval.readers.roles import QRELS, RUN, Reading
+from evalsmith.retrieval.readers.rows import (
+    POLARS_REFUSALS,
+    Job,
+    Rows,
+    Where,
+    composed,
+    row_per_hit,
+    text_column,
+)
+from evalsmith.text import count, quote
 
 _SPACE, _NEWLINE = ord(" "), ord("\n")
 _TO_SPACES_AND_NEWLINES = bytes.maketrans(b"\t\r", b" \n")
+
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 def delimited_jobs(file: File, reading: Reading, head: str) -> Iterator[Job]:
@@ -47,7 +66,7 @@ def _block_rows(block: Block, layout: Layout) -> Rows:
         rows = rows or _read_tidy(_squeezed(data), " ", layout, block.offset)
     elif not layout.has_lists:
         rows = _read_tidy(block.data, layout.separator, layout, block.offset)
-    rows = rows or read_line_by_line(block, layout)
+    rows = rows or _read_line_by_line(block, layout)
     if not is_ascii:
         rows = replace(rows, queries=composed(rows.queries), docs=composed(rows.docs))
     if layout.reading.kind is QRELS and layout.quoted and b"'" in block.data:
@@ -155,3 +174,126 @@ def _squeezed(data: bytes) -> bytes:
     text = text[np.append((text[:-1] != _SPACE) | ~blank[1:], True)]
     blank = (text == _SPACE) | (text == _NEWLINE)
     return bytes(text[~(blank & np.append(True, text[:-1] == _NEWLINE))])
+
+
+def _read_line_by_line(block: Block, layout: Layout) -> Rows:
+    """The careful reader: it takes untidy lines, and names a wrong one."""
+    lines: list[int] = []
+    rows: list[list[str]] = []
+    reading, (by, against) = layout.reading, layout.order
+    ids = {role: layout.columns.get(role) for role in ("query", *reading.needs) if role != "text"}
+    if layout.has_lists:
+        ids.pop("doc", None)
+    used = [at for role, at in layout.columns.items() if role != against]
+    needed = max(used) + 1 if layout.quoted else layout.width
+    # A row may leave out its unused last cells, unless a run breaks off there.
+    breaks_off = reading.kind is RUN and not block.data.endswith((b"\n", b"\r"))
+    broken_line = len(block.data.splitlines()) if breaks_off else None
+    for line, cells in _split(block, layout):
+        if not any(cells) or (layout.has_comments and cells[0].startswith("#")):
+            continue
+        if cells == layout.names:
+            continue
+        is_short = len(cells) < (layout.width if line == broken_line else needed)
+        if is_short or (any(cells[layout.width :]) and not _are_extra_columns(cells, layout)):
+            raise InputError(f"{block.place(line)}: {_wrong_width(len(cells), layout)}")
+        for role, at in ids.items():
+            if at is not None and not cells[at]:
+                what = "document" if role == "doc" else role
+                raise InputError(
+                    f"{block.place(line)}: has no {what} id. Fill it in or drop the row."
+                )
+        lines.append(line)
+        rows.append(cells + [""] * (layout.width - len(cells)))
+
+    def where(row: int) -> str:
+        return block.place(lines[row])
+
+    if layout.has_lists:
+        records = [_record(cells, layout, where, row) for row, cells in enumerate(rows)]
+        return record_rows(records, reading, where)
+    columns: dict[str, Any] = {}
+    for role, at in layout.columns.items():
+        cells = [row[at] for row in rows]
+        if role == by:
+            columns[role] = np.array(_numbers(cells, layout, where), dtype=np.float64)
+        elif role == against:
+            columns[role] = np.array(list(map(_number, cells)), dtype=np.float64)
+        elif role == "text":
+            columns[role] = text_column(cells, where)
+        else:
+            columns[role] = pl.Series(cells, dtype=pl.String)
+    return row_per_hit(reading, layout.order, columns, block.offset)
+
+
+def _record(cells: list[str], layout: Layout, where: Where, row: int) -> dict[str, Any]:
+    """A row whose cells hold lists. Those that are read must be lists, and others may be."""
+    record: dict[str, Any] = {}
+    for at, (name, cell) in enumerate(zip(layout.names or (), cells, strict=False)):
+        is_id = at == layout.columns["query"]
+        record[name] = cell if is_id or not cell.startswith("[") else list_in(cell)
+        if not isinstance(record[name], list):
+            record[name] = cell or None
+            if cell and not is_id and at in layout.columns.values():
+                raise InputError(
+                    f'{where(row)}: should hold a list, as in ["a", "b"], not {quote(cell)}.'
+                )
+    return record
+
+
+def _split(block: Block, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    if layout.separator == WHITESPACE:
+        for line, text in enumerate(io.StringIO(block.text(), newline=None), 1):
+            yield line, split_fields(text.removesuffix("\n"))
+        return
+    for line, cells in csv_rows(block.text(), layout.separator, block.place):
+        yield line, [cell.strip(PADDING) for cell in cells]
+
+
+def _are_extra_columns(cells: list[str], layout: Layout) -> bool:
+    """Not if a space in an id has pushed a TREC run's rank, score and tag to the line's end."""
+    if not layout.allows_extra:
+        return False
+    in_place = NUMBER.fullmatch(cells[TREC_RANK]) and not NUMBER.fullmatch(cells[TREC_TAG])
+    return bool(in_place) or not (cells[-3].isdecimal() and NUMBER.fullmatch(cells[-2]))
+
+
+def _wrong_width(found: int, layout: Layout) -> str:
+    problem = f"has {count(found, 'field')} where {layout.width} are expected."
+    if found < layout.width:
+        return f"{problem} Was the file cut off? Complete the line or remove it."
+    if layout.quoted:
+        return f"{problem} Put quotes around a value that holds {quote(layout.separator)}."
+    return f"{problem} {NO_SPACES}"
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else math.nan
+
+
+def _numbers(texts: list[str], layout: Layout, where: Where) -> list[float]:
+    """A comma is a decimal mark wherever it cannot be a thousands separator."""
+    numbers = []
+    for row, text in enumerate(texts):
+        number = _number(text)
+        if not text:
+            raise InputError(f"{where(row)}: has no {layout.order.by}. Fill it in or drop the row.")
+        if not math.isfinite(number):
+            raise InputError(
+                f"{where(row)}: the {layout.order.by} should be a finite number, written as in "
+                f"1234.5, not {quote(text)}."
+            )
+        if layout.whole_values and not number.is_integer():
+            raise InputError(
+                f"{where(row)}: the third column began as ranks, but holds {text}. "
+                "If it is a score, set `columns: [query, doc, score]` (--run-columns)."
+            )
+        numbers.append(number)
+    if commas := [row for row, text in enumerate(texts) if "," in text]:
+        grouped = layout.separator != ";" and all(_THOUSANDS.fullmatch(texts[r]) for r in commas)
+        if grouped or any("." in text for text in texts):
+            raise InputError(
+                f"{where(commas[0])}: the comma in {quote(texts[commas[0]])} could mark decimals "
+                "or thousands. Write every number with a decimal point and no grouping."
+            )
+    return numbers

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Columns, OrderBy
-from evalsmith.files.tables import Vocabulary, assign_roles, check_roles
-from evalsmith.text import fold, quote, sample
+from evalsmith.files.tables import Vocabulary, assign_roles, check_roles, missing_column
+from evalsmith.text import fold, quote
 
 # In `columns`, this stands for a column to pass over, or for a role that no column has.
 SKIPPED = "-"
@@ -83,7 +83,7 @@ QRELS = Kind(
     ("grade",),
 )
 
-_WHY_IT_IS_NEEDED: dict[tuple[Kind | None, str], str] = {
+_WHY_IT_IS_NEEDED = {
     (RUN, "text"): " Evidence labels are matched on each passage's text.",
     (QRELS, "doc"): " Labels that quote their evidence keep it under `evidence`.",
 }
@@ -183,7 +183,7 @@ class Reading:
     def check_has_roles(self, roles: Collection[str], names: Sequence[str], place: str) -> None:
         for role in ("query", *self.needs):
             if role not in roles:
-                raise missing_column(place, role, names, self.kind)
+                raise InputError(_missing_role(place, role, names, self.kind))
 
     def check_nothing_is_a_value(
         self, others: Mapping[str, Any], names: Sequence[str], place: str, *, has_lists: bool
@@ -221,16 +221,12 @@ class Reading:
             way_out = 'If every document is relevant, say so with `columns: {grade: "-"}`.'
         else:
             way_out = "If every document is relevant, name the `query` and `doc` columns instead."
-        raise InputError(f"{missing_column(place, role, names, self.kind)} {way_out}")
+        raise InputError(f"{_missing_role(place, role, names, self.kind)} {way_out}")
 
 
-def missing_column(label: str, role: str, names: Collection[str], kind: Kind | None) -> InputError:
-    flag = f" (--{kind.name}-columns {role}=NAME)" if kind else ""
-    reason = _WHY_IT_IS_NEEDED.get((kind, role), "")
-    return InputError(
-        f"{label}: none of the columns ({sample(names, 8)}) is known as the {role}. Rename one, or "
-        f"name it with `columns: {{{role}: NAME}}`{flag}.{reason}"
-    )
+def _missing_role(label: str, role: str, names: Collection[str], kind: Kind) -> str:
+    flag = f" (--{kind.name}-columns {role}=NAME)"
+    return missing_column(label, role, names, flag) + _WHY_IT_IS_NEEDED.get((kind, role), "")
 
 
 def names_a_list(column: str) -> bool:
