@@ -15,7 +15,6 @@ PARTS = {
     "measure": "(self, name): return Measurement(1 - len(self.long) / 10, self.coverage())",
     "failures": "(self, gated): return [LONG] if self.long and not gated else []",
     "rows": "(self): return [Row(w, 'too long', ['long'], {'id': w}) for w in self.long]",
-    "worst": "(self, cut): return {'words': cut.rows('words', self.words)}",
 }
 MODULE = """
 from evalsmith.base.section import Coverage, Finding, Measurement, Row, Section

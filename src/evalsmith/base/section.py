@@ -19,6 +19,7 @@ from evalsmith.base.results import (
     hidden,
     optional,
 )
+from evalsmith.base.shortening import Shortenable
 from evalsmith.base.tags import ScoreName
 from evalsmith.text import abridge
 
@@ -173,12 +174,11 @@ class Reread:
         return self
 
 
-class Section(Verdict):
+class Section(Verdict, Shortenable):
     """The answer to one question. A subclass that lacks a part cannot be built."""
 
     passed: bool | None = optional("The verdict when no minimum is set; absent if there is none.")
     warnings: list[ResultWarning] = Field(default_factory=list)
-    omitted: dict[str, int] | None = optional("Rows left out of each shortened list, by its key.")
     reread: SkipJsonSchema[Any] = hidden()
 
     @abstractmethod
@@ -199,10 +199,6 @@ class Section(Verdict):
     @abstractmethod
     def rows(self) -> Iterable[Row]:
         """Each step or case that has a verdict of its own."""
-
-    @abstractmethod
-    def worst(self, cut: Cut) -> dict[str, Any]:
-        """The fields that hold long lists, each cut down to its worst rows."""
 
     def drops(self) -> Iterable[tuple[Change, Coverage]]:
         """The changes that have a drop limit, and what each compared."""
@@ -232,14 +228,15 @@ class Section(Verdict):
     def set_verdict(self, passed: bool | None) -> None:
         self.passed = passed
 
-    def shortened(self, limit: int, room: int | None = None) -> Self:
-        cut = Cut(limit, room)
-        # Earlier counts may come from a caller, and so are not trusted to be few.
-        cut.omitted.update(dict(list((self.omitted or {}).items())[:40]))
-        return self.model_copy(update=self.worst(cut) | {"omitted": dict(cut.omitted) or None})
+    def worst(self, cut: Cut) -> dict[str, Any]:
+        return {}
 
-    def left_out(self, key: str) -> int:
-        return (self.omitted or {}).get(key, 0)
+    def shortened(self, limit: int, size: int | None = None) -> Self:
+        cut = Cut(limit, size)
+        short = self.model_copy(update=self.worst(cut))
+        cut.omitted.update(dict(list((self.omitted or {}).items())[:40]))
+        short.omitted = dict(cut.omitted)
+        return Shortenable.shortened(short, limit, size)
 
 
 def out_of_range(scores: Iterable[float]) -> list[str]:

@@ -1,7 +1,7 @@
 """The result of comparing configs."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -15,10 +15,10 @@ from evalsmith.base.results import (
 )
 from evalsmith.base.section import (
     Coverage,
-    Cut,
     Row,
     Section,
 )
+from evalsmith.base.shortening import Summaries
 from evalsmith.base.tags import ScoreName
 from evalsmith.compare.score_table import Bootstrap, QueryTable
 
@@ -26,7 +26,7 @@ from evalsmith.compare.score_table import Bootstrap, QueryTable
 class ConfigResult(Result):
     name: str
     rank: int
-    metrics: dict[str, Score]
+    metrics: Annotated[dict[str, Score], Summaries(share=0.25, ranking=lambda c: c.metric.__ne__)]
     characters: dict[str, float] | None = optional(
         "With evidence labels: the mean characters retrieved, by cut-off."
     )
@@ -51,7 +51,7 @@ class ComparisonResult(Section):
     metric: str
     bootstrap: Bootstrap
     queries: int | None = optional("How many queries were scored.")
-    configs: list[ConfigResult] = Field(min_length=2)
+    configs: Annotated[list[ConfigResult], Summaries(share=0.25)] = Field(min_length=2)
     winner: str
     runner_up: str
     delta: Delta
@@ -64,7 +64,7 @@ class ComparisonResult(Section):
     queries_needed: int | None = Field(
         None, description="Queries that would find the observed gap as often, if not conclusive."
     )
-    pairs: list[Pair] = Field(default_factory=list)
+    pairs: Annotated[list[Pair], Summaries(share=0.25)] = Field(default_factory=list)
     summary: str
 
     def coverage(self) -> Coverage:
@@ -78,10 +78,3 @@ class ComparisonResult(Section):
 
     def rows(self) -> Iterable[Row]:
         return ()
-
-    def worst(self, cut: Cut) -> dict[str, Any]:
-        configs = [
-            c.model_copy(update={"metrics": cut.scores("configs.metrics", c.metrics, self.metric)})
-            for c in cut.summaries("configs", self.configs, share=0.25)
-        ]
-        return {"configs": configs, "pairs": cut.summaries("pairs", self.pairs, share=0.25)}

@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 from evalsmith import limits
 from evalsmith.base import WHOLE, Input, Result, Score, optional
 from evalsmith.base.results import FLOAT_NOISE, Interval
+from evalsmith.base.shortening import Summaries
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,10 +35,15 @@ class Bootstrap(Input):
         return queries <= 2000 and queries * self.samples <= 50_000_000
 
 
+def main_metrics(share: float) -> Summaries:
+    """Marks scores by metric, of which a short result keeps those that matter most."""
+    return Summaries(share=share, ranking=lambda result: result.metric_rank())
+
+
 class QueryScores(Result):
     query_id: str
     text: str | None = optional()
-    metrics: dict[str, Score]
+    metrics: Annotated[dict[str, Score], main_metrics(0.03)]
 
 
 class QueryTable(Sequence[QueryScores]):

@@ -1,11 +1,12 @@
 """The result of checking quoted evidence against the documents."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from evalsmith.base import Result, Score, optional
 from evalsmith.base.results import Verdict
+from evalsmith.base.shortening import Rows
 from evalsmith.text import printable, quote
 
 
@@ -32,8 +33,10 @@ class LabelCheck(Verdict):
     documents: int
     missing: int = Field(description="How many quotes are not in the documents.")
     common: int = Field(description="How many are in too many places to mean anything.")
-    problems: list[QuoteProblem]
-    unread_files: list[str] = Field(description="Files of the folder that are not text.")
+    problems: Annotated[list[QuoteProblem], Rows(lambda row: row.problem != "missing")]
+    unread_files: Annotated[list[str], Rows()] = Field(
+        description="Files of the folder that are not text."
+    )
 
     def assert_passed(self) -> None:
         __tracebackhide__ = True

@@ -1,7 +1,7 @@
 """The result of scoring a run."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Annotated
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -20,7 +20,6 @@ from evalsmith.base.section import (
     EXAMPLES,
     Change,
     Coverage,
-    Cut,
     Finding,
     Gate,
     Measurement,
@@ -29,12 +28,11 @@ from evalsmith.base.section import (
     examples,
     out_of_range,
 )
+from evalsmith.base.shortening import WHOLE_ONLY, Rows, Summaries
 from evalsmith.base.tags import ScoreName, split_tag
-from evalsmith.compare.score_table import Bootstrap, QueryTable
+from evalsmith.compare.score_table import Bootstrap, QueryTable, main_metrics
 from evalsmith.retrieval.metric_names import USUAL_METRICS
 from evalsmith.text import count
-
-T = TypeVar("T")
 
 TAG_HOLDER = "scored query in `retrieval.queries`"
 
@@ -46,9 +44,9 @@ _ENOUGH_QUERIES = 30
 class Slice(Result):
     tag: str
     queries: int
-    metrics: dict[str, Score]
+    metrics: Annotated[dict[str, Score], main_metrics(0.25)]
     # Its queries' positions in `per_query`.
-    rows: SkipJsonSchema[list[int] | None] = hidden()
+    rows: Annotated[SkipJsonSchema[list[int] | None], WHOLE_ONLY] = hidden()
 
 
 class MovedDocument(Result):
@@ -76,7 +74,7 @@ class MetricChange(Change):
     wins: int
     ties: int
     losses: int
-    worst_queries: list[QueryChange]
+    worst_queries: Annotated[list[QueryChange], Rows(share=0.26, of_worst_only=True)]
 
     def finding(self) -> Finding:
         return Finding(
@@ -91,19 +89,31 @@ class MetricChange(Change):
 
 class RetrievalResult(Section):
     queries: int = Field(description="How many queries were scored.")
-    skipped_queries: list[str] = Field(description="Queries with no relevant document.")
-    missing_from_run: list[str] = Field(description="Judged queries that the run lacks; score 0.")
-    failed_queries: list[str] | None = optional("Those whose retrieval gave an error; score 0.")
-    metrics: dict[str, Score]
+    skipped_queries: Annotated[list[str], Rows()] = Field(
+        description="Queries with no relevant document."
+    )
+    missing_from_run: Annotated[list[str], Rows()] = Field(
+        description="Judged queries that the run lacks; score 0."
+    )
+    failed_queries: Annotated[list[str] | None, Rows()] = optional(
+        "Those whose retrieval gave an error; score 0."
+    )
+    metrics: Annotated[dict[str, Score], main_metrics(32)]
     characters: dict[str, float] | None = optional(_CHARACTERS)
     baseline_characters: dict[str, float] | None = optional("The same for the baseline.")
-    intervals: dict[str, Interval] | None = optional("The interval of each metric's mean.")
+    intervals: Annotated[dict[str, Interval] | None, main_metrics(0.25)] = optional(
+        "The interval of each metric's mean."
+    )
     bootstrap: Bootstrap | None = optional("The settings behind `intervals`.")
-    per_query: QueryTable
+    per_query: Annotated[QueryTable, Rows()]
     # The baseline's scores in the same rows, with NaN for a query that it lacks.
-    baseline_per_query: SkipJsonSchema[QueryTable | None] = hidden()
-    slices: list[Slice] | None = optional("Means over the queries of each tag.")
-    change: list[MetricChange] | None = optional("The run against the baseline, per metric.")
+    baseline_per_query: Annotated[SkipJsonSchema[QueryTable | None], WHOLE_ONLY] = hidden()
+    slices: Annotated[list[Slice] | None, Summaries(lambda s: sum(s.metrics.values()), 0.25)] = (
+        optional("Means over the queries of each tag.")
+    )
+    change: Annotated[list[MetricChange] | None, Summaries(Change.urgency, 0.1)] = optional(
+        "The run against the baseline, per metric."
+    )
 
     def interval_label(self, queries: int | None = None) -> str:
         settings = self.bootstrap or Bootstrap()
@@ -111,7 +121,7 @@ class RetrievalResult(Section):
         return f"{settings.level} {method} interval"
 
     def coverage(self) -> Coverage:
-        skipped = len(self.skipped_queries) + self.left_out("skippedQueries")
+        skipped = self.total("skippedQueries")
         shared = max((c.queries or self.queries for c in self.change or ()), default=self.queries)
         return Coverage(compared=shared, total=self.queries + skipped, unit="queries")
 
@@ -170,45 +180,14 @@ class RetrievalResult(Section):
             finding.examples = examples((q, score_text(s)) for q, s in scores if s < gate.threshold)
         return finding
 
-    def worst(self, cut: Cut) -> dict[str, Any]:
-        # Queries are picked while they are still columns: there may be a million.
-        table = self.per_query.take(sorted(self.per_query.worst(cut.most_rows)))
-        if len(table) < len(self.per_query):
-            cut.omitted["perQuery"] += len(self.per_query) - len(table)
-        telling = self._telling_metrics()
-
-        def kept(key: str, scores: dict[str, T], share: float = 0.25) -> dict[str, T]:
-            def rank(score: tuple[str, T]) -> int:
-                return telling.get(score[0], len(telling))
-
-            return dict(cut.summaries(key, list(scores.items()), rank, share))
-
-        table.scores = kept("perQuery.metrics", table.scores, 0.03)
-        slices = cut.summaries("slices", self.slices or (), lambda s: sum(s.metrics.values()), 0.25)
-        return {
-            "per_query": table,
-            "baseline_per_query": None,
-            "skipped_queries": cut.rows("skippedQueries", self.skipped_queries),
-            "missing_from_run": cut.rows("missingFromRun", self.missing_from_run),
-            "failed_queries": self.failed_queries
-            and cut.rows("failedQueries", self.failed_queries),
-            "metrics": kept("metrics", self.metrics, 32),
-            "intervals": self.intervals and kept("intervals", self.intervals),
-            "slices": self.slices
-            and [
-                s.model_copy(update={"metrics": kept("slices.metrics", s.metrics), "rows": None})
-                for s in slices
-            ],
-            "change": self.change and _worst_changes(self.change, cut),
-        }
-
-    def _telling_metrics(self) -> dict[str, int]:
-        """The metrics to keep when room is short, by urgency. Those asked for come after mrr."""
+    def metric_rank(self) -> Callable[[str], int]:
+        """Which metrics a short result keeps: the gated, those asked for, and then the usual."""
         names = list(self.metrics)
         gated = [split_tag(c.metric).metric for c in self.change or () if c.max_drop is not None]
         asked = names[names.index("mrr") + 1 :] if "mrr" in names else []
         usual = [f"{family}@{cutoff}" for family, cutoff in USUAL_METRICS]
-        return {name: at for at, name in enumerate(dict.fromkeys([*gated, *asked, *usual, "mrr"]))}
+        ranks = {name: at for at, name in enumerate(dict.fromkeys([*gated, *asked, *usual, "mrr"]))}
+        return lambda name: ranks.get(name, len(ranks))
 
     def contradictions(self) -> Iterator[str]:
         scopes: list[RetrievalResult | Slice] = [self, *(self.slices or ())]
@@ -227,16 +206,3 @@ def _shortfall(gate: Gate, size: int, interval_label: str) -> Finding:
         return Finding(label="Within noise", tone="warn", explanation=f"{span} includes the gate.")
     label = "Likely real" if size < _ENOUGH_QUERIES else "Clearly below"
     return Finding(label=label, tone="fail", explanation=f"{span} is below the gate.")
-
-
-def _worst_changes(changes: list[MetricChange], cut: Cut) -> list[MetricChange]:
-    """Short of room, all the queries behind the worst change tell more than one behind each."""
-    kept = cut.summaries("change", changes, Change.urgency, 0.1)
-    worst = min(kept, key=Change.urgency)
-    most = min(cut.limit, cut.room // 4 + 1) if cut.room else cut.limit
-    return [
-        change.model_copy(update={"worst_queries": queries})
-        for change in kept
-        for allowed in [most if change is worst or not cut.room else 0]
-        for queries in [cut.keep("change.worstQueries", change.worst_queries, None, allowed)]
-    ]

@@ -23,7 +23,7 @@ from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.server import app, arguments, shortening
 from evalsmith.server.schemas import input_schema, output_schema
 from evalsmith.server.settings import ServerSettings
-from evalsmith.server.shortening import Json, fit, fit_report, fit_verdict
+from evalsmith.server.shortening import Json, fit, fit_report, fit_result
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import quote, suggest
 
@@ -59,7 +59,7 @@ def _calling(
 ) -> Callable[[arguments.Arguments, ServerSettings], Answer]:
     def run(given: arguments.Arguments, settings: ServerSettings) -> Answer:
         result = function(**given.sources(), **given.options(options), root=settings.root)
-        return Answer(fit_verdict(result, given.limit, _reply), result)
+        return Answer(fit_result(result, given.limit, _reply), result)
 
     return run
 
@@ -75,7 +75,7 @@ def _compare(given: arguments.CompareArguments, settings: ServerSettings) -> Ans
 
 def _check_labels(given: arguments.LabelArguments, settings: ServerSettings) -> Answer:
     check = api.check_labels(**given.sources(), root=settings.root)
-    return Answer(fit(partial(shortening.short_labels, check, given.limit), given.limit, _reply))
+    return Answer(fit_result(shortening.ListedLabels(**dict(check)), given.limit, _reply))
 
 
 def _read_trace(given: arguments.TraceArguments, settings: ServerSettings) -> Answer:
@@ -107,7 +107,7 @@ def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> Ans
     found = api.explain(given.id, given.config, against=given.against, root=settings.root)
     # Unwrapped, so that a quoted text can be copied or searched for.
     found.report = render_details(found.id, found.details, width=100_000)
-    shortened = partial(shortening.short_explanation, found, given.limit)
+    shortened = partial(shortening.short_explanation, found)
     return Answer(fit(shortened, given.limit, lambda content: _reply(content, content["report"])))
 
 

@@ -1,11 +1,11 @@
 """How a run stands to the commit that its baselines were taken from."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from evalsmith.base import Result, optional
-from evalsmith.base.section import Cut
+from evalsmith.base.shortening import Rows, Summaries
 from evalsmith.text import sample
 
 
@@ -14,7 +14,9 @@ class Removal(Result):
 
     section: str = Field(description="The section's key in the suite file, or `suite`.")
     what: str
-    ids: list[str] = Field([], description="The cases or queries, if it is about any.")
+    ids: Annotated[list[str], Rows()] = Field(
+        [], description="The cases or queries, if it is about any."
+    )
     count: int | None = optional("How many ids there are in all.")
 
     def __str__(self) -> str:
@@ -37,14 +39,9 @@ class Against(Result):
         {}, description="Drop limits whose baseline is missing. Each is a failed gate."
     )
     notes: list[str] = Field([], description="What a report says first.")
-    removed: list[Removal] = Field([], description="What the branch took away.")
-
-    def shortened(self, cut: Cut) -> "Against":
-        removed = [
-            each.model_copy(update={"ids": each.ids[: cut.most_rows]})
-            for each in cut.summaries("removed", self.removed, share=0.125)
-        ]
-        return self.model_copy(update={"removed": removed})
+    removed: Annotated[list[Removal], Summaries(share=0.125)] = Field(
+        [], description="What the branch took away."
+    )
 
     def lines(self, most: int) -> list[str]:
         """The removals, as a report lists them."""

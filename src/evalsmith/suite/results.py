@@ -1,14 +1,15 @@
 """A whole run: its sections, gates and verdict."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from evalsmith.base import Result, ResultWarning, optional
 from evalsmith.base.results import Verdict
-from evalsmith.base.section import Coverage, Cut, Finding, Gate, Section
+from evalsmith.base.section import Coverage, Finding, Gate, Section
+from evalsmith.base.shortening import Summaries, shorten
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
@@ -40,13 +41,15 @@ class SuiteResult(Verdict):
     version: str = Field(__version__, description="The evalsmith that reached this verdict.")
     passed: bool
     name: str
-    reasons: list[str] = Field([], description="Why it failed, one per cause.")
+    reasons: Annotated[list[str], Summaries()] = Field(
+        [], description="Why it failed, one per cause."
+    )
     held: list[str] = Field([], description="Why it passed.")
-    findings: list[Finding] = Field(
+    findings: Annotated[list[Finding], Summaries(lambda f: bool(f.gate), 0.125)] = Field(
         [], description="Each cause of failure, and whether it is real."
     )
     verdicts: dict[str, SectionVerdict] = Field({}, description="Each section's own, by its key.")
-    warnings: list[ResultWarning] = Field(
+    warnings: Annotated[list[ResultWarning], Summaries(lambda w: not w.blocking)] = Field(
         [], description="Every section's warnings, without repeats."
     )
     against: Against | None = optional("The commit that the baselines were taken from.")
@@ -55,7 +58,7 @@ class SuiteResult(Verdict):
     tool_calls: ToolCallResult | None = optional()
     agent_cases: AgentCasesResult | None = optional()
     regression: RegressionResult | None = optional()
-    gates: list[Gate]
+    gates: Annotated[list[Gate], Summaries(lambda gate: gate.passed)]
 
     def sections(self) -> dict[str, Section]:
         """The sections that ran, by their keys in JSON."""
@@ -95,19 +98,12 @@ class SuiteResult(Verdict):
         # No row stands for a gap in the data, and a shortened result may lack the failing one.
         yield from (Outcome(f.section or "gates", f.label, f.title) for f in unexplained)
 
-    def shortened(self, limit: int, room: int | None = None) -> "SuiteResult":
-        cut = Cut(limit, room)
-        short: dict[str, Any] = {
-            name: value.shortened(limit, room) for name, value in self if isinstance(value, Section)
-        }
-        short["gates"] = cut.summaries("gates", self.gates, lambda gate: gate.passed)
-        short["reasons"] = cut.summaries("reasons", self.reasons)
-        short["findings"] = cut.summaries("findings", self.findings, lambda f: bool(f.gate), 0.125)
-        short["warnings"] = cut.summaries("warnings", self.warnings, lambda w: not w.blocking)
-        if self.against is not None:
-            short["against"] = self.against.shortened(cut)
-        if cut.omitted:
-            counts = ", ".join(f"{rows:,} more {key}" for key, rows in cut.omitted.items())
+    def shortened(self, limit: int, size: int | None = None) -> "SuiteResult":
+        short, omitted = shorten(self, limit, size)
+        # A removal says itself how many ids it has.
+        del omitted["against.removed.ids"]
+        if omitted:
+            counts = ", ".join(f"{rows:,} more {key}" for key, rows in omitted.items())
             message = f"Left out to keep this short: {counts}. The verdict counts them all."
-            short["warnings"].insert(0, ResultWarning(code="shortened", message=message))
-        return self.model_copy(update=short)
+            short.warnings = [ResultWarning(code="shortened", message=message), *short.warnings]
+        return short
