@@ -160,8 +160,7 @@ def _named_run(argument: str) -> tuple[str, str]:
 )
 def unjudged(config: str | None, depth: int, output: Path | None) -> None:
     """List retrieved documents that nobody has judged, as a CSV to grade."""
-    from evalsmith.files.spreadsheet import BYTE_ORDER_MARK
-    from evalsmith.files.writing import write_whole
+    from evalsmith.files.writing import BYTE_ORDER_MARK, write_whole
     from evalsmith.report.csv_report import render_unjudged
     from evalsmith.suite.unjudged import find_unjudged
     from evalsmith.text import count

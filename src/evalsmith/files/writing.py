@@ -1,10 +1,22 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and keep a spreadsheet from running a cell as a formula."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from evalsmith.errors import OutputError
+
+# Without a byte-order mark, Excel reads UTF-8 in the machine's legacy code page.
+BYTE_ORDER_MARK = "\ufeff"
+
+# A formula starts with one of these signs, or its full-width form. Where the list separator is a
+# semicolon, what follows one is a cell of its own.
+_FORMULA = "['\\s\"]*[=+\\-@\uff1d\uff0b\uff0d\uff20]"
+_UNGUARDED = re.compile(f"(^|;)(?={_FORMULA})")
+
+# Replacing this with its two groups undoes `guarded`.
+GUARD = f"(^|;)'({_FORMULA})"
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -26,3 +38,7 @@ def write_whole(path: Path, text: str) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def guarded(cell: str) -> str:
+    return _UNGUARDED.sub(r"\1'", cell)

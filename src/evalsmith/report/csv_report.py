@@ -9,11 +9,11 @@ from evalsmith.base.results import round_score
 from evalsmith.base.section import Section
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.compare.score_table import QueryTable
-from evalsmith.files.spreadsheet import BYTE_ORDER_MARK, guarded
+from evalsmith.files.writing import BYTE_ORDER_MARK, guarded
 from evalsmith.report.outline import VIEWS
 from evalsmith.report.outline.blocks import shortened
+from evalsmith.retrieval.detail_models import UnjudgedDocument
 from evalsmith.retrieval.results import RetrievalResult
-from evalsmith.retrieval.unjudged import UnjudgedDocument
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import clip, printable
 

@@ -1,5 +1,7 @@
 """One query in detail: what should have been found, and what each run found."""
 
+from typing import NamedTuple
+
 from pydantic import Field
 
 from evalsmith.base import Result, Score, optional
@@ -48,3 +50,12 @@ class QueryDetail(Result):
     expected: list[Expected] = Field(description="Those on which the runs differ come first.")
     more_expected: int = Field(description="How many more are left out.")
     runs: list[RunDetail]
+
+
+class UnjudgedDocument(NamedTuple):
+    query_id: str
+    doc_id: str
+    text: str
+    best_rank: int
+    runs: list[str]
+    passage: str

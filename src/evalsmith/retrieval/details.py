@@ -1,15 +1,29 @@
-"""What to show of single queries. The sources are read again, and only these queries are kept."""
+"""What to show of single queries, and the documents that are still to be judged.
+
+The sources are read again, and only what is shown is kept.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
+from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
-from evalsmith.retrieval.detail_models import Expected, Outcome, QueryDetail, RunDetail
+from evalsmith.retrieval.detail_models import (
+    Expected,
+    Outcome,
+    QueryDetail,
+    RunDetail,
+    UnjudgedDocument,
+)
+from evalsmith.retrieval.labels import Labels, Qrels
 from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.metric_names import Metric, parse_metric
 from evalsmith.retrieval.options import OwnRun, ScoringOptions
+from evalsmith.retrieval.ranking import rank_run
+from evalsmith.retrieval.ranking.streaming import Run
 from evalsmith.retrieval.scoring import Column, Scorer, Truth
 
 _MOST_EXPECTED = 30
@@ -104,3 +118,30 @@ def _targets(
     starts, ends = owners.searchsorted(queries), owners.searchsorted(queries, "right")
     for query, start, end in zip(queries, starts, ends, strict=True):
         yield query, targets[start:end].tolist()
+
+
+def list_unjudged(
+    runs: Mapping[str, tuple[Labels, Run]], texts: Mapping[str, str], depth: int
+) -> list[UnjudgedDocument]:
+    """Each pair once, by query and then by its best rank in any run."""
+    tables = []
+    for name, (qrels, run) in runs.items():
+        if not isinstance(qrels, Qrels):
+            raise InputError(
+                f"{qrels.label}: quotes evidence, so no document is judged or unjudged. "
+                "`evalsmith explain ID` shows a query's passages."
+            )
+        top = rank_run(run, qrels, depth, with_texts=True).top.filter(pl.col("grade").is_null())
+        tables.append(
+            top.with_columns(query=qrels.query_ids.gather(top["query"]), run=pl.lit(name))
+        )
+    pairs = (
+        pl.concat(tables)
+        .group_by("query", "doc")
+        .agg(pl.col("rank").min(), pl.col("run"), pl.col("text").drop_nulls().first())
+        .sort("query", "rank", "doc")
+    )
+    return [
+        UnjudgedDocument(query, doc, texts.get(query, ""), rank, names, passage or "")
+        for query, doc, rank, names, passage in pairs.iter_rows()
+    ]

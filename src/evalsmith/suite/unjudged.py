@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from evalsmith.errors import InputError
 from evalsmith.files.sources import DataFile, Folder
+from evalsmith.retrieval.detail_models import UnjudgedDocument
+from evalsmith.retrieval.details import list_unjudged
 from evalsmith.retrieval.labels import Labels
 from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.options import Chunks, CompareSection, OwnRun, RetrievalSection
 from evalsmith.retrieval.ranking.streaming import Run
-from evalsmith.retrieval.unjudged import UnjudgedDocument, list_unjudged
 from evalsmith.suite.file import Suite
 
 

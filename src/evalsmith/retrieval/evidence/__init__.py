@@ -9,7 +9,7 @@ import polars as pl
 from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
-from evalsmith.retrieval.evidence.overlaps import Quote
+from evalsmith.retrieval.evidence.matching import Quote
 from evalsmith.retrieval.labels import Labels, Queries, joint_label
 from evalsmith.retrieval.labels.side_files import describe_query, id_text
 from evalsmith.text import canonical, quote, suggest, well_formed

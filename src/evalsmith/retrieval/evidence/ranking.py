@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from evalsmith.retrieval.detail_models import Hit
 from evalsmith.retrieval.evidence import Evidence
-from evalsmith.retrieval.evidence.matching import find_quote
-from evalsmith.retrieval.evidence.overlaps import Passages, Piece, Quote
+from evalsmith.retrieval.evidence.matching import Passages, Piece, Quote, find_quote
 from evalsmith.retrieval.evidence.plain_text import offsets_in, span_in, squash
-from evalsmith.retrieval.labels.id_index import Positions
+from evalsmith.retrieval.labels import Positions
 from evalsmith.retrieval.ranking.streaming import Batch, Lists, Run, stream
 from evalsmith.text import well_formed
 

@@ -10,8 +10,7 @@ import polars as pl
 from evalsmith.errors import InputError
 from evalsmith.files.records import records_by_role
 from evalsmith.files.sources import Source, refuse_order
-from evalsmith.retrieval.labels import Queries
-from evalsmith.retrieval.labels.id_index import IdIndex
+from evalsmith.retrieval.labels import IdIndex, Queries
 from evalsmith.retrieval.ranking.streaming import ChunkMapper
 from evalsmith.retrieval.readers.roles import DOC_NAMES
 from evalsmith.text import canonical, quote, well_formed

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalsmith.retrieval.labels import Qrels
-from evalsmith.retrieval.labels.id_index import Positions, first_appearances, gather
+from evalsmith.retrieval.labels import Positions, Qrels, first_appearances, gather
 from evalsmith.retrieval.ranking.streaming import Batch, Lists, Run, stream, stretch_starts
 from evalsmith.text import well_formed
 

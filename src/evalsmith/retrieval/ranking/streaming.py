@@ -14,8 +14,7 @@ from evalsmith import progress
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
 from evalsmith.parallel import in_parallel
-from evalsmith.retrieval.labels import Labels
-from evalsmith.retrieval.labels.id_index import Positions, gather
+from evalsmith.retrieval.labels import Labels, Positions, gather
 from evalsmith.retrieval.readers import read
 from evalsmith.retrieval.readers.roles import HOW_TO_ORDER, RUN
 from evalsmith.retrieval.readers.rows import BATCH_ROWS, Job, Numbers, Texts

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from evalsmith.errors import InputError
 from evalsmith.files.reading import Block, line_blocks
 from evalsmith.files.sources import File
-from evalsmith.files.spreadsheet import BYTE_ORDER_MARK, GUARD
 from evalsmith.files.tables import csv_rows, list_in
+from evalsmith.files.writing import BYTE_ORDER_MARK, GUARD
 from evalsmith.retrieval.readers.layout import (
     NO_SPACES,
     NUMBER,
