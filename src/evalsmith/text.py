@@ -80,7 +80,7 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     def distance(option: str) -> float:
         return -SequenceMatcher(None, given, fold(option[:100])).ratio()
 
-    slips = [option for option in options if _is_slip(name[:100], option)]
+    slips = [option for option in options if is_slip(name, option)]
     # `drop` is short for `maxDrop`, if for nothing else.
     longer = [option for option in options if given in _words(option)]
     if meant := slips or (longer if len(longer) == 1 else []):
@@ -90,17 +90,22 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     return f"Use one of {sample(options, _MOST_LISTED)}." if options else "There are none."
 
 
-def _is_slip(name: str, option: str) -> bool:
-    """Not if it is a name with another meaning: `minCalls` for `maxCalls`, `mae` for `map`."""
+def is_slip(name: str, option: str) -> bool:
+    """The one rule for "near": `option` in another style, a letter off, or two in a long name.
+
+    Not if it is a name with another meaning: `minCalls` for `maxCalls`, `border` for `order`.
+    """
     from rapidfuzz.distance import OSA
 
-    a, b = fold(name), fold(option)
+    a, b = fold(name[:100]), fold(option[:100])
     # A metric's cut-off makes no name more alike.
     letters = len(a.partition("@")[0])
-    if OSA.distance(a, b, score_cutoff=2) > min(letters // 3, 2) or ("@" in a) > ("@" in b):
+    allowed = 2 if letters >= 12 else 1 if letters >= 3 else 0
+    if OSA.distance(a, b, score_cutoff=2) > allowed or ("@" in a) > ("@" in b):
         return False
-    changes_a_short_word = letters < 4 and len(a) == len(b) and sorted(a) != sorted(b)
-    return not changes_a_short_word and not _OPPOSITES & {*_words(name)} - {*_words(option)}
+    if sorted(a) != sorted(b) and (a[:1] != b[:1] or len(a) == len(b) < 4):
+        return False
+    return not _OPPOSITES & {*_words(name)} - {*_words(option)}
 
 
 def _words(name: str) -> list[str]:

@@ -39,6 +39,27 @@ MATCHERS = [
     ({"type": "number", "value": 200, "relativeTolerance": 0.01}, [202], [203]),
     ({"type": "contains", "value": "late"}, ["Too LATE"], ["early", ["late"]]),
     ({"type": "json_schema", "schema": {"type": "array", "minItems": 1}}, [[0]], [[], "[0]"]),
+    ({"type": "exact", "value": "a", "optional": False}, ["a"], [" a"]),
+    ({"type": "exact", "value": "a", "trim": True}, ["a", " a\n"], ["b", ["a"]]),
+    ({"type": "one_of", "values": ["Ab", ["C"]], "caseSensitive": False}, ["aB", ["c"]], ["a", 1]),
+    ({"type": "starts_with", "value": "12"}, ["123"], [123, "312"]),
+    ({"type": "contains", "value": "drop", "not": True}, ["select", ""], ["DROP it", ["drop"]]),
+    ({"type": "regex", "pattern": "^rm ", "not": True}, ["ls"], ["rm -r", None]),
+    ({"type": "number", "value": 0, "not": True}, [1], [0, "0"]),
+    (
+        {"type": "exact", "value": 7, "extract": "/a/0"},
+        [{"a": [7]}, '{"a": [7]}'],
+        [{"a": ["7"]}, 7],
+    ),
+    ({"type": "number", "value": 7, "extract": "number"}, ["pay $7", 7], ["pay $8", "pay"]),
+    (
+        {
+            "type": "any_of",
+            "checks": [{"type": "exact", "value": 1}, {"type": "regex", "pattern": "b"}],
+        },
+        [1, "abc"],
+        [2, "a"],
+    ),
 ]
 
 
@@ -100,7 +121,9 @@ def test_unreadable_arguments_fail_even_absent(call, reason, warned):
     [
         ([{"tool": "f", "arguments": {}}], 'unknown key "arguments"'),
         (with_x({"type": "exact", "valeu": 1}), r'\[0\].args.x: unknown key "valeu".*"value"'),
-        (with_x({"type": "exact", "value": 1, "trim": True}), 'unknown key "trim"'),
+        (with_x({"type": "exact", "value": 1, "name": "x"}), "only a check on the answer"),
+        (with_x({"type": "absent", "not": True}), "cannot be negated"),
+        (with_x({"type": "any_of", "checks": [{"type": "any"}]}), "cannot stand in an `any_of`"),
         (with_x({"type": "exact"}), 'key "value" is missing'),
         (with_x({"type": "oneof", "values": [1]}), 'Did you mean "one_of"'),
         (with_x({"type": "one_of", "values": []}), "at least 1"),

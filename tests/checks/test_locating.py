@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evalsmith.base import parse
 from evalsmith.checks.answers import AnyCheck
-from evalsmith.checks.marking import Marker, locate
+from evalsmith.checks.check import Answer, locate
 
 BANNED = {"type": "contains", "value": "sorry", "not": True}
 INTEGERS = {"type": "json_schema", "schema": {"properties": {"a": {"items": {"type": "integer"}}}}}
@@ -14,11 +14,9 @@ INTEGERS = {"type": "json_schema", "schema": {"properties": {"a": {"items": {"ty
 
 def spans(check, text):
     checks = parse(list[AnyCheck], [check], "")
-    marker = Marker()
-    marks = marker.mark(text, checks, "")
-    marker.finish()
-    found = locate(text, checks)
-    assert [span.message for span in found] in ([], marks)
+    answer = Answer.of_text(text, checks, "")
+    found = locate(answer, checks)
+    assert {span.message for span in found} <= {checks[0].mark(answer).reason}
     return [(span.start, span.end) for span in found]
 
 
@@ -82,7 +80,8 @@ def test_a_pass_or_an_absence_has_no_place(check):
 
 def test_no_function_is_called():
     checks = [pytest.fail, {"type": "any_of", "checks": [pytest.fail]}, BANNED]
-    assert [span[:2] for span in locate("sorry", parse(list[AnyCheck], checks, ""))] == [(0, 5)]
+    checks = parse(list[AnyCheck], checks, "")
+    assert [span[:2] for span in locate(Answer.of_text("sorry", checks, ""), checks)] == [(0, 5)]
 
 
 WORDS = st.text('aß😀e\u0301İ "\\\n1{', max_size=8)

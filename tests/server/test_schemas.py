@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 from server.harness import in_memory, sample_calls
 
 import evalsmith
-from evalsmith.calls.matchers import Matcher
+from evalsmith.calls.matchers import ArgumentOnly
 from evalsmith.checks.answers import AnyCheck
 
 
@@ -58,13 +58,16 @@ def test_what_an_assistant_reads_is_short(tools):
 
 @pytest.mark.parametrize(
     ("tool", "parameter", "shape"),
-    [("detect_prompt_regression", "checks", AnyCheck), ("check_tool_calls", "expected", Matcher)],
+    [
+        ("detect_prompt_regression", "checks", AnyCheck),
+        ("check_tool_calls", "expected", ArgumentOnly),
+    ],
 )
 def test_every_check_and_matcher_is_shown_with_its_keys(tools, tool, parameter, shape):
     shown = tools[tool].input_schema["properties"][parameter]["description"]
     defined = TypeAdapter(shape).json_schema()["$defs"].values()
     kinds = [kind["properties"] for kind in defined if "properties" in kind]
-    assert len(kinds) >= 10
+    assert len(kinds) >= 3
     for keys in kinds:
         own = re.search(rf" {keys.pop('type')['const']}(\{{.*?\}})?: \S", shown)[0]
         shared = shown.partition("Every type also takes")[2]

@@ -1,4 +1,4 @@
-"""Names that are probably slips for other names."""
+"""Tell a case's metadata from a misspelt rule."""
 
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from evalsmith.text import fold, quote
+from evalsmith.text import fold, is_slip, quote
 
 Kind = type | UnionType
 
@@ -57,7 +57,7 @@ class KeyGuard:
         if fold(key) in self.foreign:
             yield self.foreign[fold(key)]
         for name, kind in self.rules.items():
-            if edits(fold(key), fold(name)) <= min(len(name) // 4, 2):
+            if is_slip(key, name):
                 yield kind, f"Did you mean {quote(name)}?"
 
 

@@ -1,6 +1,6 @@
 """Which calls satisfy which expected calls. Sets of calls are integers, as in `pairing`."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from enum import Enum, auto
 from functools import cached_property, reduce
 from operator import and_
@@ -8,19 +8,14 @@ from typing import Any
 
 from evalsmith.base.json_values import json_equal
 from evalsmith.calls.expected import ExpectedCall
-from evalsmith.calls.matchers import (
-    BARE,
-    Absent,
-    Exact,
-    FromResult,
-    OneOf,
-    RegexMatch,
-    Subset,
-    Wanted,
-)
+from evalsmith.calls.matchers import BARE, Absent, FromResult, Wanted
 from evalsmith.calls.pairing import each, lowest
 from evalsmith.calls.provenance import Provenance, succeeded
 from evalsmith.calls.rules import Rules, is_call_to
+from evalsmith.checks.check import Answer, Check, Query, prefetch
+from evalsmith.checks.json_checks import OneOf, Subset
+from evalsmith.checks.text_checks import Exact
+from evalsmith.checks.values import Range
 from evalsmith.text import canonical
 from evalsmith.traces.trace import Call, Trace
 
@@ -28,6 +23,8 @@ MISSING: Any = object()
 
 # With more distinct values than this, an index beats trying every one.
 _FEW_VALUES = 8
+# A matcher with only these keys takes its values literally.
+_LITERAL = {"type", "value", "values", "optional"}
 
 
 def argument(call: Call, name: str) -> object:
@@ -43,10 +40,13 @@ def unlisted_arguments(step: ExpectedCall, call: Call) -> list[str]:
     return [name for name in call.args if canonical(name) not in listed]
 
 
-def _accepts(wanted: Wanted, value: object) -> bool:
-    if value is MISSING:
-        return not isinstance(wanted, BARE) and (wanted.optional or isinstance(wanted, Absent))
-    return json_equal(wanted, value) if isinstance(wanted, BARE) else wanted.accepts(value)
+def as_subject(value: object) -> Answer:
+    """Whoever catches an error knows the trial, and names it."""
+    return Answer(value, "a matcher", {}, True)
+
+
+def _may_be_missing(wanted: Wanted) -> bool:
+    return not isinstance(wanted, BARE) and (wanted.optional or isinstance(wanted, Absent))
 
 
 class _Column:
@@ -58,11 +58,13 @@ class _Column:
         # The calls that do not pass the argument.
         self.lacking = 0
         self._known: dict[str, int] = {}
+        self.matches: dict[Query, Range | None] = {}
         places: dict[str, int] = {}
         for index in each(members):
             if not calls[index].unreadable:
-                value = argument(calls[index], name)
-                self.lacking |= (value is MISSING) << index
+                if (value := argument(calls[index], name)) is MISSING:
+                    self.lacking |= 1 << index
+                    continue
                 place = places.setdefault(repr(value), len(self.values))
                 if place == len(self.values):
                     self.values.append(value)
@@ -71,23 +73,27 @@ class _Column:
 
     def accepted_by(self, wanted: Wanted) -> int:
         if len(self.values) <= _FEW_VALUES:
-            places: Iterator[int] | range = range(len(self.values))
-            return sum(self.holders[at] for at in places if _accepts(wanted, self.values[at]))
-        key = repr(wanted)
-        if key not in self._known:
-            places = self._worth_trying(wanted)
-            self._known[key] = sum(
-                self.holders[at] for at in places if _accepts(wanted, self.values[at])
-            )
+            return self._holders_among(range(len(self.values)), wanted)
+        if (key := repr(wanted)) not in self._known:
+            self._known[key] = self._holders_among(self._worth_trying(wanted), wanted)
         return self._known[key]
 
-    def _worth_trying(self, wanted: Wanted) -> Iterator[int] | range:
+    def _holders_among(self, places: Iterable[int], wanted: Wanted) -> int:
+        if isinstance(wanted, BARE):
+            return sum(self.holders[at] for at in places if json_equal(wanted, self.values[at]))
+        accepts, subjects = wanted.accepts, self._subjects
+        return sum(self.holders[at] for at in places if accepts(subjects[at]))
+
+    @cached_property
+    def _subjects(self) -> list[Answer]:
+        return [Answer(value, "a matcher", self.matches, True) for value in self.values]
+
+    def _worth_trying(self, wanted: Wanted) -> Iterable[int]:
+        """The index makes a trace of a thousand calls 25 times quicker to check."""
         if isinstance(wanted, BARE):
             options = [wanted]
-        elif isinstance(wanted, Exact | Subset):
-            options = [wanted.value]
-        elif isinstance(wanted, OneOf):
-            options = wanted.values
+        elif isinstance(wanted, Exact | Subset | OneOf) and wanted.model_fields_set <= _LITERAL:
+            options = wanted.values if isinstance(wanted, OneOf) else [wanted.value]
         else:
             return range(len(self.values))
         places = 0
@@ -129,9 +135,14 @@ def fit_one_for_one(expected: list[ExpectedCall], calls: list[Call]) -> bool:
         for name, wanted in step.args.items():
             if type(value := call.args.get(name)) is type(wanted) and value == wanted:
                 continue
-            if isinstance(wanted, RegexMatch | FromResult) or not _accepts(
-                wanted, argument(call, name)
-            ):
+            if (value := argument(call, name)) is MISSING:
+                fits = _may_be_missing(wanted)
+            elif isinstance(wanted, BARE):
+                fits = json_equal(wanted, value)
+            else:
+                is_slow = wanted.runs_regexes or isinstance(wanted, FromResult)
+                fits = not is_slow and wanted.accepts(as_subject(value))
+            if not fits:
                 return False
     return True
 
@@ -144,10 +155,7 @@ class Condition(Enum):
 
 
 class Fits:
-    """`calls` are those of `trace` that the rules keep.
-
-    Regexes run elsewhere: take `searches`, and give `answer` their outcomes, first.
-    """
+    """`calls` are those of `trace` that the rules keep."""
 
     def __init__(
         self, expected: list[ExpectedCall], calls: list[Call], trace: Trace, rules: Rules
@@ -156,25 +164,33 @@ class Fits:
         self._columns: dict[tuple[tuple[str, ...], str], _Column] = {}
         self._provenances: dict[tuple[str | None, ...], Provenance] = {}
         self._by_tools: dict[tuple[str, ...], int] = {}
-        # The calls that each regex accepts, by tools, argument, pattern and flags.
-        self.found = {
-            (step.tools, name, wanted.pattern, wanted.flags): 0
-            for step in expected
-            for name, wanted in step.args.items()
-            if type(wanted) is RegexMatch
-        }
 
-    def searches(self) -> Iterator[tuple[str, str, str]]:
-        for tools, name, pattern, flags in self.found:
-            for value in self._column(tools, name).values:
-                if isinstance(value, str):
-                    yield pattern, flags, value
+    def to_search(self, where: str) -> Iterator[tuple[Answer, list[Check]]]:
+        """Each argument that a regex will be asked about."""
+        regexes: dict[_Column, dict[str, Check]] = {}
+        for step in self.expected:
+            for name, wanted in step.args.items():
+                if not isinstance(wanted, BARE) and wanted.runs_regexes:
+                    regexes.setdefault(self._column(step.tools, name), {})[repr(wanted)] = wanted
+        for column, checks in regexes.items():
+            for value in column.values:
+                yield Answer(value, where, column.matches, True), list(checks.values())
+
+    @property
+    def found(self) -> bool:
+        return bool(self._searches)
+
+    @cached_property
+    def _searches(self) -> list[tuple[Answer, Query]]:
+        pairs = self.to_search("")
+        return [(a, q) for a, checks in pairs for c in checks for q in c.needed_queries(a)]
+
+    def searches(self) -> Iterator[Query]:
+        return (query for _, query in self._searches)
 
     def answer(self, outcomes: Iterator[bool]) -> None:
-        for key in self.found:
-            column = self._column(key[0], key[1])
-            texts = zip(column.values, column.holders, strict=True)
-            self.found[key] = sum(h for v, h in texts if isinstance(v, str) and next(outcomes))
+        for (answer, query), is_found in zip(self._searches, outcomes, strict=False):
+            answer.matches[query] = (0, 0) if is_found else None
 
     def calls_to(self, tools: tuple[str, ...]) -> int:
         if tools not in self._by_tools:
@@ -218,7 +234,7 @@ class Fits:
         return succeeded(call, by_flag_alone=self.rules.error_pattern is not None)
 
     def provenance(self, matcher: FromResult) -> Provenance:
-        if (key := (matcher.path, *(matcher.tool or ()))) not in self._provenances:
+        if (key := (matcher.path, matcher.extract, *(matcher.tool or ()))) not in self._provenances:
             by_flag_alone = self.rules.error_pattern is not None
             self._provenances[key] = Provenance(
                 matcher, self.trace.calls, by_flag_alone=by_flag_alone
@@ -244,18 +260,22 @@ class Fits:
 
     def _accepted(self, tools: tuple[str, ...], name: str, wanted: Wanted) -> int:
         column = self._column(tools, name)
-        if isinstance(wanted, RegexMatch):
-            accepted = self.found[tools, name, wanted.pattern, wanted.flags]
-        elif isinstance(wanted, FromResult):
+        if isinstance(wanted, FromResult):
             allows = self.provenance(wanted).accepts
-            accepted = self._where(
+            passing = self.calls_to(tools) & ~column.lacking
+            accepted = passing & self._where(
                 tools, lambda call: not call.unreadable and allows(call, argument(call, name))
             )
         else:
             accepted = column.accepted_by(wanted)
-        return accepted | column.lacking if _accepts(wanted, MISSING) else accepted
+        return accepted | column.lacking if _may_be_missing(wanted) else accepted
 
     def _column(self, tools: tuple[str, ...], name: str) -> _Column:
         if (tools, name) not in self._columns:
             self._columns[tools, name] = _Column(self.calls, self.calls_to(tools), name)
         return self._columns[tools, name]
+
+
+def prefetch_arguments(batch: Iterable[tuple[Fits, str]]) -> None:
+    """Run the regexes of many trials together. Each comes with its name, for an error."""
+    prefetch(pair for fits, where in batch for pair in fits.to_search(where))

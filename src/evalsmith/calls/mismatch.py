@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from evalsmith.base import spell_path
-from evalsmith.calls.fits import MISSING, Condition, argument, unlisted_arguments
+from evalsmith.base import KeyPath, spell_path
+from evalsmith.calls.fits import MISSING, Condition, argument, as_subject, unlisted_arguments
 from evalsmith.calls.matchers import FromResult, as_matcher
 from evalsmith.calls.pairing import Pairs, lowest
 from evalsmith.calls.results import FailureKind
@@ -99,12 +99,16 @@ class Mismatches:
             others = unlisted_arguments(wanted, call)
             return others[0], f"has {sample(others)}, which `args` does not list"
         matcher, value = as_matcher(wanted.args[unmet]), argument(call, unmet)
+        inside: KeyPath = ()
         if value is MISSING:
-            inside, problem = matcher.missing()
+            verb = "should not" if matcher.negated else "should"
+            problem = f"is missing ({verb} {matcher.argument_demand()})"
         elif isinstance(matcher, FromResult):
-            inside, problem = (), self.fits.provenance(matcher).problem(call, value)
+            problem = self.fits.provenance(matcher).problem(call, value)
+        elif matcher.negated or matcher.extract:
+            problem = f"is {quote(value)}: {matcher.mark(as_subject(value)).reason}"
         else:
-            inside, problem = matcher.fault(value)
+            inside, problem = matcher.argument_fault(as_subject(value))
         path = spell_path((unmet, *inside))
         return path, f"{clip(path, 120)} {problem}"
 

@@ -3,15 +3,14 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from evalsmith.base.json_values import json_equal
+from evalsmith.base.json_values import follow, json_equal, pointer_steps
 from evalsmith.calls.matchers import FromResult
 from evalsmith.calls.rules import is_call_to
-from evalsmith.checks.extraction import NotJsonError, UncheckableError, decode
-from evalsmith.checks.json_places import pointer_steps
+from evalsmith.checks.extraction import NotJsonError, UncheckableError, decode, extracted_value
 from evalsmith.text import canonical, quote
 from evalsmith.traces.trace import Call, result_text
 
@@ -56,6 +55,10 @@ class Provenance:
         return value is None and self.matcher.path is None
 
     def accepts(self, call: Call, value: object) -> bool:
+        try:
+            value = extracted_value(value, self.matcher.extract) if self.matcher.extract else value
+        except UncheckableError:
+            return False
         if self._is_lost(value):
             return False
         text = _as_text(value)
@@ -83,7 +86,7 @@ class Provenance:
             cause = f"is {quote(value)}, not {' or '.join(map(quote, offered[:3]))}"
         else:
             cause = "no successful result has that path"
-        return f"should be {self.matcher.describe()}, but {cause}"
+        return f"should {self.matcher.demand()}, but {cause}"
 
 
 def _turns(calls: list[Call]) -> Iterator[tuple[int, Call]]:
@@ -123,18 +126,22 @@ def _within(value: Any) -> Iterator[object]:
     if isinstance(value, dict):
         # A key may be an id too.
         yield from value
-    for child in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
+    for child in _children(value):
         yield from _within(child)
 
 
 def _at(value: Any, steps: tuple[str, ...]) -> Iterator[object]:
-    if not steps:
-        yield value
+    """As a JSON pointer, but * is any item."""
+    wildcard = steps.index("*") if "*" in steps else len(steps)
+    try:
+        value = follow(value, steps[:wildcard])
+    except LookupError:
         return
-    children = {str(at): v for at, v in enumerate(value)} if isinstance(value, list) else value
-    if isinstance(children, dict):
-        for key, child in children.items():
-            if steps[0] in ("*", key):
-                yield from _at(child, steps[1:])
+    if wildcard == len(steps):
+        yield value
+    for child in _children(value) if wildcard < len(steps) else ():
+        yield from _at(child, steps[wildcard + 1 :])
+
+
+def _children(value: object) -> Iterable[object]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()

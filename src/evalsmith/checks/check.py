@@ -1,49 +1,118 @@
-"""What every check shares: `not`, `extract`, the wording of a failure, and its place."""
+"""What every check shares: its subject, `not`, `extract`, and the words and place of a failure."""
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from evalsmith.base import Input
-from evalsmith.checks.extraction import Excerpt, UncheckableError, decode, extracted, valid_extract
-from evalsmith.checks.values import Range, trimmed_range
+from evalsmith.base import Input, KeyPath
+from evalsmith.checks.extraction import (
+    Excerpt,
+    UncheckableError,
+    decode,
+    extracted,
+    extracted_value,
+    valid_extract,
+)
+from evalsmith.checks.searching import find_all
+from evalsmith.checks.values import Range, trim, trimmed_range
 from evalsmith.text import canonical, quote
+from evalsmith.traces.trace import Trace
 
 # A pattern, its flags and the text to search.
 Query = tuple[str, str, str]
+# Where inside an argument it goes wrong, and how.
+ArgumentFault = tuple[KeyPath, str]
+
+
+class Mark(NamedTuple):
+    """What one check says of one answer."""
+
+    passed: bool
+    reason: str = ""
+    score: float | None = None
+
+
+_PASSED = Mark(True)
+
+
+class Span(NamedTuple):
+    """Where a check fails, in code points. It is empty where something is lacking."""
+
+    start: int
+    end: int
+    message: str
+
+
+class Task(Protocol):
+    """What a check may read of the case."""
+
+    input: Any
 
 
 @dataclass(slots=True)
 class Answer:
-    """A text under test, and what the checks on it have worked out so far."""
+    """A model's answer or a call's argument, and what the checks on it have worked out so far."""
 
-    text: str
+    # An answer's is text. An argument's is any JSON value, and keeps its type.
+    value: Any
     # The place to name in an error.
     where: str
-    # The first match of each of the checks' `queries`.
+    # The first match of each regex that has run.
     matches: dict[Query, Range | None]
+    is_argument: bool = False
     # Whether the output is blank although no check asks for that.
     is_empty: bool = False
+    trace: Trace | None = None
+    case: Task | None = None
     # How the text was extracted, if it is a part of an output.
     excerpt: Excerpt | None = None
     # The alternative that passed, by the id of its `any_of`.
     passing: dict[int, "Check"] = field(default_factory=dict)
     _parts: dict[str, "Answer"] = field(default_factory=dict)
 
+    @classmethod
+    def of_text(cls, text: str, checks: Sequence["Check"], where: str) -> "Answer":
+        """`checks` are all that apply to the text, because one may ask for it to be blank."""
+        is_empty = not trim(text) and not any(c.expects_empty() and not c.negated for c in checks)
+        return cls(text, where, {}, False, is_empty)
+
+    @classmethod
+    def of(
+        cls, trace: Trace, checks: Sequence["Check"], where: str, case: Task | None = None
+    ) -> "Answer":
+        answer = cls.of_text(trace.answer or "", checks, where)
+        answer.trace, answer.case = trace, case
+        return answer
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.value, str):
+            return self.value
+        raise UncheckableError(f"{quote(self.value)} is not text")
+
+    def json(self) -> object:
+        """The JSON value. Raises NotJsonError if an answer is none."""
+        is_value = self.is_argument or (self.excerpt and self.excerpt.is_string)
+        return self.value if is_value else decode(self.value)
+
     def part(self, extract: str) -> "Answer":
         """What `extract` picks. Raises UncheckableError if it finds nothing."""
         if extract not in self._parts:
-            excerpt = extracted(self.text, extract)
-            self._parts[extract] = Answer(excerpt.text, self.where, self.matches, excerpt=excerpt)
+            excerpt = None if self.is_argument else extracted(self.value, extract)
+            value = excerpt.text if excerpt else extracted_value(self.value, extract)
+            self._parts[extract] = Answer(
+                value, self.where, self.matches, not excerpt, False, self.trace, self.case, excerpt
+            )
         return self._parts[extract]
 
-    def json(self) -> object:
-        """The text as a JSON value. Raises NotJsonError if it is none."""
-        return self.text if self.excerpt and self.excerpt.is_string else decode(self.text)
+    def first_match(self, pattern: str, flags: str) -> Range | None:
+        if (query := (pattern, flags, self.text)) not in self.matches:
+            [self.matches[query]] = find_all([(*query, self.where)])
+        return self.matches[query]
 
     def outer_range(self, place: Range | None = None) -> Range:
         """Where a range of this part, or else all of it, lies in the text it was taken from."""
@@ -74,6 +143,7 @@ class Check(Input):
         description="Check only part of the output: `json` (the JSON in a fence or in prose), "
         "`answer` (what follows the thinking), `number` (the last one) or a JSON pointer.",
     )
+    optional: bool = Field(False, description="The argument may also be left out.")
 
     @abstractmethod
     def demand(self) -> str:
@@ -96,6 +166,13 @@ class Check(Input):
     def place_of_evidence(self, answer: Answer) -> Range | None:
         return trimmed_range(answer.text)
 
+    def argument_demand(self) -> str:
+        """As `demand`, for an argument, whose type may be what is wrong."""
+        return self.demand()
+
+    def argument_fault(self, argument: Answer) -> ArgumentFault:
+        return (), f"should {self.argument_demand()}, not {quote(argument.value)}"
+
     def queries(self, answer: Answer) -> Iterable[Query]:
         """The searches whose matches `fault` needs, if the check `runs_regexes`."""
         return ()
@@ -103,11 +180,19 @@ class Check(Input):
     def refuse_under_not(self) -> None:
         """Raise ValueError if the check, once negated, could pass by mistake."""
 
+    def refuse_misplaced(self, *, on_argument: bool) -> None:
+        """Raise ValueError if the check cannot work on an argument, or else on an answer."""
+
     def expects_empty(self) -> bool:
         """Whether the demand is for a blank text."""
         return False
 
     def calls_function(self) -> bool:
+        return False
+
+    @property
+    def reads_trial(self) -> bool:
+        """Whether two trials with the same answer may get different marks."""
         return False
 
     @model_validator(mode="after")
@@ -127,24 +212,29 @@ class Check(Input):
 
     def objection(self, output: Answer) -> str | None:
         """As `fault`, but with `extract` and `not` applied."""
-        answer = self.part_of(output)
+        answer = output.part(self.extract) if self.extract else output
         if not self.negated:
             return self.fault(answer)
         if output.is_empty:
             raise UncheckableError("the output is empty")
         return self.evidence(answer) if self.fault(answer) is None else None
 
-    def failure(self, output: Answer) -> str | None:
-        """The message, or None if the check passes."""
+    def accepts(self, output: Answer) -> bool:
+        try:
+            return self.objection(output) is None
+        except UncheckableError:
+            return False
+
+    def mark(self, output: Answer) -> Mark:
         try:
             detail = self.objection(output)
         except UncheckableError as error:
             detail = str(error)
         if detail is None:
-            return None
+            return _PASSED
         subject = f"extract {self.extract}: " if self.extract else ""
         verb = "should not" if self.negated else "should"
-        return f"{subject}{verb} {self.demand()}{f', but {detail}' if detail else ''}"
+        return Mark(False, f"{subject}{verb} {self.demand()}{f', but {detail}' if detail else ''}")
 
     def place(self, output: Answer) -> Range | None:
         """The part of the output that decides the check, if one does."""
@@ -158,3 +248,30 @@ class Check(Input):
         except UncheckableError as error:
             place = error.place
         return answer.outer_range(place) if self.extract else place
+
+
+def prefetch(pairs: Iterable[tuple[Answer, Sequence[Check]]]) -> None:
+    """Run many answers' regexes in one trip to the worker, far quicker than a trip each."""
+    wanted = [
+        (answer, query)
+        for answer, checks in pairs
+        for check in checks
+        if check.runs_regexes
+        for query in check.needed_queries(answer)
+    ]
+    matches = find_all((*query, answer.where) for answer, query in wanted)
+    for (answer, query), match in zip(wanted, matches, strict=True):
+        answer.matches[query] = match
+
+
+def locate(answer: Answer, checks: Sequence[Check]) -> list[Span]:
+    """The place of each failed check that has one, in the order of the checks.
+
+    It costs more than marking, so call it only for outputs that are shown. No function is called.
+    """
+    marks = ((check, check.mark(answer)) for check in checks if not check.calls_function())
+    return [
+        Span(*place, mark.reason)
+        for check, mark in marks
+        if not mark.passed and (place := check.place(answer))
+    ]

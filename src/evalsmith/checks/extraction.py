@@ -1,4 +1,4 @@
-"""Pick the part of a model's output that is to be checked."""
+"""Pick the part of a model's output that is to be checked, and find where it lies."""
 
 import json
 import re
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, NoReturn
 import msgspec
 
 from evalsmith import limits
-from evalsmith.base.json_values import as_text, plain_json
-from evalsmith.checks.json_places import pointer_steps, range_in_source, range_of_value
+from evalsmith.base import KeyPath
+from evalsmith.base.json_values import as_text, follow, plain_json, pointer_steps
 from evalsmith.checks.values import Range, trimmed_range
 from evalsmith.errors import InputError
 from evalsmith.files.json_text import check_depth
@@ -22,7 +22,8 @@ _FENCED = re.compile(r"^[ \t]*+```+([^\n`]*+)\n(.*?)^[ \t]*+```", re.MULTILINE |
 _JSON_STARTS = re.compile(r'\{|\[(?:[-+.0-9eE,\s]|true|false|null)*+["{\[\]]')
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]]', re.DOTALL)
 _POINTER = re.compile(r"(?:/(?:[^~/]|~[01])*+)+")
-_INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]]++', re.DOTALL)
+_CHARACTER = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.DOTALL | re.IGNORECASE)
 
 
 class _PlacedError(Exception):
@@ -101,6 +102,22 @@ def extracted(text: str, extract: str) -> Excerpt:
     if extract in ("answer", "json"):
         return Excerpt(text[start:end], partial(_shifted, start))
     return _value_at(extract, text[start:end], start)
+
+
+def extracted_value(argument: object, extract: str) -> object:
+    """As `extracted`, for an argument, whose parts keep their JSON types."""
+    is_pointer = extract.startswith("/")
+    if isinstance(argument, str):
+        text = extracted(argument, "json" if is_pointer else extract).text
+        argument = text if extract == "answer" else decode(text)
+    return _followed(argument, pointer_steps(extract)) if is_pointer else argument
+
+
+def _followed(value: object, path: KeyPath) -> object:
+    try:
+        return follow(value, path)
+    except LookupError as error:
+        raise UncheckableError(f"the JSON has no {quote(error.args[0])} there") from None
 
 
 def answer_in(text: str) -> str:
@@ -204,24 +221,67 @@ def _bracketed(text: str) -> Iterator[Range]:
 
 def _value_at(pointer: str, document: str, offset: int) -> Excerpt:
     """The value that a JSON pointer leads to. `document` starts at `offset` in the output."""
-    value, path = decode(document), pointer_steps(pointer)
-    for depth, key in enumerate(path):
-        if isinstance(value, dict) and key not in value:
-            key, value = canonical(key), {canonical(name): item for name, item in value.items()}
-        if isinstance(value, dict) and key in value:
-            value = value[key]
-        elif isinstance(value, list) and _INDEX.fullmatch(key) and int(key) < len(value):
-            value = value[int(key)]
-        else:
-            place = _shifted(offset, range_of_value(document, path)) if depth else None
-            raise UncheckableError(f"the JSON has no {quote(key)} there", place)
+    path = pointer_steps(pointer)
+    try:
+        value = _followed(decode(document), path)
+    except UncheckableError as error:
+        nearest = range_of_value(document, path)
+        error.place = None if nearest == trimmed_range(document) else _shifted(offset, nearest)
+        raise
     # Python spells a number as JSON does, and far faster than the encoder.
     text = repr(value) if type(value) in (int, float) else as_text(value)
     is_string = isinstance(value, str)
 
     def in_original(place: Range) -> Range:
         start, end = range_of_value(document, path)
-        inside = range_in_source(document[start:end], text, place, is_string=is_string)
+        inside = _range_in_source(document[start:end], text, place, is_string=is_string)
         return _shifted(offset + start, inside)
 
     return Excerpt(text, in_original, is_string)
+
+
+def range_of_value(text: str, path: KeyPath) -> Range:
+    """The value at `path`, or the last container on the way if the path leads nowhere."""
+    start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+    for step in path:
+        members = dict(_members(text, start, end))
+        composed = {canonical(key): place for key, place in members.items()}
+        found = members.get(str(step)) or composed.get(canonical(str(step)))
+        if found is None:
+            break
+        start, end = found
+    return start, end
+
+
+def _members(text: str, start: int, end: int) -> Iterator[tuple[str, Range]]:
+    """The key or index of each member of a container, and its value's range."""
+    if text[start] not in "{[":
+        return
+    children: list[Range] = []
+    depth = opened = 0
+    for token in _TOKEN.finditer(text, start + 1, end - 1):
+        opened = opened if depth else token.start()
+        depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+        if not depth:
+            children.append((opened, token.end()))
+    if text[start] == "[":
+        yield from ((str(index), child) for index, child in enumerate(children))
+    else:
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            yield json.loads(text[key[0] : key[1]]), value
+
+
+def _range_in_source(source: str, copy: str, place: Range, *, is_string: bool) -> Range:
+    """Where a range of `copy` lies in `source`, the JSON of one value.
+
+    The copy is the value's own text if it `is_string`, and otherwise JSON with other spacing.
+    """
+    start, end = place
+    if is_string:
+        edges = [unit.start() for unit in _CHARACTER.finditer(source, 1)]
+        return edges[start], edges[end]
+    originals, copies = (list(_TOKEN.finditer(text)) for text in (source, copy))
+    # A repeated key is copied only once, and then the tokens do not line up.
+    pairs = zip(originals, copies, strict=True) if len(originals) == len(copies) else ()
+    touched = [old for old, new in pairs if new.start() < end and start < new.end()]
+    return (touched[0].start(), touched[-1].end()) if touched else (0, len(source))

@@ -1,40 +1,53 @@
-"""A user's Python function as a test. Checks and argument matchers both call it through here."""
+"""A function as a check, in the Python API."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from inspect import iscoroutine
 from typing import Any
 
+from evalsmith.checks.check import Answer, ArgumentFault, Check
 from evalsmith.errors import InputError
 from evalsmith.text import clip, well_formed
 
 _REASON_CHARACTERS = 300
 
 
-@dataclass(frozen=True)
-class UserFunction:
+class FunctionCheck(Check):
+    """It has no `type`, so no file can ask for one."""
+
     function: Callable[[Any], object]
 
     @property
-    def name(self) -> str:
+    def function_name(self) -> str:
         """For a message: `is_polite`, or `<lambda> (line 12)`."""
         function = getattr(self.function, "func", self.function)
         name: str = getattr(function, "__name__", type(function).__name__)
         return f"{name} (line {function.__code__.co_firstlineno})" if name == "<lambda>" else name
 
-    def fault(self, value: object, where: str) -> str | None:
-        """None if the function accepts `value`, else its reason, which may be empty.
+    def demand(self) -> str:
+        return f"satisfy {self.function_name}"
 
-        A function that gives no verdict raises InputError, starting with `where`. As a mere
-        failure it would fail on the baseline too, and so hide every regression.
+    def argument_demand(self) -> str:
+        return f"be accepted by {self.function_name}"
+
+    def argument_fault(self, argument: Answer) -> ArgumentFault:
+        reason = self.fault(argument)
+        return (), super().argument_fault(argument)[1] + (f": {reason}" if reason else "")
+
+    def calls_function(self) -> bool:
+        return True
+
+    def fault(self, answer: Answer) -> str | None:
+        """A function that gives no verdict raises InputError.
+
+        As a mere failure it would fail on the baseline too, and so hide every regression.
         """
         try:
-            returned = self.function(value)
+            returned = self.function(answer.value)
         except AssertionError as error:
             return _one_line(f"an assertion failed: {error}".removesuffix(": "))
         except (Exception, SystemExit) as error:
             raise InputError(
-                f"{where}: the function {self.name} raised {type(error).__name__} "
+                f"{answer.where}: the function {self.function_name} raised {type(error).__name__} "
                 f"({_one_line(str(error))}). If that means a failure, catch it and return False."
             ) from error
         if isinstance(returned, str):
@@ -42,7 +55,9 @@ class UserFunction:
         # NumPy's comparisons give a boolean of their own, which is `bool_` before 2.0.
         if type(returned).__name__ in ("bool", "bool_"):
             return None if returned else ""
-        raise InputError(f"{where}: the function {self.name} {_no_verdict(returned)}")
+        raise InputError(
+            f"{answer.where}: the function {self.function_name} {_no_verdict(returned)}"
+        )
 
 
 def _no_verdict(returned: object) -> str:

@@ -12,8 +12,7 @@ from pathlib import Path
 import regress
 
 from evalsmith import limits
-from evalsmith.checks.patterns import spell_pattern
-from evalsmith.checks.regex_syntax import for_engine
+from evalsmith.checks.patterns import for_engine, spell_pattern
 from evalsmith.checks.search_worker import ANSWER
 from evalsmith.checks.values import Range
 from evalsmith.errors import EvalsmithError, InputError

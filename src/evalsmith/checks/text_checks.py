@@ -1,36 +1,32 @@
-"""The checks on an answer's text."""
+"""The checks on text."""
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import islice
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from evalsmith.base import WHOLE
-from evalsmith.checks import patterns, values
-from evalsmith.checks.check import Answer, Check, Query
-from evalsmith.checks.extraction import UncheckableError
+from evalsmith.base.json_values import first_difference
+from evalsmith.checks import patterns
+from evalsmith.checks.check import Answer, ArgumentFault, Check, Query
+from evalsmith.checks.json_checks import Json, argument_difference
 from evalsmith.checks.values import (
     SPACE,
-    ExpectedText,
+    CaseSensitive,
     Needle,
     Range,
+    Trim,
     comparable,
+    keeps_its_backslashes,
     range_before_folding,
     trim,
     trimmed_range,
 )
 from evalsmith.text import abridge, canonical, count, quote, sample, shared_start
 
-CaseSensitive = Annotated[bool, Field(description="Whether letter case must agree.")]
 Size = Annotated[int, Field(ge=0), WHOLE]
-Trim = Annotated[bool, Field(description="Whether to ignore white space at both ends.")]
-
-_NUMBER = re.compile(
-    r"[-+]?(?:([0-9]{1,300}+)|(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?)"
-)
 
 
 def _inside(text: str, part: Range, folded: Range, case_sensitive: bool) -> Range:
@@ -63,11 +59,14 @@ class Regex(patterns.Pattern, Check):
     def demand(self) -> str:
         return f"match {self.describe()}"
 
+    def argument_demand(self) -> str:
+        return f"be text that matches {self.describe()}"
+
     def queries(self, answer: Answer) -> Iterable[Query]:
         return ((self.pattern, self.flags, answer.text),)
 
     def fault(self, answer: Answer) -> str | None:
-        return None if answer.matches[self.pattern, self.flags, answer.text] else ""
+        return None if answer.first_match(self.pattern, self.flags) else ""
 
     def evidence(self, answer: Answer) -> str:
         start, end = self.place_of_evidence(answer)
@@ -76,7 +75,7 @@ class Regex(patterns.Pattern, Check):
         return f"has {quote(abridge(answer.text[start:end], 58), 120)}"
 
     def place_of_evidence(self, answer: Answer) -> Range:
-        match = answer.matches[self.pattern, self.flags, answer.text]
+        match = answer.first_match(self.pattern, self.flags)
         assert match
         return match
 
@@ -88,18 +87,24 @@ class Regex(patterns.Pattern, Check):
 
 
 class Exact(Check):
-    """The output is this text."""
+    """The output is this text, or the argument this JSON value."""
 
     type: Literal["exact"]
-    value: ExpectedText = Field(description="The expected text.")
+    value: Json = Field(description="The expected text, or any JSON value for an argument.")
     trim: Trim = True
 
     def demand(self) -> str:
         return f"be {quote(self.value)}"
 
     def fault(self, answer: Answer) -> str | None:
-        text = answer.text
-        value, text = (trim(self.value), trim(text)) if self.trim else (self.value, text)
+        if answer.is_argument and not (
+            isinstance(self.value, str) and isinstance(answer.value, str)
+        ):
+            is_equal = first_difference(self.value, answer.value) is None
+            return None if is_equal else f"is {quote(answer.value)}"
+        # White space in an argument reaches the tool, so there `trim` must be asked for.
+        trims = self.trim and (not answer.is_argument or "trim" in self.model_fields_set)
+        value, text = (trim(self.value), trim(answer.text)) if trims else (self.value, answer.text)
         value, text = canonical(value), canonical(text)
         if value == text:
             return None
@@ -117,20 +122,37 @@ class Exact(Check):
             return _differing(trim(self.value), answer.text, trimmed_range(answer.text), True)
         return _differing(self.value, answer.text, (0, len(answer.text)), True)
 
+    def argument_fault(self, argument: Answer) -> ArgumentFault:
+        path = first_difference(self.value, argument.value) or ()
+        return argument_difference(path, self.value, argument.value)
+
+    def refuse_misplaced(self, *, on_argument: bool) -> None:
+        if on_argument:
+            return
+        if not isinstance(self.value, str):
+            raise ValueError(f"`value` should be text (put it in quotes), not {quote(self.value)}.")
+        keeps_its_backslashes(self.value)
+
     def expects_empty(self) -> bool:
         return not trim(self.value)
 
 
-class Contains(values.Contains, Check):
+class Contains(Check):
     """The output holds this text."""
 
     type: Literal["contains"]
+    value: Needle = Field(description="The text to look for.")
+    case_sensitive: CaseSensitive = False
 
     def demand(self) -> str:
         return f"contain {quote(self.value)}"
 
+    def argument_demand(self) -> str:
+        return f"be text that contains {quote(self.value)}"
+
     def fault(self, answer: Answer) -> str | None:
-        return None if self.found_in(answer.text) else ""
+        wanted = comparable(self.value, self.case_sensitive)
+        return None if wanted in comparable(answer.text, self.case_sensitive) else ""
 
     def place_of_evidence(self, answer: Answer) -> Range | None:
         return _first_of([self.value], answer.text, self.case_sensitive)
@@ -293,38 +315,6 @@ class WordCount(_Size):
             return None
         first_too_many = next(islice(re.finditer(r"\S+", answer.text), self.max, None))
         return first_too_many.start(), len(answer.text.rstrip())
-
-
-class Number(values.Number, Check):
-    """The whole output is a number near this one."""
-
-    type: Literal["number"]
-
-    def demand(self) -> str:
-        return f"be {self.describe()}"
-
-    def _is_near(self, text: str) -> bool | None:
-        found = _NUMBER.fullmatch(text)
-        return found and self.accepts(int(text) if found[1] else float(text))
-
-    def fault(self, answer: Answer) -> str | None:
-        text = trim(answer.text)
-        is_near = self._is_near(text)
-        if is_near is not None:
-            return None if is_near else f"is {text[:40]}"
-        problem, last = f"{quote(text)} is not a plain number", None
-        with suppress(UncheckableError):
-            last = answer.part("number")
-        if last and self._is_near(last.text):
-            # Under `not`, the number must not get through just because words surround it.
-            raise UncheckableError(
-                f"{problem}. Its last number is {last.text[:40]}, which `extract: number` checks",
-                last.outer_range(),
-            )
-        return problem
-
-    def evidence(self, answer: Answer) -> str:
-        return f"is {trim(answer.text)[:40]}"
 
 
 class Similarity(Check):

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 from evalsmith import limits
 from evalsmith.base import WHOLE, Id
 from evalsmith.calls.expected import AgentCase, ExpectedCall
-from evalsmith.calls.matchers import Matcher
+from evalsmith.calls.matchers import ArgumentOnly
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.calls.rules import AgentOptions, Rules
 from evalsmith.cases.trial import TrialRules
@@ -120,8 +120,9 @@ class ToolCallArguments(Rules, TraceArguments):
     shapes: ClassVar = {
         "checks": _SEE_CHECKS,
         "forbiddenTools": _WILDCARD,
-        "expected": f"{explained(ExpectedCall)} A matcher is {{type, ...}}, with one of these "
-        f"types. {kinds(get_args(Matcher))} {_UNITS} from_result's `path` is a JSON pointer, "
+        "expected": f"{explained(ExpectedCall)} A matcher is any check of "
+        "detect_prompt_regression, such as {type: one_of, values}, or one of these. "
+        f"{kinds(get_args(ArgumentOnly))} from_result's `path` is a JSON pointer, "
         "in which * is any item.",
     }
 
