@@ -40,9 +40,7 @@ class Handler(BaseHTTPRequestHandler):
         calls = [(f"call_{server.requests}_{n}", *c) for n, c in enumerate([] if text else turn)]
         whole, events = protocol(f"reply_{server.requests}", text, calls)
         if body.get("stream") or "stream" in path:
-            named = [f"event: {e['type']}\n" if "type" in e else "" for e in events]
-            lines = [f"{n}data: {json.dumps(e)}\n\n" for n, e in zip(named, events, strict=True)]
-            self.send(200, "text/event-stream", "".join(lines))
+            self.send(200, "text/event-stream", "".join(map(server_sent, events)))
         else:
             self.send(200, "application/json", json.dumps(whole))
 
@@ -55,13 +53,18 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(text.encode())
 
 
-def chat(reply_id, text, calls):
+def server_sent(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
+def chat(reply_id, text, calls, model="gpt-4o"):
     listed = [
         {"id": i, "type": "function", "function": {"name": tool, "arguments": json.dumps(args)}}
         for i, tool, args in calls
     ]
     usage = {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT, "total_tokens": TOKENS}
-    head = {"id": reply_id, "created": 1, "model": "gpt-4o", "object": "chat.completion"}
+    head = {"id": reply_id, "created": 1, "model": model, "object": "chat.completion"}
     ending = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
     message = {"role": "assistant", "content": text, "tool_calls": listed or None}
     deltas = [{"content": text[:3]}, {"content": text[3:]}] if text else []
@@ -73,7 +76,7 @@ def chat(reply_id, text, calls):
     return whole, [*events, chunk | {"choices": [], "usage": usage}]
 
 
-def responses(reply_id, text, calls):
+def responses(reply_id, text, calls, model="gpt-4o"):
     output = [
         {"type": "function_call", "id": f"fc{i}", "call_id": i, "name": tool}
         | {"arguments": json.dumps(args)}
@@ -86,17 +89,17 @@ def responses(reply_id, text, calls):
     usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS}
     usage["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": 0}
     usage["output_tokens_details"] = {"reasoning_tokens": 0}
-    whole = {"id": reply_id, "object": "response", "created_at": 1, "model": "gpt-4o"}
+    whole = {"id": reply_id, "object": "response", "created_at": 1, "model": model}
     whole |= {"status": "completed", "output": output, "usage": usage, "tools": []}
     whole |= {"parallel_tool_calls": True, "tool_choice": "auto"}
     return whole, [{"type": "response.completed", "response": whole, "sequence_number": 0}]
 
 
-def anthropic(reply_id, text, calls):
+def anthropic(reply_id, text, calls, model="claude-sonnet-4-5"):
     blocks = [{"type": "tool_use", "id": i, "name": t, "input": args} for i, t, args in calls]
     blocks = blocks or [{"type": "text", "text": text}]
     usage = {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": TOKENS_OUT}
-    head = {"id": reply_id, "type": "message", "role": "assistant", "model": "claude-sonnet-4-5"}
+    head = {"id": reply_id, "type": "message", "role": "assistant", "model": model}
     ending = {"stop_reason": "tool_use" if calls else "end_turn"}
     start = head | {"content": [], "usage": usage | {"output_tokens": 1}}
     events = [{"type": "message_start", "message": start}]
@@ -114,7 +117,7 @@ def anthropic(reply_id, text, calls):
     return head | ending | {"content": blocks, "usage": usage}, events
 
 
-def gemini(reply_id, text, calls):
+def gemini(reply_id, text, calls, model="gemini-2.5-flash"):
     parts = [{"functionCall": {"name": tool, "args": args}} for _, tool, args in calls]
     pieces = (
         [parts]
@@ -129,7 +132,8 @@ def gemini(reply_id, text, calls):
 
     def response(parts, **ending):
         candidate = {"content": {"role": "model", "parts": parts}, **ending}
-        return {"responseId": reply_id, "candidates": [candidate], "usageMetadata": usage}
+        head = {"responseId": reply_id, "modelVersion": model}
+        return head | {"candidates": [candidate], "usageMetadata": usage}
 
     events = [*map(response, pieces[:-1]), response(pieces[-1], finishReason="STOP")]
     return response([part for piece in pieces for part in piece], finishReason="STOP"), events
