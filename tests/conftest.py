@@ -1,7 +1,10 @@
+import inspect
+import re
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support import needs_data
 
 settings.register_profile(
     "seeded",
@@ -14,7 +17,12 @@ settings.register_profile(
 settings.register_profile(
     "long", settings.get_profile("seeded"), derandomize=False, max_examples=3000
 )
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=5)
 settings.load_profile("seeded")
+
+# Nearly every test in these starts programs or servers, or scores hundreds of suites.
+SLOW_PLACES = re.compile(r"cli|recorder|server|shipping|test_(docs|app|judge|sabotage|month)\.py")
+STARTS_A_PROGRAM = re.compile(r"\b(evalsmith|command)\(|\bsubprocess\.")
 
 # These files need Linux's resource limits and /dev/full.
 collect_ignore_glob = [] if sys.platform == "linux" else ["cli/test_at_the_limits.py"]
@@ -28,6 +36,41 @@ if sys.platform == "win32":
         "shipping/test_comment.py",
         "shipping/test_release.py",
     ]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick",
+        action="store_true",
+        help="Leave out the tests that start a program or a browser, read the public data sets "
+        "or are marked slow, and give property tests few examples.",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes seconds, and is left out by --quick")
+    if config.getoption("quick"):
+        settings.load_profile("quick")
+
+
+def pytest_ignore_collect(collection_path, config):
+    is_left_out = config.getoption("quick") and SLOW_PLACES.fullmatch(collection_path.name)
+    return True if is_left_out else None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        slow = set(filter(is_slow, items))
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [item for item in items if item not in slow]
+
+
+def is_slow(item):
+    return (
+        any(mark.name == "slow" or mark == needs_data.mark for mark in item.iter_markers())
+        or "browser" in item.fixturenames
+        or STARTS_A_PROGRAM.search(inspect.getsource(item.function))
+    )
 
 
 def pytest_runtest_setup(item):
