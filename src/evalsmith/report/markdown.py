@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
+from evalsmith.base.shortening import largest_that_fits
 from evalsmith.report.outline import compared, explained, heading, outline
 from evalsmith.report.outline.blocks import Row, Table, as_text, verdict
 from evalsmith.suite.results import SuiteResult
@@ -25,14 +27,17 @@ _LIST_MARKER = re.compile(r"^([0-9]+(?=[.)](?: |$))|(?=[-+=](?:[ =-]|$)))")
 
 def render_markdown(result: SuiteResult, max_bytes: int | None = None) -> str:
     """Given a budget in UTF-8 bytes, lists get shorter, and then the end of the report goes."""
-    note = ""
-    for most in _MOST_ROWS:
-        if most != _MOST_ROWS[0]:
-            note = f"\n_Lists were cut to their {most} worst rows to fit the size limit._\n"
-        report = "\n\n".join(_blocks(result, most)) + "\n"
-        if max_bytes is None or len((report + note).encode()) <= max_bytes:
-            return report + note
-    return _cut(report, max_bytes or 0)
+    if max_bytes is None:
+        return _report(result, _MOST_ROWS[0])
+    report = largest_that_fits(
+        _MOST_ROWS, partial(_report, result), lambda text: len(text.encode()) <= max_bytes
+    )
+    return report if len(report.encode()) <= max_bytes else _cut(report, max_bytes)
+
+
+def _report(result: SuiteResult, most: int) -> str:
+    note = f"\n_Lists were cut to their {most} worst rows to fit the size limit._\n"
+    return "\n\n".join(_blocks(result, most)) + "\n" + (note if most < _MOST_ROWS[0] else "")
 
 
 def _cut(report: str, max_bytes: int) -> str:
