@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
+from evalsmith.base.redaction import Secrets
 from evalsmith.errors import InputError
 from evalsmith.files.documents import json_lines
 from evalsmith.files.json_text import parse_json
 from evalsmith.files.sources import File
-from evalsmith.recorder.calls import Reply
-from evalsmith.recorder.redaction import Secrets
+from evalsmith.recorder.target import Reply
 from evalsmith.suite.recordings import Kind
 from evalsmith.text import clip, quote
 from evalsmith.traces.answers import read_answers

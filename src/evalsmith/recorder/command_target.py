@@ -9,10 +9,8 @@ from typing import Any
 from evalsmith.base.json_values import as_text
 from evalsmith.errors import InputError, RecordError
 from evalsmith.recorder.answers import value_in
-from evalsmith.recorder.calls import Reply, timed_out
-from evalsmith.recorder.interpreter import find_program
-from evalsmith.recorder.processes import Processes, TooMuchOutputError
-from evalsmith.recorder.target import Target
+from evalsmith.recorder.processes import Processes, TooMuchOutputError, find_program
+from evalsmith.recorder.target import Reply, Target, timed_out
 from evalsmith.text import quote
 
 

@@ -3,21 +3,24 @@
 import asyncio
 import copy
 import json
-from collections.abc import Callable, Coroutine, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+import os
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from threading import Thread
 from typing import Any
 
+from anyio.from_thread import start_blocking_portal
+
 from evalsmith.api.arguments import Data, PathLike, folder_of, options_of
 from evalsmith.base import parse
+from evalsmith.base.redaction import Secrets
 from evalsmith.errors import InputError
 from evalsmith.files.documents import FORMAT_BY_SUFFIX, load
 from evalsmith.files.sources import File, Folder, Source
 from evalsmith.recorder.answers import cleaned, reply_fields, row_of
-from evalsmith.recorder.calls import Call, FirstCalls, Reply, in_rounds, timed_out
-from evalsmith.recorder.redaction import Secrets
+from evalsmith.recorder.target import Call, FirstCalls, Reply, in_rounds, timed_out
 from evalsmith.recorder.worker import attempt
 from evalsmith.store.options import RecordOptions
 from evalsmith.suite.recordings import Kind, case_inputs, plain_cases, query_texts
@@ -52,8 +55,15 @@ def record(
     is_run = kind == "retrieval"
     inputs = _query_texts(source) if is_run else case_inputs(plain_cases(source), source.label)
     calls, rows = in_rounds(inputs, trials), {}
-    first, secrets = FirstCalls(getattr(function, "__name__", "function"), calls), Secrets()
-    with _event_loop(timeout_seconds) as run:
+    first, secrets = (
+        FirstCalls(getattr(function, "__name__", "function"), calls),
+        Secrets(os.environ),
+    )
+    # The caller's thread may have a loop already, as in a notebook.
+    with start_blocking_portal() as portal:
+
+        def run(work: Awaitable[Any]) -> Any:
+            return portal.call(asyncio.wait_for, work, timeout_seconds)
 
         def answer(call: Call) -> Reply:
             given = partial(function, copy.deepcopy(inputs[call.id]))
@@ -88,38 +98,15 @@ def _kind_of(source: Source) -> Kind:
 
 
 def _query_texts(source: Source) -> dict[str, str]:
-    from evalsmith.retrieval.label_files import question_set
+    from evalsmith.retrieval.labels.files import question_set, read_rows
+    from evalsmith.retrieval.labels.side_files import read_queries
     from evalsmith.retrieval.loader import Loader
-    from evalsmith.retrieval.question_rows import read_rows
     from evalsmith.retrieval.readers.roles import QRELS
-    from evalsmith.retrieval.side_files import read_queries
 
     if read_rows(source, QRELS) or question_set(source):
         loader = Loader(Folder())
         return query_texts(loader.queries(None, loader.labels(source)))
     return query_texts(read_queries(source))
-
-
-@contextmanager
-def _event_loop(seconds: float | None) -> Iterator[Callable[[Coroutine[Any, Any, Any]], Any]]:
-    """Runs coroutines on one loop in a thread of its own, since the caller may have a loop."""
-    started: Future[asyncio.AbstractEventLoop] = Future()
-    finished = asyncio.Event()
-
-    async def serve() -> None:
-        started.set_result(asyncio.get_running_loop())
-        await finished.wait()
-
-    thread = Thread(target=lambda: asyncio.run(serve()), name="evalsmith-record", daemon=True)
-    thread.start()
-    loop = started.result()
-    try:
-        yield lambda work: asyncio.run_coroutine_threadsafe(
-            asyncio.wait_for(work, seconds), loop
-        ).result()
-    finally:
-        loop.call_soon_threadsafe(finished.set)
-        thread.join(1)
 
 
 def _within(seconds: float | None, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:

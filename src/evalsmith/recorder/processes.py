@@ -1,7 +1,9 @@
 """The processes of a target. Each leads a group of its own, and none outlives the recorder."""
 
 import asyncio
+import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,11 +11,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from evalsmith import limits
 from evalsmith.recorder import reaper
-from evalsmith.recorder.calls import TOO_LARGE
+from evalsmith.recorder.target import TOO_LARGE
 
 _KEPT_STDERR_BYTES = 16_000
 _GRACE_SECONDS = 2
@@ -39,18 +41,12 @@ class Process(asyncio.SubprocessProtocol):
         self._unshown = b""
         self._open_pipes = {1, 2}
         self._changed = asyncio.Event()
-        self.transports: list[asyncio.BaseTransport] = []
-        self.stdin: asyncio.WriteTransport | None = None
         self.exit_code: int | None = None
         self.has_ended = False
 
     def connection_made(self, transport: Any) -> None:
-        self.transports.append(transport)
-        self.stdin = transport.get_pipe_transport(0)
-        self.started(transport.get_pid())
-
-    def started(self, pid: int) -> None:
-        self.pid = pid
+        self._transport, self.pid = transport, transport.get_pid()
+        self._stdin = transport.get_pipe_transport(0)
         self._owner.started(self)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -71,10 +67,7 @@ class Process(asyncio.SubprocessProtocol):
         self._end_once_read()
 
     def process_exited(self) -> None:
-        self.exited(cast(Any, self.transports[0]).get_returncode())
-
-    def exited(self, code: int) -> None:
-        self.exit_code = code
+        self.exit_code = self._transport.get_returncode()
         reaper.kill_group(self.pid)
         # A process that escaped the group may hold the pipes open.
         asyncio.get_running_loop().call_later(_GRACE_SECONDS, self._end)
@@ -87,19 +80,16 @@ class Process(asyncio.SubprocessProtocol):
     def _end(self) -> None:
         if not self.has_ended:
             self.has_ended = True
-            self.close_stdin()
-            for transport in self.transports:
-                transport.close()
+            self._transport.close()
             self._changed.set()
             self._owner.ended(self)
 
     def send(self, data: bytes) -> None:
-        if self.stdin and not self.stdin.is_closing():
-            self.stdin.write(data)
+        if not self._stdin.is_closing():
+            self._stdin.write(data)
 
     def close_stdin(self) -> None:
-        if self.stdin:
-            self.stdin.close()
+        self._stdin.close()
 
     async def _more(self) -> None:
         self._changed.clear()
@@ -171,20 +161,11 @@ class Processes:
         )
 
     async def start(
-        self,
-        command: Sequence[str],
-        folder: Path,
-        environment: Mapping[str, str],
-        kept_fds: Sequence[int] = (),
+        self, command: Sequence[str], folder: Path, environment: Mapping[str, str]
     ) -> Process:
         """Raises OSError."""
         _, process = await asyncio.get_running_loop().subprocess_exec(
-            lambda: Process(self),
-            *command,
-            cwd=folder,
-            env=environment,
-            pass_fds=kept_fds,
-            **_OWN_GROUP,
+            lambda: Process(self), *command, cwd=folder, env=environment, **_OWN_GROUP
         )
         return process
 
@@ -203,11 +184,7 @@ class Processes:
 
     async def stop(self, *, gently: bool) -> None:
         """A worker whose input closes exits by itself, and its libraries get to clean up."""
-        family: list[Any] = []
-        for process in self._running:
-            # Forked workers come after their server, whose descendants include theirs.
-            if all(member.pid != process.pid for member in family):
-                family += reaper.descendants(process.pid)
+        family = [child for each in self._running for child in reaper.descendants(each.pid)]
         try:
             if gently:
                 for process in self._running:
@@ -225,3 +202,10 @@ class Processes:
             async with asyncio.timeout(_GRACE_SECONDS):
                 for process in list(self._running):
                     await process.wait()
+
+
+def find_program(name: str, folder: Path) -> str | None:
+    """A name with a slash is a path from `folder`. Links stay: they make a virtual environment."""
+    is_path = "/" in name or os.sep in name
+    found = shutil.which(str(folder.absolute() / Path(name).expanduser()) if is_path else name)
+    return str(Path(found).absolute()) if found else None

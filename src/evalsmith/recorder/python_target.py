@@ -9,23 +9,25 @@ import json
 import os
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from evalsmith.errors import RecordError
+from evalsmith.errors import InputError, RecordError
 from evalsmith.recorder import worker
 from evalsmith.recorder.answers import reply_fields
-from evalsmith.recorder.calls import Reply, timed_out
-from evalsmith.recorder.forking import ForkServer
-from evalsmith.recorder.interpreter import find_interpreter
-from evalsmith.recorder.processes import Process, Processes, TooMuchOutputError
-from evalsmith.recorder.target import Target
+from evalsmith.recorder.processes import Process, Processes, TooMuchOutputError, find_program
+from evalsmith.recorder.target import Reply, Target, timed_out
+from evalsmith.settings import variable
+from evalsmith.text import quote
 from evalsmith.traces import plain
 
 _LEAST_IMPORT_SECONDS = 30
 # More would only slow each other down, and the calls may be over before they are needed.
 _STARTING_AT_ONCE = max(os.cpu_count() or 1, 8)
+# pipx and `uv tool` leave these in the environments that they make for one command.
+_TOOL_RECEIPTS = ("pipx_metadata.json", "uv-receipt.toml")
 
 
 @dataclass
@@ -40,7 +42,6 @@ class PythonTarget(Target):
         self._home = homes[0] if homes else Path.cwd()
         self._command = [self.interpreter.path, "-u", worker.__file__, plain.__file__]
         self._environment = {"PYTHONIOENCODING": "utf-8:backslashreplace", **os.environ}
-        self._forks: ForkServer | None = None
         self._setup = {
             "function": self.options.python,
             "folders": list(map(str, folders)),
@@ -53,10 +54,6 @@ class PythonTarget(Target):
         self._may_start = asyncio.Semaphore(_STARTING_AT_ONCE)
         self._starting: set[asyncio.Task[None]] = set()
         self._workers, self._has_shrunk = concurrency, False
-        # macOS's own libraries do not survive a fork, and Windows has none.
-        if concurrency > 1 and sys.platform == "linux":
-            self._forks = ForkServer(self._processes)
-            await self._forks.open(self._command, self._home, self._environment)
         # The first starts alone, in case the import builds an index or fills a cache.
         self._idle.put_nowait(await self._start())
         for _ in range(concurrency - 1):
@@ -66,8 +63,6 @@ class PythonTarget(Target):
         for task in self._starting:
             task.cancel()
         await asyncio.gather(*self._starting, return_exceptions=True)
-        if self._forks:
-            self._forks.close()
         await self._processes.stop(gently=finished)
 
     async def call(self, value: Any) -> Reply:
@@ -121,14 +116,9 @@ class PythonTarget(Target):
         await process.wait()
         return reply, False
 
-    async def _new_process(self) -> Process:
-        if self._forks and (process := await self._forks.fork()):
-            return process
-        return await self._processes.start(self._command, self._home, self._environment)
-
     async def _start(self) -> Process:
         try:
-            process = await self._new_process()
+            process = await self._processes.start(self._command, self._home, self._environment)
         except OSError as error:
             raise RecordError(f"{self.interpreter} cannot be started: {error.strerror}.") from None
         seconds = max(self.options.timeout_seconds, _LEAST_IMPORT_SECONDS)
@@ -160,3 +150,55 @@ class PythonTarget(Target):
             elif not self._has_shrunk:
                 self._has_shrunk = True
                 self.tell(f"Fewer calls run at once, since in another worker {error}")
+
+
+class Interpreter(NamedTuple):
+    path: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.path} ({self.reason})"
+
+
+def find_interpreter(named: str | None, folder: Path) -> Interpreter:
+    """`named` is a program, a path to one or a virtual environment, from `folder`."""
+    if named is None:
+        return next(_candidates(folder))
+    path = _python_in(folder / named) or find_program(named, folder)
+    if path is None:
+        raise InputError(f"the Python interpreter {quote(named, 200)} was not found.")
+    return Interpreter(path, "as named")
+
+
+def _candidates(folder: Path) -> Iterator[Interpreter]:
+    is_base = variable("CONDA_DEFAULT_ENV") == "base"
+    active = variable("VIRTUAL_ENV") or (None if is_base else variable("CONDA_PREFIX"))
+    is_ours = active is not None and Path(active).resolve() == Path(sys.prefix).resolve()
+    # The user may have activated evalsmith's environment only to get the command.
+    if active and not is_ours and (python := _python_in(Path(active))):
+        yield Interpreter(python, "the active environment")
+    for place in (*_project_folders(folder.resolve()), *_project_folders(Path.cwd())):
+        for environment in (place / ".venv", place / "venv"):
+            if python := _python_in(environment):
+                yield Interpreter(python, f"the project's {environment.name}")
+    if any(Path(sys.prefix, name).exists() for name in _TOOL_RECEIPTS):
+        for name in ("python", "python3") if os.name == "nt" else ("python3", "python"):
+            if python := find_program(name, folder):
+                yield Interpreter(python, "the first on PATH")
+    yield Interpreter(sys.executable, "evalsmith's own")
+
+
+def _project_folders(folder: Path) -> list[Path]:
+    """`folder`, and those above it as far as the top of its project."""
+    upwards = [folder, *folder.parents]
+    for marker in (".git", "pyproject.toml"):
+        for height, place in enumerate(upwards):
+            if (place / marker).exists():
+                return upwards[: height + 1]
+    return [folder]
+
+
+def _python_in(environment: Path) -> str | None:
+    names = ("Scripts/python.exe", "python.exe") if os.name == "nt" else ("bin/python",)
+    paths = (environment.absolute() / name for name in names)
+    return next((str(path) for path in paths if path.is_file()), None)

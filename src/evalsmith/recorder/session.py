@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from evalsmith.base.redaction import HIDDEN, Secrets
 from evalsmith.calls.expected import AgentCase
 from evalsmith.cases.case import read_cases
 from evalsmith.errors import EvalsmithError, InputError
@@ -15,12 +16,18 @@ from evalsmith.files.sources import Folder
 from evalsmith.files.writing import write_whole
 from evalsmith.prompts.options import GoldenCase
 from evalsmith.recorder.answers import cleaned, row_of
-from evalsmith.recorder.calls import FIRST_CALLS, Call, FirstCalls, Reply, in_rounds
 from evalsmith.recorder.command_target import CommandTarget
 from evalsmith.recorder.journal import Journal
 from evalsmith.recorder.python_target import PythonTarget
-from evalsmith.recorder.redaction import HIDDEN, Secrets
-from evalsmith.recorder.target import Target, call_all
+from evalsmith.recorder.target import (
+    FIRST_CALLS,
+    Call,
+    FirstCalls,
+    Reply,
+    Target,
+    call_all,
+    in_rounds,
+)
 from evalsmith.report.files import protect_inputs
 from evalsmith.store.rows import Contents, Row, read_recording, short_hash
 from evalsmith.suite.file import Suite
@@ -109,7 +116,7 @@ class _Job:
             read_cases(project.folder.file(recording.inputs[0]), shape)
         self.wanted = project.wanted(recording)
         old = self._old_contents()
-        self.secrets = Secrets()
+        self.secrets = Secrets(os.environ)
         self._gather(old.rows if self._keeps_old_rows else [])
         # One that is up to date needs no key, program or interpreter.
         self.target = self._target() if self.calls else None

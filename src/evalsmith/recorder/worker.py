@@ -13,13 +13,10 @@ if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
     del sys.path[0]
 
 import asyncio
-import gc
 import importlib.machinery
 import importlib.util
 import json
 import os
-import signal
-import socket
 import time
 import traceback
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
@@ -118,37 +115,8 @@ def _load(name: str) -> tuple[Any, str | None]:
     return found, file
 
 
-def _fork_on_request(channel: socket.socket) -> None:
-    """Returns only in a new worker, whose standard streams are then the pipes that were sent."""
-
-    def report_endings(options: int) -> None:
-        with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, options))[0]:
-                os.write(1, b"ended %d %d\n" % (ended[0], os.waitstatus_to_exitcode(ended[1])))
-
-    signal.signal(signal.SIGCHLD, lambda *_: report_endings(os.WNOHANG))
-    # The collector then leaves the shared memory alone.
-    gc.freeze()
-    while pipes := socket.recv_fds(channel, 1, 3)[1]:
-        if is_worker := os.fork() == 0:
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            os.setsid()
-            os.write(1, b"\nstarted %d\n" % os.getpid())
-            for stream, pipe in enumerate(pipes):
-                os.dup2(pipe, stream)
-        for pipe in pipes:
-            os.close(pipe)
-        if is_worker:
-            return
-    report_endings(0)
-    sys.exit()
-
-
-def main(plain_path: str, fork_channel: str | None = None) -> None:
+def main(plain_path: str) -> None:
     to_plain = _load_to_plain(plain_path)
-    if fork_channel:
-        with socket.socket(fileno=int(fork_channel)) as channel:
-            _fork_on_request(channel)
     del sys.argv[1:]
     # The pipes move out of the function's way: what it prints goes to stderr, and it reads nothing.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")

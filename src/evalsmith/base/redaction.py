@@ -1,8 +1,8 @@
 """Keep headers and the environment's secrets out of recordings and messages."""
 
 import json
-import os
 import re
+from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -24,42 +24,48 @@ _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _PUBLIC_HEADERS = re.compile(r"(?i)accept(-\w+)?|content-\w+|user-agent")
 # A short word or number cannot be told from what an answer says anyway.
 _ORDINARY = re.compile(r".{0,7}|[a-zA-Z]{,11}|[\d.-]{,11}")
+# Local servers take any key, such as "x". Hiding that would garble every word.
 _SHORTEST = 4
 
 
 class Secrets:
     """Values to hide, each with its name. `found` counts the answers that held each."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[str, str]) -> None:
         self._names: dict[str, str] = {}
         # Each as it would stand inside a JSON string.
         self._escaped: set[bytes] = set()
         self._pattern: re.Pattern[str] | None = None
         self.found: Counter[str] = Counter()
-        self.add_environment(os.environ)
+        self.add_environment(environment)
 
     def add_environment(self, variables: Mapping[str, str]) -> None:
         for name, value in variables.items():
             values = [value.strip()] if _is_secret(name) else []
             for secret in (*values, *_PASSWORD_IN_URL.findall(value)):
                 if not _ORDINARY.fullmatch(secret):
-                    self._add(name, secret)
+                    self.add(name, secret)
 
     def add_setting(self, name: str, value: str) -> None:
         """A secret that the target is given is hidden however ordinary it looks."""
         if _is_secret(name):
-            self._add(name, value)
+            self.add(name, value)
 
     def add_header(self, name: str, value: str, variables: Iterable[str | None]) -> None:
         if _PUBLIC_HEADERS.fullmatch(name):
             return
         # "Bearer TOKEN" and "a=1; b=2" may be echoed in parts.
         parts = [value.partition(" ")[2], *re.findall(r"=([^;\s]{8,})", value)]
-        for part in (value, *parts * _is_secret(name), *filter(None, variables)):
+        for part in (value, *(parts if _is_secret(name) else ()), *filter(None, variables)):
             if _is_secret(name) or not _ORDINARY.fullmatch(part):
-                self._add(f"the header {name}", part.strip())
+                self.add(f"the header {name}", part.strip())
 
-    def _add(self, name: str, value: str) -> None:
+    def add_login(self, user: str, password: str) -> None:
+        """The credentials in an address, and the form in which a client sends them."""
+        self.add("password", password or user)
+        self.add("password", b64encode(f"{user}:{password}".encode()).decode())
+
+    def add(self, name: str, value: str) -> None:
         if len(value) < _SHORTEST or value in self._names:
             return
         encoded = value.encode(errors="replace")
