@@ -13,7 +13,7 @@ from support import write
 import evalsmith
 from evalsmith.report import render
 from evalsmith.report.html.data import Limits
-from evalsmith.suite.against_result import Against
+from evalsmith.suite.results import Against
 from evalsmith.text import printable
 
 FORMATS = ("table", "markdown")

@@ -205,7 +205,7 @@ def test_a_bug_is_an_internal_error_that_tells_only_the_log(session, monkeypatch
     def broken(*_):
         raise KeyError("private detail")
 
-    monkeypatch.setattr("evalsmith.api.suites.read_suite", broken)
+    monkeypatch.setattr("evalsmith.api.suites.run", broken)
     result = session.call_tool("run_suite", {})
     assert result.is_error
     assert result.content[0].text.startswith("InternalError: KeyError")

@@ -15,7 +15,8 @@ from evalsmith.report import render
 from evalsmith.report.files import protect_inputs, withdraw_reports
 from evalsmith.report.markdown import render_markdown
 from evalsmith.settings import JudgeSettings
-from evalsmith.suite.runner import read_suite, run
+from evalsmith.suite.file import Suite
+from evalsmith.suite.runner import run
 from evalsmith.text import clip, printable
 
 
@@ -53,7 +54,7 @@ def _step() -> int:
 def _evaluate(summary: bool, comment: bool) -> int:
     reports = inputs.report_files()
     file = Folder().file(inputs.config())
-    suite = read_suite(file)
+    suite = Suite.read(file)
     protect_inputs(
         [Path(report.path) for report in reports], [*suite.paths(file.folder()), file.path]
     )

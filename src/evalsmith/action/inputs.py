@@ -7,8 +7,7 @@ from evalsmith.base import parse
 from evalsmith.errors import InputError
 from evalsmith.report import FORMATS, format_for
 from evalsmith.settings import variable
-from evalsmith.suite.file import Revision
-from evalsmith.suite.gates import parse_assignments
+from evalsmith.suite.file import Revision, parse_assignments
 from evalsmith.text import quote, suggest
 
 

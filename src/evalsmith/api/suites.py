@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import SerializeAsAny
 from pydantic.alias_generators import to_camel
@@ -11,7 +11,7 @@ from pydantic.json_schema import SkipJsonSchema
 from evalsmith.api.arguments import Data, PathLike, folder_of, plain
 from evalsmith.base import Id, Result, ResultWarning, hidden, parse
 from evalsmith.base.results import Verdict
-from evalsmith.base.section import Section
+from evalsmith.base.section import Finding
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
@@ -20,11 +20,10 @@ from evalsmith.prompts.results import RegressionResult
 from evalsmith.report import render
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.settings import DEFAULT_SUITE, JudgeSettings
-from evalsmith.suite.gates import Gates
-from evalsmith.suite.results import SuiteResult
-from evalsmith.suite.runner import example_folder, read_suite, run
-from evalsmith.suite.saved import read_section, require_consistent
-from evalsmith.suite.sections import SECTIONS
+from evalsmith.suite.file import Gates, Suite
+from evalsmith.suite.results import RESULTS, SuiteResult
+from evalsmith.suite.runner import example_folder, run
+from evalsmith.suite.saved import read_section, require_consistent, require_scores
 from evalsmith.suite.verdict import decide
 
 Format = Literal["markdown", "json", "junit", "html", "table", "csv"]
@@ -36,12 +35,20 @@ class Report(Verdict):
     content: str
     result: SkipJsonSchema[SuiteResult | None] = hidden()
 
+    def why_not_passed(self) -> list[Finding] | list[str]:
+        if self.result is not None:
+            return self.result.findings
+        return [] if self.passed else [self.content]
+
 
 class SuiteRun(Verdict):
     passed: bool
     format: Format
     report: str
     suite: SuiteResult
+
+    def why_not_passed(self) -> list[Finding]:
+        return self.suite.findings
 
 
 class Explanation(Result):
@@ -76,16 +83,16 @@ def apply_gates(
 ) -> SuiteResult:
     """`generate_report` without the rendering. `results` go by their keys in JSON."""
     sections = {
-        key: value
-        if isinstance(value, kind.result)
-        else read_section(key, Folder().source(value, key))
-        for key, kind in SECTIONS.items()
+        key: value if isinstance(value, kind) else read_section(key, Folder().source(value, key))
+        for key, kind in RESULTS.items()
         if (value := results.get(key)) is not None
     }
     if not sections and not gates:
-        raise InputError(f"there is nothing to report. Give at least one of {', '.join(SECTIONS)}.")
+        raise InputError(f"there is nothing to report. Give at least one of {', '.join(RESULTS)}.")
     require_consistent(sections)
-    return decide(parse(Id, name, "name"), parse(Gates, plain(gates or {}), "gates"), sections)
+    minimums = parse(Gates, plain(gates or {}), "gates")
+    require_scores(sections, minimums)
+    return decide(parse(Id, name, "name"), minimums, sections)
 
 
 def run_suite(
@@ -126,7 +133,7 @@ def check_suite(
     is_example = config is None and against is None and not os.path.lexists(file.path)
     if is_example:
         file = Folder(example_folder()).file(DEFAULT_SUITE)
-    suite, folder = read_suite(file), file.folder()
+    suite, folder = Suite.read(file), file.folder()
     result = run(suite, folder, plain(gates), plain(max_drop), judge_settings, against)
     if is_example:
         message = (
@@ -153,18 +160,3 @@ def explain(
     )
     details = result.details(wanted)
     return Explanation(id=wanted, details=details, report=render_details(wanted, details))
-
-
-def failure_report(result: Verdict) -> str | None:
-    """The failing part of the terminal report, or None if `result` passed."""
-    from evalsmith.report.terminal import render_table
-
-    whole: Any = result.result if isinstance(result, Report) else getattr(result, "suite", result)
-    if isinstance(result, Section):
-        key = next(key for key, kind in SECTIONS.items() if isinstance(result, kind.result))
-        whole = decide("evalsmith", {}, {key: result})
-        if whole.verdicts[key].passed is None:
-            return (
-                "No gate is set, so there is no verdict. Give `max_drop`, or use generate_report."
-            )
-    return None if whole.passed else render_table(whole, failing_only=True)

@@ -1,6 +1,8 @@
 """Base classes for results, and how their numbers are reported."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
@@ -97,10 +99,12 @@ class Verdict(Result):
             "`result.passed`, or call `result.assert_passed()`."
         )
 
-    def assert_passed(self) -> None:
-        """Raise AssertionError, with the failing part of the terminal report, unless it passed."""
-        from evalsmith.api.suites import failure_report
+    @abstractmethod
+    def why_not_passed(self) -> Sequence[object]:
+        """Each cause, to be printed. It is empty if the result passed."""
 
+    def assert_passed(self) -> None:
+        """Raise AssertionError, with each cause and its worst rows, unless it passed."""
         __tracebackhide__ = True
-        if report := failure_report(self):
-            raise AssertionError(report)
+        if causes := self.why_not_passed():
+            raise AssertionError("\n".join(map(str, causes)))

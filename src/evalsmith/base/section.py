@@ -18,10 +18,13 @@ from evalsmith.base.results import (
     Verdict,
     hidden,
     optional,
+    round_difference,
+    round_score,
+    score_text,
 )
 from evalsmith.base.shortening import Shortenable
 from evalsmith.base.tags import ScoreName
-from evalsmith.text import abridge
+from evalsmith.text import abridge, printable
 
 T = TypeVar("T")
 Tone = Literal["pass", "fail", "warn"]
@@ -55,6 +58,23 @@ class Change(Result):
     delta: Delta
     max_drop: float | None = optional("The largest fall that passes, if this score is gated.")
 
+    def gate(self, coverage: Coverage) -> "Gate":
+        """Its drop limit. One that could not have failed is not met."""
+        drop, limit, unearned = 0 - round_difference(self.delta.mean), self.max_drop or 0, None
+        if drop <= limit and 2 * coverage.compared < coverage.total:
+            unearned = f"the baseline has only {coverage}"
+        elif drop <= limit and round_score(self.baseline) <= limit:
+            unearned = f"the baseline scores only {score_text(self.baseline)}"
+        return Gate(
+            metric=f"{self.metric} drop",
+            kind="maxDrop",
+            threshold=limit,
+            actual=drop,
+            passed=drop <= limit and not unearned,
+            coverage=coverage,
+            unearned=unearned,
+        )
+
     def urgency(self) -> tuple[bool, bool, float]:
         """Failed limits come first, then those that held, then the rest by how far they fell."""
         limit = self.max_drop
@@ -66,6 +86,7 @@ class Gate(Result):
     """A minimum on a score or, with `kind` maxDrop, a maximum on its fall from the baseline."""
 
     metric: str
+    section: str = Field("", description="The key of the section that has the score.")
     kind: Literal["maxDrop"] | None = optional()
     threshold: float
     actual: float | None = Field(description="As reported; null if the run has no such score.")
@@ -78,6 +99,13 @@ class Gate(Result):
     def score_name(self) -> str:
         """The score that it watches: `ndcg@10` for the gate `ndcg@10 drop`."""
         return self.metric.removesuffix(" drop") if self.kind else self.metric
+
+    def failure(self) -> str:
+        if self.unearned:
+            return f"{self.metric} proves nothing: {self.unearned}"
+        if self.kind == "maxDrop":
+            return f"{self.score_name} fell by {self.actual:.4f}, more than {self.threshold:.10g}"
+        return f"{self.metric} is {self.actual:.4f}, below {self.threshold:.10g}"
 
 
 class Example(Result):
@@ -97,6 +125,10 @@ class Finding(Result):
     explanation: str
     examples_title: str | None = optional()
     examples: list[Example] = Field(default_factory=list)
+
+    def __str__(self) -> str:
+        rows = (f"{example.id}: {example.detail}" for example in self.examples)
+        return "\n  ".join(map(printable, [self.title, f"{self.label}. {self.explanation}", *rows]))
 
 
 def examples(rows: Iterable[tuple[str, str]]) -> list[Example]:
@@ -224,6 +256,18 @@ class Section(Verdict, Shortenable):
     def contradictions(self) -> Iterable[str]:
         """Where a result that came back from a caller is kinder than its own rows."""
         return ()
+
+    def why_not_passed(self) -> list[object]:
+        if self.passed:
+            return []
+        gates = (change.gate(coverage) for change, coverage in self.drops())
+        causes = [
+            *(f"{gate.failure()}{self.explain(gate)}" for gate in gates if not gate.passed),
+            *(self.failures(gated=False) or ()),
+            *(warning.message for warning in self.warnings if warning.blocking),
+        ]
+        no_gate = "No gate is set, so there is no verdict. Give `max_drop`, or use generate_report."
+        return causes or [no_gate if self.passed is None else f"It compared {self.coverage()}."]
 
     def set_verdict(self, passed: bool | None) -> None:
         self.passed = passed

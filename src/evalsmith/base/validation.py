@@ -136,6 +136,16 @@ def _tags_of(model: type[BaseModel]) -> tuple[Any, ...]:
     return get_args(field.annotation) if field else ()
 
 
+def fields_of_type(model: type[BaseModel], base: type[T]) -> dict[str, type[T]]:
+    """The fields of `model` that hold some kind of `base`, by their keys in JSON."""
+    return {
+        field.alias or name: kind
+        for name, field in model.model_fields.items()
+        for kind in _models_in(field.annotation)
+        if issubclass(kind, base)
+    }
+
+
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation

@@ -30,7 +30,8 @@ _STARTER_FILES = (".py", ".yaml", ".md")
 
 def open_suite(config: str | None, *, example: bool = False) -> "tuple[Suite, Folder]":
     from evalsmith.files.sources import Folder
-    from evalsmith.suite.runner import example_folder, read_suite
+    from evalsmith.suite.file import Suite
+    from evalsmith.suite.runner import example_folder
 
     if config is None and not example and not Path(DEFAULT_SUITE).exists():
         raise InputError(
@@ -39,7 +40,7 @@ def open_suite(config: str | None, *, example: bool = False) -> "tuple[Suite, Fo
         )
     here = Folder(example_folder()) if example else Folder()
     file = here.file(DEFAULT_SUITE if config is None else config)
-    return read_suite(file), file.folder()
+    return Suite.read(file), file.folder()
 
 
 _against_option = click.option(

@@ -147,7 +147,7 @@ def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[...,
         against: str | None = None,
         **arguments: Any,
     ) -> int:
-        from evalsmith.suite.gates import parse_assignments
+        from evalsmith.suite.file import parse_assignments
         from evalsmith.suite.runner import run
 
         if any(not text.strip() or text.strip()[0] == "#" for text in fail_under + max_drop):

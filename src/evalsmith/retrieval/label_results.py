@@ -38,8 +38,6 @@ class LabelCheck(Verdict):
         description="Files of the folder that are not text."
     )
 
-    def assert_passed(self) -> None:
-        __tracebackhide__ = True
-        if not self.passed:
-            rows = (f"{p.query_id}: {p.problem}: {quote(p.quote, 120)}" for p in self.problems[:20])
-            raise AssertionError("\n".join([self.summary, *map(printable, rows)]))
+    def why_not_passed(self) -> list[str]:
+        rows = (f"{p.query_id}: {p.problem}: {quote(p.quote, 120)}" for p in self.problems[:20])
+        return [] if self.passed else [self.summary, *map(printable, rows)]

@@ -93,7 +93,7 @@ class Loader:
             )
         return Run(
             source,
-            self._mapper(chunks),
+            self._mapper(chunks, own.folder or self.folder),
             is_chunked=chunks is not None,
             counts_chunks=chunks is not None and chunks.count == "chunks",
             drops_self_hits=options.drop_self_hits,
@@ -120,9 +120,9 @@ class Loader:
             return known if known and known.is_data_set else read_rows(source, RUN)
         return self._once(key, lambda: read_rows(source, QRELS), source)
 
-    def _mapper(self, chunks: Chunks | None) -> ChunkMapper | None:
+    def _mapper(self, chunks: Chunks | None, folder: Folder) -> ChunkMapper | None:
         if chunks and chunks.map:
-            file = self.folder.file(chunks.map)
+            file = folder.file(chunks.map)
             return self._once(("map", _identity(file)), lambda: by_map(file))
         if chunks and (separator := chunks.separator):
             return self._once(("separator", separator), lambda: by_separator(separator))

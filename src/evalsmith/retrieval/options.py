@@ -12,6 +12,7 @@ from evalsmith.files.sources import (
     DataFile,
     FileReference,
     FileReferences,
+    Folder,
     Inline,
     OrderBy,
     inline,
@@ -73,10 +74,14 @@ class OwnRun(NamedTuple):
 
     given: object
     chunks: Chunks | None
+    # Where `chunks.map` is, if not beside the labels.
+    folder: Folder | None = None
 
 
 def baseline_run(given: Any, inherited: Chunks | None) -> OwnRun:
     """A baseline may name its own `chunks` beside its `path` or `data`."""
+    if isinstance(given, OwnRun):
+        return given
     if isinstance(given, OwnChunks):
         return OwnRun(given, given.chunks_or(inherited))
     is_data = isinstance(given, Inline)

@@ -12,8 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from evalsmith import api, limits
 from evalsmith.base.section import Section
-from evalsmith.suite.results import SuiteResult
-from evalsmith.suite.sections import SECTIONS
+from evalsmith.suite.results import SuiteResult, key_of
 
 EXTENSION = "io.modelcontextprotocol/ui"
 MIME_TYPE = "text/html;profile=mcp-app"
@@ -52,8 +51,7 @@ def with_data(reply: types.CallToolResult, result: Section | SuiteResult) -> typ
     from evalsmith.report.html import DATA_KEY, packed_data
 
     if isinstance(result, Section):
-        key = next(key for key, kind in SECTIONS.items() if isinstance(result, kind.result))
-        result = api.apply_gates({key: result}, "evalsmith", None)
+        result = api.apply_gates({key_of(result): result}, "evalsmith", None)
     packed = packed_data(result, limits.APP_CHARACTERS)
     return reply if packed is None else reply.model_copy(update={"meta": {DATA_KEY: packed}})
 

@@ -28,8 +28,7 @@ from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.server.notation import explained, keys, kinds
 from evalsmith.server.shortening import DEFAULT_LIMIT
 from evalsmith.server.twins import MAY_BE_JSON, Data, Path, Twins, data, path_to
-from evalsmith.suite.file import Revision
-from evalsmith.suite.gates import Gates
+from evalsmith.suite.file import Gates, Revision
 
 # The client holds these results' schemas already, as those of the other tools' outputs.
 _AS_RETURNED = WithJsonSchema({"type": "object"})

@@ -1,154 +1,102 @@
-"""Take each section's baseline from git: its own recording, at the merge base."""
+"""Take each section's baseline from git: its own output, at the merge base."""
 
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
 
 from evalsmith.base import ResultWarning
 from evalsmith.base.section import Section
 from evalsmith.cases.results import CasesResult
 from evalsmith.errors import InputError
-from evalsmith.files.sources import DataFile, File, Folder
-from evalsmith.retrieval.options import BaselineFile, Chunks
+from evalsmith.files.sources import File
 from evalsmith.store.git import GitError
 from evalsmith.store.history import AbsentError, Base, Commit, CommittedFolder
 from evalsmith.store.rows import answers_in
-from evalsmith.suite.against_result import Against, Removal
-from evalsmith.suite.file import Suite
+from evalsmith.suite.file import SECTIONS, Suite
+from evalsmith.suite.protocol import Main, Run, SectionOptions
 from evalsmith.suite.recordings import Project, Recording, recordings_of
-from evalsmith.suite.removals import has_other_ids, removals, shared_ids
-from evalsmith.suite.sections import section_of
+from evalsmith.suite.removals import has_same_labels, removals, shared_ids
+from evalsmith.suite.results import Against, Removal
 from evalsmith.text import quote
 
-_SECTION_KEY = re.compile(rb"""(?m)(^|[{,]\s*)["']?(retrieval|agent|prompts)["']?\s*:""")
-
-
-class _Slot(NamedTuple):
-    """A section that takes a baseline: its keys in the suite and the result, and its file's key."""
-
-    name: str
-    result_key: str
-    file_key: str
-
-    def file_in(self, suite: Suite) -> DataFile | None:
-        return getattr(getattr(suite, self.name), self.file_key, None)
-
-    def recording_in(self, suite: Suite) -> Recording | None:
-        return next((r for r in recordings_of(suite) if r.kind == r.name == self.name), None)
-
-
-_SLOTS = (
-    _Slot("retrieval", "retrieval", "run"),
-    _Slot("agent", "agentCases", "traces"),
-    _Slot("prompts", "regression", "candidate"),
-)
-
-
-class _Committed(BaselineFile):
-    """A reference to a file that has been read from git already."""
-
-    found: Any
-
-    @classmethod
-    def to(cls, file: File, **more: Any) -> "_Committed":
-        return cls.model_construct(path=file.label, found=file, **more)
-
-
-@dataclass(frozen=True)
-class _FolderWithHistory(Folder):
-    def file(self, reference: "str | os.PathLike[str] | DataFile") -> File:
-        found: File = (
-            reference.found if isinstance(reference, _Committed) else super().file(reference)
-        )
-        return found
+_SECTION_KEY = re.compile(rf"""(?m)(^|[{{,]\s*)["']?({"|".join(SECTIONS)})["']?\s*:""".encode())
 
 
 class Baselines:
-    """`suite`, `folder` and `drops` are today's, with each baseline that git has put in place."""
+    """What the merge base has for each section of today's suite."""
 
     def __init__(self, now: Project, base: Base, drops: Mapping[str, float]) -> None:
         self.now, self.base = now, base
-        self.suite, self.drops = now.suite.model_copy(), dict(drops)
-        self.folder = _FolderWithHistory(now.folder.path, now.folder.root, now.folder.label)
         self.result = Against(revision=base.revision, commit=base.commit, baselines={})
-        # By each section's key in the result: what is wrong with its baseline.
+        self._mains: dict[str, Main] = {}
+        # What is wrong with a section's baseline.
         self._gaps: dict[str, str] = {}
-        self._limited: set[str] = set()
-        self.then = _earlier_project(now, Commit(base, now.folder.root), self.result)
-        for slot in _SLOTS:
-            if slot.file_in(now.suite):
-                self._take(slot)
-        if self.then:
-            self.result.removed += removals(self.then, now)
+        then = _earlier_project(now, Commit(base, now.folder.root), self.result)
+        for name, section in now.suite.sections().items():
+            if section.output():
+                self._take(name, section, then, section.drop_limits() | section.own(drops))
+        if then:
+            self.result.removed += removals(then, now)
         self.result.notes[:0] = self._notes()
 
-    def _take(self, slot: _Slot) -> None:
-        section = getattr(self.suite, slot.name).model_copy()
-        setattr(self.suite, slot.name, section)
-        reference = slot.file_in(self.then.suite) if self.then else None
-        if self.then is None or reference is None:
-            self.result.baselines[slot.name] = "new"
-            if section.baseline is None:
-                self.result.unchecked_limits += self._lift_limits(slot)
+    def _take(
+        self, name: str, section: SectionOptions, then: Project | None, limits: dict[str, float]
+    ) -> None:
+        old = then.suite.sections().get(name) if then else None
+        if not (then and old and (reference := old.output()) and (today := section.output())):
+            self.result.baselines[name] = "new"
+            if section.own_baseline() is None:
+                self.result.unchecked_limits += limits
             return
-        if section.baseline is not None:
-            self.result.notes.append(f"{slot.name}.baseline is not used: `against` replaces it.")
+        if section.own_baseline() is not None:
+            self.result.notes.append(f"{name}.baseline is not used: `against` replaces it.")
+        same_labels = has_same_labels(name, then, self.now)
         try:
-            file = self.then.folder.file(reference)
-            section.baseline = self._baseline(slot, file, self.then)
+            file = then.folder.file(reference)
+            if not same_labels and shared_ids(name, then, self.now) == 0:
+                raise AbsentError(
+                    f"{file.label} has none of today's ids. Keep some of the old ones until the "
+                    "new ones are merged."
+                )
         except AbsentError as error:
-            section.baseline = None
-            self.result.baselines[slot.name] = "missing"
-            self._gaps[slot.result_key] = f"{slot.name} has no baseline, since {error}"
-            self.result.unmet_limits |= self._lift_limits(slot)
+            self.result.baselines[name] = "missing"
+            self._gaps[name] = f"{name} has no baseline, since {error}"
+            self.result.unmet_limits |= limits
             return
-        today = self.now.folder.file(getattr(section, slot.file_key))
-        is_same = _same_answers(file, today)
-        self.result.baselines[slot.name] = "identical" if is_same else "different"
-        if problem := self._staleness(slot, self.then):
-            self._gaps[slot.result_key] = problem
-            if self._limits(slot):
-                self._limited.add(slot.result_key)
+        self._mains[name] = Main(then, old, file, same_labels)
+        is_same = _same_answers(file, self.now.folder.file(today))
+        self.result.baselines[name] = "identical" if is_same else "different"
+        if problem := self._staleness(name, then):
+            self._gaps[name] = problem
 
-    def _baseline(self, slot: _Slot, file: File, then: Project) -> _Committed:
-        if has_other_ids(slot.name, then, self.now):
-            raise AbsentError(
-                f"{file.label} has none of today's ids. Keep some of the old ones until the new "
-                "ones are merged."
+    def evaluate(self, name: str, section: SectionOptions, run: Run) -> dict[str, Section]:
+        """Run a section against main."""
+        state = self.result.baselines.get(name)
+        if main := self._mains.get(name):
+            run = run._replace(baseline=main.output, main=main)
+        elif state == "missing" or (state == "new" and run.baseline is None):
+            # Its drop limits would be an error. They are in `result` instead.
+            run = run._replace(baseline=None, drops={})
+            section = section.model_copy(update={"max_drop": {}})
+        results = section.evaluate(run)
+        if gap := self._gaps.get(name):
+            *_, result = results.values()
+            has_failures = isinstance(result, CasesResult) and (
+                result.failed_cases > result.number("known failure")
             )
-        old, section = getattr(then.suite, slot.name), getattr(self.suite, slot.name)
-        if slot.name != "retrieval":
-            return _Committed.to(file)
-        # Each run is ranked and chunked as its own suite says. Cut-offs count as today's do.
-        section.run = section.run.model_copy(
-            update={"order_by": section.run.order_by or section.order_by}
-        )
-        section.order_by = None
-        counted: Any = section.chunks.count if section.chunks else "documents"
-        if chunks := old.chunks or (Chunks(count=counted) if counted == "chunks" else None):
-            found = chunks.map and _Committed.to(then.folder.file(chunks.map))
-            chunks = chunks.model_copy(update={"map": found, "count": counted})
-        return _Committed.to(replace(file, order_by=file.order_by or old.order_by), chunks=chunks)
+            # A gap stops the PASS wherever a regression could hide in it.
+            blocking = bool(has_failures or run.drops or section.drop_limits()) or None
+            result.warnings.append(
+                ResultWarning(code="baseline_gap", message=gap, blocking=blocking)
+            )
+        return results
 
-    def _limits(self, slot: _Slot) -> dict[str, float]:
-        own: dict[str, float] = getattr(self.suite, slot.name).max_drop
-        return own | {n: v for n, v in self.drops.items() if section_of(n) == slot.result_key}
-
-    def _lift_limits(self, slot: _Slot) -> dict[str, float]:
-        """Take a section's drop limits out of the run, where they would be an error."""
-        limits = self._limits(slot)
-        getattr(self.suite, slot.name).max_drop = {}
-        self.drops = {name: v for name, v in self.drops.items() if name not in limits}
-        return limits
-
-    def _staleness(self, slot: _Slot, then: Project) -> str | None:
+    def _staleness(self, name: str, then: Project) -> str | None:
         """A baseline that was stale may be worse than the system that this branch changed."""
-        old, new = slot.recording_in(then.suite), slot.recording_in(self.now.suite)
+        old, new = _recording_of(name, then), _recording_of(name, self.now)
         try:
             if old is None or not (faults := then.faults(old)):
                 return None
@@ -174,7 +122,7 @@ class Baselines:
         revision, states = self.base.revision, self.result.baselines
         new = [name for name, state in states.items() if state == "new"]
         for name in new:
-            has_own = getattr(self.suite, name).baseline is not None
+            has_own = self.now.suite.sections()[name].own_baseline() is not None
             rules = "its own `baseline` is used" if has_own else "it has no baseline"
             yield f"{name} is new since {revision}, so {rules}."
         if limits := self.result.unchecked_limits:
@@ -186,17 +134,11 @@ class Baselines:
         if len(new) < len(states):
             yield f"Baselines are from {self.base.commit[:10]}, the merge base with {revision}."
 
-    def add_warnings(self, key: str, section: Section) -> None:
-        """A gap stops the PASS wherever a regression could hide in it."""
-        if not (gap := self._gaps.get(key)):
-            return
-        can_hide = key in self._limited or (
-            isinstance(section, CasesResult)
-            and section.failed_cases > section.number("known failure")
-        )
-        section.warnings.append(
-            ResultWarning(code="baseline_gap", message=gap, blocking=can_hide or None)
-        )
+
+def _recording_of(name: str, project: Project) -> Recording | None:
+    """A section may judge what another one records."""
+    output = project.suite.sections()[name].output()
+    return next((each for each in recordings_of(project.suite) if each.reference is output), None)
 
 
 def _same_answers(one: File, other: File) -> bool:
@@ -261,7 +203,7 @@ def _moved_project(
     for path in (path for path, entry in gone.items() if _SECTION_KEY.search(commit.blob(entry))):
         with suppress(InputError):
             project = project_at(path)
-            shared = (shared_ids(slot.name, project, now) or 0 for slot in _SLOTS)
+            shared = (shared_ids(name, project, now) or 0 for name in SECTIONS)
             likeness.append((sum(shared), project))
     best = max((score for score, _ in likeness), default=0)
     likest = [project for score, project in likeness if score and score == best]

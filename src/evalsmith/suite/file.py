@@ -1,111 +1,39 @@
-"""The suite file."""
+"""The suite file. Its fields are the one table of sections."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from evalsmith.base import ON_FIRST_USE, Id, Input
-from evalsmith.calls.rules import AgentOptions
+from evalsmith.base.tags import Limits, ScoreName, split_tag
+from evalsmith.base.validation import fields_of_type
+from evalsmith.errors import InputError
 from evalsmith.files.documents import load
-from evalsmith.files.sources import DataFile, File, FileReference, Folder
-from evalsmith.prompts.options import PromptOptions
-from evalsmith.retrieval import options as retrieval
+from evalsmith.files.sources import DataFile, File, Folder
+from evalsmith.retrieval.metric_names import parse_metric
 from evalsmith.store.git import valid_revision
-from evalsmith.store.options import RecordOptions
-from evalsmith.suite.gates import Gates
+from evalsmith.suite.protocol import Scores, SectionOptions
+from evalsmith.suite.sections import AgentSection, CompareSection, PromptsSection, RetrievalSection
+from evalsmith.text import quote
 
+
+def parse_gate(name: str) -> str:
+    """The one spelling of a gate's name. Raises ValueError."""
+    metric, tag = split_tag(name)
+    if metric == "tool_calls" and tag:
+        raise ValueError("tool_calls checks one trace and has no tags. Use agent_pass_rate[TAG].")
+    if all(scores.result == "retrieval" for scores in owners_of(metric)):
+        others = ("tool_calls", "prompt_pass_rate", "agent_pass_rate", "pass^2")
+        metric = str(parse_metric(metric, others))
+    return str(ScoreName(metric, tag))
+
+
+Gates = Limits[Annotated[str, AfterValidator(parse_gate)]]
 Revision = Annotated[str, AfterValidator(valid_revision)]
-_Record = Annotated[RecordOptions, ON_FIRST_USE] | None
-
-# What a comparison takes from `retrieval`, unless it has its own.
-_INHERITED = (
-    *("qrels", "queries", "metrics", "min_grade", "empty_queries", "chunks"),
-    *("order_by", "drop_self_hits", "judged_only"),
-)
-
-
-def _record(key: str) -> Any:
-    return Field(None, description=f"What `evalsmith record` calls in order to write `{key}`.")
-
-
-def _check_record(record: RecordOptions | None, key: str, file: DataFile | None) -> None:
-    if record is None:
-        return
-    if not record.has_target:
-        raise ValueError("`record` needs a target: `python`, `command` or `http`.")
-    if file is None:
-        raise ValueError("`record` needs `cases` and `traces`.")
-    if not file.path.lower().endswith((".jsonl", ".ndjson")) or file.format in ("json", "yaml"):
-        raise ValueError(
-            f"`record` writes JSON Lines, so the name in `{key}` should end in .jsonl."
-        )
-    if key == "run" and record.trials > 1:
-        raise ValueError("a run has one ranking for each query. Remove `record.trials`.")
-
-
-class RetrievalSection(retrieval.RetrievalSection):
-    record: _Record = _record("run")
-
-    @model_validator(mode="after")
-    def _can_be_recorded(self) -> Self:
-        _check_record(self.record, "run", self.run)
-        return self
-
-
-class ConfigEntry(retrieval.ConfigEntry):
-    record: _Record = Field(
-        None, description="How `run` is recorded. Without a target, it adds to retrieval.record."
-    )
-
-    def complete_record(self, shared: RecordOptions | None) -> None:
-        if shared and (own := self.record) and not own.has_target:
-            merged = shared.model_dump(exclude_unset=True) | own.model_dump(exclude_unset=True)
-            if isinstance(shared.args, dict) and isinstance(own.args, dict):
-                merged["args"] = shared.args | own.args
-            if not shared.python and (own.args is not None or own.interpreter):
-                raise ValueError("a config's `args` and `interpreter` go only with `python`.")
-            self.record = RecordOptions.model_validate(merged)
-        _check_record(self.record, "run", self.run)
-
-
-class CompareSection(retrieval.CompareSection):
-    configs: list[ConfigEntry] = Field(description="Two or more named runs.")  # type: ignore[assignment]
-
-
-class AgentSection(AgentOptions):
-    trace: FileReference | None = Field(None, description="One recorded run of the agent.")
-    expected: FileReference | None = Field(None, description="The calls that run should make.")
-    cases: FileReference | None = Field(None, description="A set of {id, expected} cases.")
-    traces: FileReference | None = Field(
-        None, description="JSON Lines of {id, trace}, or a folder of files named by id."
-    )
-    baseline: FileReference | None = Field(None, description="Main's traces for the same cases.")
-    record: _Record = _record("traces")
-
-    @model_validator(mode="after")
-    def _whole_pairs(self) -> Self:
-        paired = (self.trace or not self.expected) and bool(self.cases) == bool(self.traces)
-        if not paired or not (self.trace or self.cases):
-            raise ValueError("give `trace` with `expected`, or `cases` with `traces`.")
-        if (self.baseline or self.max_drop) and not self.cases:
-            raise ValueError("`baseline` and `maxDrop` need `cases` and `traces`.")
-        _check_record(self.record, "traces", self.traces)
-        return self
-
-
-class PromptsSection(PromptOptions):
-    golden: FileReference = Field(description="The cases and their checks.")
-    baseline: FileReference | None = Field(None, description="Outputs before the change.")
-    candidate: FileReference = Field(description="Outputs after the change.")
-    record: _Record = _record("candidate")
-
-    @model_validator(mode="after")
-    def _can_be_recorded(self) -> Self:
-        _check_record(self.record, "candidate", self.candidate)
-        return self
 
 
 class Suite(Input):
@@ -134,19 +62,13 @@ class Suite(Input):
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
-        for name in self.section_names():
+        for name in self.model_fields_set.intersection(SECTIONS):
             if getattr(self, name) is None:
                 raise ValueError(f"`{name}` is empty. Fill it in (indented), or remove it.")
-        if not self.section_names():
+        if not self.sections():
             raise ValueError("checks nothing. Add `retrieval`, `compare`, `agent` or `prompts`.")
-        if self.compare and self.retrieval:
-            for name in _INHERITED:
-                if name not in self.compare.model_fields_set:
-                    setattr(self.compare, name, getattr(self.retrieval, name))
-        if self.compare and not self.compare.qrels:
-            raise ValueError("`compare` needs `qrels`, or a `retrieval` section to take them from.")
-        for config in self.compare.configs if self.compare else ():
-            config.complete_record(self.retrieval.record if self.retrieval else None)
+        for section in self.sections().values():
+            section.complete(self)
         return self
 
     @classmethod
@@ -160,8 +82,8 @@ class Suite(Input):
         """None for a suite that a quick command built."""
         return self._file
 
-    def section_names(self) -> set[str]:
-        return self.model_fields_set - {"name", "against", "gates", "max_drop"}
+    def sections(self) -> dict[str, SectionOptions]:
+        return {name: value for name, value in self if isinstance(value, SectionOptions)}
 
     def files(self) -> Iterator[DataFile]:
         """Every file that the suite names."""
@@ -169,6 +91,33 @@ class Suite(Input):
 
     def paths(self, folder: Folder) -> list[Path]:
         return [folder.file(reference).path for reference in self.files()]
+
+
+SECTIONS = fields_of_type(Suite, SectionOptions)
+
+
+def owners_of(score_name: str) -> list[Scores]:
+    """Each result that may have this score."""
+    metric = split_tag(score_name).metric
+    return [scores for kind in SECTIONS.values() for scores in kind.scores if scores.owns(metric)]
+
+
+def parse_assignments(lines: Iterable[str], option: str) -> dict[str, float]:
+    """`metric=value` texts, as `option` gives them. Blank and # lines are passed over."""
+    values = {}
+    for line in filter(None, map(str.strip, lines)):
+        if line.startswith("#"):
+            continue
+        name, _, number = line.rpartition("=")
+        if not name or not re.fullmatch(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)([eE]-?[0-9]+)?", number):
+            raise InputError(f"{option}: {quote(line)} should be METRIC=VALUE, as in recall@5=0.8.")
+        if float(number) > 1:
+            raise InputError(f"{option}: {quote(line)} should have a value from 0 to 1.")
+        try:
+            values[parse_gate(name)] = float(number)
+        except ValueError as error:
+            raise InputError(f"{option}: {error}") from None
+    return values
 
 
 def _files_in(value: object) -> Iterator[DataFile]:

@@ -15,7 +15,6 @@ from evalsmith.errors import InputError
 from evalsmith.files.reading import open_bytes
 from evalsmith.files.sources import DataFile, Folder, Source
 from evalsmith.store.options import RecordOptions
-from evalsmith.suite.file import Suite
 from evalsmith.text import quote, sample
 
 if TYPE_CHECKING:
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
     from evalsmith.retrieval.loader import Loader
     from evalsmith.store.freshness import Wanted
     from evalsmith.store.source_hashes import SourceHashes, Tree, WorkingTree
+    from evalsmith.suite.file import Suite
+    from evalsmith.suite.protocol import SectionOptions
 
 Kind = Literal["retrieval", "agent", "prompts"]
 
@@ -34,32 +35,16 @@ class Recording(NamedTuple):
     kind: Kind
     reference: DataFile
     options: RecordOptions
-    section: Any
+    section: "SectionOptions"
 
     @property
     def inputs(self) -> list[DataFile]:
-        return input_files(self.kind, self.section)
+        return self.section.label_files()
 
 
-def input_files(kind: str, section: Any) -> list[DataFile]:
-    """The files that say what a section checks: its cases, or its labels and queries."""
-    if section is None:
-        return []
-    if kind == "retrieval":
-        return [*section.qrels, *filter(None, [section.queries])]
-    return [*filter(None, [section.cases if kind == "agent" else section.golden])]
-
-
-def recordings_of(suite: Suite) -> Iterator[Recording]:
-    if (retrieval := suite.retrieval) and retrieval.record:
-        yield Recording("retrieval", "retrieval", retrieval.run, retrieval.record, retrieval)
-    for config in suite.compare.configs if suite.compare else ():
-        if config.record:
-            yield Recording(config.name, "retrieval", config.run, config.record, suite.compare)
-    if (agent := suite.agent) and agent.record and agent.traces:
-        yield Recording("agent", "agent", agent.traces, agent.record, agent)
-    if (prompts := suite.prompts) and prompts.record:
-        yield Recording("prompts", "prompts", prompts.candidate, prompts.record, prompts)
+def recordings_of(suite: "Suite") -> Iterator[Recording]:
+    for name, section in suite.sections().items():
+        yield from section.recordings(name)
 
 
 class PlainCase(Input):
@@ -95,7 +80,7 @@ def query_texts(queries: "Queries | None") -> dict[str, str]:
 class Project:
     """A suite with its files: those on disk, or with `commit_tree` those of a commit."""
 
-    suite: Suite
+    suite: "Suite"
     folder: Folder
     commit_tree: "Tree | None" = None
     # Cases by the content of their file. Two commits of a project can share them.
@@ -126,14 +111,6 @@ class Project:
             self.known_cases[key] = plain_cases(self.folder.file(reference))
         return self.known_cases[key]
 
-    def inputs(self, recording: Recording) -> dict[str, Any]:
-        section = recording.section
-        if recording.kind == "retrieval":
-            labels = self.loader.labels(section.qrels)
-            return query_texts(self.loader.queries(section.queries, labels))
-        (cases,) = recording.inputs
-        return case_inputs(self.cases(cases), self.folder.file(cases).label)
-
     def source_hashes(self, recording: Recording) -> "SourceHashes | None":
         from evalsmith.store.source_hashes import hash_sources, posix_name
 
@@ -147,7 +124,8 @@ class Project:
     def wanted(self, recording: Recording) -> "Wanted":
         from evalsmith.store.freshness import Wanted
 
-        return Wanted(recording.options, self.inputs(recording), self.source_hashes(recording))
+        questions = recording.section.questions(self)
+        return Wanted(recording.options, questions, self.source_hashes(recording))
 
     def faults(self, recording: Recording) -> list[str] | None:
         """Why a recording is stale. None if `record` did not write it, so that none can tell."""

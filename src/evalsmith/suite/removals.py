@@ -2,24 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from evalsmith.base import Input
 from evalsmith.base.tags import tag_key
 from evalsmith.calls.rules import Rules
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
-from evalsmith.files.sources import DataFile
-from evalsmith.suite.against_result import Removal
-from evalsmith.suite.recordings import Project, input_files
+from evalsmith.suite.file import SECTIONS
+from evalsmith.suite.protocol import LABELS
+from evalsmith.suite.recordings import Project
+from evalsmith.suite.results import Removal
 from evalsmith.text import quote, sample
 
 _MOST_IDS = 1000
-# No case can have this key as its metadata.
-_LABELS = "\0labels"
 
 Rule = Callable[[str, Any, Any], str | None]
 
@@ -89,29 +86,28 @@ _RULES: dict[str, Rule] = {
     "trials": _lowered,
     "knownFailure": lambda _key, old, _new: None if old else "`knownFailure` added",
     "tags": _lost_tags,
-    _LABELS: lambda _key, old, new: "labels removed or changed" if old - new else None,
+    LABELS: lambda _key, old, new: "labels removed or changed" if old - new else None,
     "input": lambda _key, old, _new: None if old is None else "asked differently than the baseline",
 }
 
 
 def _loosened(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    old, new = ({_camel(key): value for key, value in each.items()} for each in (old, new))
     for key, rule in _RULES.items():
         before, after = old.get(key), new.get(key)
         if before != after and (what := rule(prefix + key, before, after)):
             yield what
 
 
-def _options(model: Input) -> dict[str, Any]:
-    """Files are compared by what is in them, not by their names."""
-    return {to_camel(name): value for name, value in model if name != "expected"}
+def _camel(key: str) -> str:
+    return to_camel(key) if "_" in key else key
 
 
 def removals(then: Project, now: Project) -> list[Removal]:
     found = [Removal(section="suite", what=what) for what in _suite_changes(then, now)]
-    for name in ("retrieval", "compare", "agent", "prompts"):
-        old, new = getattr(then.suite, name), getattr(now.suite, name)
-        if old is None or new is None:
-            found += [Removal(section=name, what="the section was removed")] * (old is not None)
+    for name, old in then.suite.sections().items():
+        if (new := now.suite.sections().get(name)) is None:
+            found.append(Removal(section=name, what="the section was removed"))
             continue
         found += (Removal(section=name, what=what) for what in _section_changes(old, new))
         try:
@@ -137,8 +133,8 @@ def _suite_changes(then: Project, now: Project) -> Iterator[str]:
 
 def _drop_limits(project: Project) -> dict[str, float]:
     suite = project.suite
-    sections = [each for each in (suite.retrieval, suite.agent, suite.prompts) if each]
-    own = {name: most for section in sections for name, most in section.max_drop.items()}
+    sections = suite.sections().values()
+    own = {name: most for section in sections for name, most in section.drop_limits().items()}
     return own | (suite.max_drop or {})
 
 
@@ -146,12 +142,13 @@ def _section_changes(old: Any, new: Any) -> Iterator[str]:
     # A comparison only informs, so its options decide nothing.
     if hasattr(old, "configs"):
         return
-    yield from _loosened(_options(old), _options(new))
+    # Files are compared by what is in them, not by their names.
+    yield from _loosened(dict(old, expected=None), dict(new, expected=None))
     for key in ("trace", "cases", "expected", "record"):
         if getattr(old, key, None) and not getattr(new, key):
             yield f"`{key}` removed"
-    if old.record and new.record:
-        yield from _loosened(_options(old.record), _options(new.record), "record.")
+    if getattr(old, "record", None) and new.record:
+        yield from _loosened(dict(old.record), dict(new.record), "record.")
 
 
 def _grouped(section: str, changes: Iterable[tuple[str, str]]) -> Iterator[Removal]:
@@ -172,12 +169,12 @@ def _content_changes(name: str, then: Project, now: Project) -> Iterator[tuple[s
         return
     if name == "agent" and (what := _lost_steps(then, now)):
         yield what, ""
-    if _has_same_files(name, then, now):
+    if has_same_labels(name, then, now):
         return
     before, after = _entries(name, then), _entries(name, now)
     for row_id, entry in before.items():
         if row_id not in after:
-            yield f"{'queries' if name == 'retrieval' else 'cases'} removed", row_id
+            yield f"{SECTIONS[name].unit} removed", row_id
         elif entry != after[row_id]:
             yield from ((what, row_id) for what in _loosened(entry, after[row_id]))
 
@@ -190,38 +187,21 @@ def _lost_steps(then: Project, now: Project) -> str | None:
     return _shrunk("expected", load(then.folder.file(old)).value, load(now.folder.file(new)).value)
 
 
-def _files(name: str, project: Project) -> list[DataFile]:
-    return input_files(name, getattr(project.suite, name))
-
-
-def _has_same_files(name: str, then: Project, now: Project) -> bool:
-    old, new = (list(map(each.fingerprint, _files(name, each))) for each in (then, now))
+def has_same_labels(name: str, then: Project, now: Project) -> bool:
+    """Whether a section's cases or labels read the same. Unreadable ones do not."""
+    try:
+        old, new = (
+            list(map(each.fingerprint, each.suite.sections()[name].label_files()))
+            for each in (then, now)
+        )
+    except InputError:
+        return False
     return old == new
 
 
 def _entries(name: str, project: Project) -> dict[str, dict[str, Any]]:
-    """Each case or query, under the keys that `_RULES` knows."""
-    if not (files := _files(name, project)):
-        return {}
-    if name != "retrieval":
-        cases = project.cases(files[0])
-        return {
-            case.id: {"input": case.input} | {_camel(k): v for k, v in case.model_extra.items()}
-            for case in cases.values()
-            if case.model_extra is not None
-        }
-    section = getattr(project.suite, name)
-    labels = project.loader.labels(section.qrels)
-    queries = project.loader.queries(section.queries, labels)
-    texts, tags = (queries.texts, queries.tags) if queries else ({}, {})
-    return {
-        query: {_LABELS: relevant, "input": texts.get(query), "tags": tags.get(query)}
-        for query, relevant in labels.relevant().items()
-    }
-
-
-def _camel(key: str) -> str:
-    return to_camel(key) if "_" in key else key
+    section = project.suite.sections().get(name)
+    return section.entries(project) if section and section.output() else {}
 
 
 def shared_ids(name: str, then: Project, now: Project) -> int | None:
@@ -230,10 +210,3 @@ def shared_ids(name: str, then: Project, now: Project) -> int | None:
         return len(_entries(name, then).keys() & _entries(name, now).keys())
     except InputError:
         return None
-
-
-def has_other_ids(name: str, then: Project, now: Project) -> bool:
-    """Whether every case or query of a section has been replaced."""
-    with suppress(InputError):
-        return not _has_same_files(name, then, now) and shared_ids(name, then, now) == 0
-    return False

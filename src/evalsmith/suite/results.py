@@ -1,7 +1,7 @@
 """A whole run: its sections, gates and verdict."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 from pydantic.alias_generators import to_camel
@@ -9,17 +9,57 @@ from pydantic.alias_generators import to_camel
 from evalsmith.base import Result, ResultWarning, optional
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Coverage, Finding, Gate, Section
-from evalsmith.base.shortening import Summaries, shorten
+from evalsmith.base.shortening import Rows, Summaries, shorten
+from evalsmith.base.validation import fields_of_type
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.results import RetrievalResult
-from evalsmith.suite.against_result import Against
-from evalsmith.text import quote
+from evalsmith.text import quote, sample
 from evalsmith.version import __version__
 
 FORMAT_VERSION = "0.2"
+
+
+class Removal(Result):
+    """One way in which the suite asks less than it did. It never changes the verdict."""
+
+    section: str = Field(description="The section's key in the suite file, or `suite`.")
+    what: str
+    ids: Annotated[list[str], Rows()] = Field(
+        [], description="The cases or queries, if it is about any."
+    )
+    count: int | None = optional("How many ids there are in all.")
+
+    def __str__(self) -> str:
+        if not self.ids:
+            return f"{self.section}: {self.what}"
+        shown = self.ids[:5]
+        rest = (self.count or 0) - len(shown)
+        more = f" and {rest:,} more" if rest > 0 else ""
+        return f"{self.section}: {self.what}: {sample(shown, 5)}{more}"
+
+
+class Against(Result):
+    revision: str
+    commit: str = Field(description="The merge base, which the baselines come from.")
+    baselines: dict[str, Literal["new", "missing", "identical", "different"]] = Field(
+        description="What became of each section's baseline, by its key in the suite file."
+    )
+    unchecked_limits: list[str] = Field([], description="Drop limits on sections that are new.")
+    unmet_limits: dict[str, float] = Field(
+        {}, description="Drop limits whose baseline is missing. Each is a failed gate."
+    )
+    notes: list[str] = Field([], description="What a report says first.")
+    removed: Annotated[list[Removal], Summaries(share=0.125)] = Field(
+        [], description="What the branch took away."
+    )
+
+    def lines(self, most: int) -> list[str]:
+        """The removals, as a report lists them."""
+        lines, rest = list(map(str, self.removed[:most])), len(self.removed) - most
+        return [*lines, f"and {rest:,} more"] if rest > 0 else lines
 
 
 class SectionVerdict(Result):
@@ -64,6 +104,9 @@ class SuiteResult(Verdict):
         """The sections that ran, by their keys in JSON."""
         return {to_camel(name): value for name, value in self if isinstance(value, Section)}
 
+    def why_not_passed(self) -> list[Finding]:
+        return self.findings
+
     def details(self, row_id: str) -> dict[str, Any]:
         """The texts behind one query or case, by the key of each section that has it."""
         found = {key: section.details([row_id]) for key, section in self.sections().items()}
@@ -107,3 +150,10 @@ class SuiteResult(Verdict):
             message = f"Left out to keep this short: {counts}. The verdict counts them all."
             short.warnings = [ResultWarning(code="shortened", message=message), *short.warnings]
         return short
+
+
+RESULTS = fields_of_type(SuiteResult, Section)
+
+
+def key_of(section: Section) -> str:
+    return next(key for key, kind in RESULTS.items() if type(section) is kind)

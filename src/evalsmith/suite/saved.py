@@ -1,21 +1,22 @@
 """Results that come back from a file or a caller. They may be old, or edited on the way."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from evalsmith.base.section import Finding, Section
+from evalsmith.base.tags import split_tag
 from evalsmith.compare.score_table import Bootstrap
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import Source
-from evalsmith.suite.results import FORMAT_VERSION, SuiteResult
-from evalsmith.suite.sections import SECTIONS, section_of
+from evalsmith.suite.file import owners_of
+from evalsmith.suite.results import FORMAT_VERSION, RESULTS, SuiteResult
 from evalsmith.suite.verdict import conclude, decide
 from evalsmith.text import quote
 
 
 def read_section(key: str, source: Source) -> Section:
-    section = load(source).parse(SECTIONS[key].result)
+    section = load(source).parse(RESULTS[key])
     return (
         conclude(section)
         if section.passed is None and not any(section.contradictions())
@@ -28,6 +29,23 @@ def require_consistent(sections: Mapping[str, Section]) -> None:
     for key, section in sections.items():
         for problem in section.contradictions():
             raise InputError(f"{key}: {problem}. Give the result as it was returned.")
+
+
+def require_scores(sections: Mapping[str, Section], names: Iterable[str]) -> None:
+    """A gate whose score was left out of a shortened result could fail wrongly."""
+    for name in names:
+        for section in (sections.get(owner.result) for owner in owners_of(name)):
+            if section is not None and section.omitted and not _has_score(section, name):
+                raise InputError(
+                    f"gate {quote(name)}: its score is not in this result, which was shortened. "
+                    "Get the result again with a higher `limit`, or use run_suite."
+                )
+
+
+def _has_score(section: Section, name: str) -> bool:
+    with suppress(InputError):
+        return section.measure(split_tag(name)) is not None
+    return False
 
 
 def read_report(source: Source) -> SuiteResult:
@@ -43,6 +61,10 @@ def read_report(source: Source) -> SuiteResult:
     result = document.parse(SuiteResult)
     sections = result.sections()
     require_consistent(sections)
+    for gate in result.gates:
+        # Before 0.3.0, a gate did not name its section.
+        with suppress(ValueError, IndexError):
+            gate.section = gate.section or owners_of(gate.score_name)[0].result
     if version == "0.1":
         _upgrade(result)
     has_failures = result.findings or not all(gate.passed for gate in result.gates)
@@ -86,13 +108,10 @@ def _old_finding(title: str, saved: SuiteResult) -> Finding:
     gate = next(
         (g for g in saved.gates if not g.passed and title.startswith(f"{g.score_name} ")), None
     )
+    cases = "regression" if "prompt" in title else "agentCases"
     return Finding(
         title=title,
-        section=section_of(gate.score_name)
-        if gate
-        else "regression"
-        if "prompt" in title
-        else "agentCases",
+        section=gate.section if gate else cases,
         cause="failed",
         gate=gate and gate.metric,
         label="Checks failed",

@@ -1,140 +1,176 @@
-"""The table of sections: how each is run, and which scores are its own."""
+"""The sections of a suite. Each loads its scoring only when it runs."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, model_validator
 
 from evalsmith.base.section import Section
-from evalsmith.base.tags import split_tag
-from evalsmith.calls.results import AgentCasesResult, ToolCallResult
-from evalsmith.calls.rules import is_agent_rate
-from evalsmith.compare.results import ComparisonResult
-from evalsmith.files.sources import Folder
-from evalsmith.prompts.results import RegressionResult
+from evalsmith.calls.rules import AgentOptions, is_agent_rate
+from evalsmith.files.sources import DataFile, FileReference
+from evalsmith.prompts.options import PromptOptions
+from evalsmith.retrieval import options as retrieval
 from evalsmith.retrieval.metric_names import parse_metric
-from evalsmith.retrieval.results import RetrievalResult
-from evalsmith.settings import JudgeSettings
+from evalsmith.store.options import RecordOptions
+from evalsmith.suite.protocol import (
+    Main,
+    QuerySection,
+    Record,
+    RecordedSection,
+    Run,
+    Scores,
+    check_record,
+)
+from evalsmith.suite.recordings import Recording
 
 if TYPE_CHECKING:
-    from evalsmith.retrieval.loader import Loader
     from evalsmith.suite.file import Suite
 
-
-@dataclass
-class Run:
-    """What a section needs in order to run. Without settings, no judge is asked."""
-
-    suite: "Suite"
-    folder: Folder
-    minimums: Mapping[str, float]
-    drops: Mapping[str, float]
-    judge_settings: JudgeSettings | None
-
-    @cached_property
-    def loader(self) -> "Loader":
-        from evalsmith.retrieval.loader import Loader
-
-        return Loader(self.folder)
-
-    def max_drop(self, key: str, own: Mapping[str, float]) -> dict[str, float]:
-        """A section's own drop limits, and those of the whole run that are about it."""
-        return {**own, **{name: v for name, v in self.drops.items() if section_of(name) == key}}
+# What a comparison takes from `retrieval`, unless it has its own.
+_INHERITED = (
+    *("qrels", "queries", "metrics", "min_grade", "empty_queries", "chunks"),
+    *("order_by", "drop_self_hits", "judged_only"),
+)
 
 
-class Kind(NamedTuple):
-    """`run` gives None if the suite lacks the section, and `needs` says what it takes."""
-
-    result: type[Section]
-    run: Callable[[Run], Section | None]
-    has_score: Callable[[str], bool]
-    needs: str
-
-
-def _retrieval(run: Run) -> Section | None:
-    if (section := run.suite.retrieval) is None:
-        return None
-    from evalsmith.retrieval.evaluation import evaluate
-
-    gates = [name for name in run.minimums if section_of(name) == "retrieval"]
-    options = section.model_copy(update={"max_drop": run.max_drop("retrieval", section.max_drop)})
-    files = section.qrels, section.run, section.baseline, section.queries
-    compare = run.suite.compare
-    return evaluate(run.loader, *files, options, compare.bootstrap if compare else None, gates)
+def _is_retrieval_metric(metric: str) -> bool:
+    try:
+        parse_metric(metric)
+    except ValueError:
+        return False
+    return True
 
 
-def _comparison(run: Run) -> Section | None:
-    if (section := run.suite.compare) is None:
-        return None
-    from evalsmith.retrieval.comparison import compare
+class RetrievalSection(RecordedSection, retrieval.RetrievalSection, QuerySection):
+    scores = (Scores("retrieval", _is_retrieval_metric, "a `retrieval` result with this metric"),)
+    kind, output_key = "retrieval", "run"
 
-    return compare(run.loader, section.qrels, section.configs, section.queries, section)
+    def evaluate(self, run: Run) -> dict[str, Section]:
+        from evalsmith.retrieval.evaluation import evaluate
 
+        options, compare = run.with_limits(self), run.project.suite.compare
+        ranked = self.run
+        if run.main:
+            ranked = ranked.model_copy(update={"order_by": ranked.order_by or self.order_by})
+            options.order_by = None
+        baseline = self._mains_run(run.main) if run.main else run.baseline
+        files = self.qrels, ranked, baseline, self.queries
+        bootstrap = compare.bootstrap if compare else None
+        return {"retrieval": evaluate(run.project.loader, *files, options, bootstrap, run.minimums)}
 
-def _tool_calls(run: Run) -> Section | None:
-    if not ((section := run.suite.agent) and section.trace):
-        return None
-    from evalsmith.calls.check_trace import check_trace
-
-    expected = run.folder.optional(section.expected, "expected")
-    return check_trace(run.folder.file(section.trace), expected, section)
-
-
-def _agent_cases(run: Run) -> Section | None:
-    if not ((section := run.suite.agent) and section.cases and section.traces):
-        return None
-    from evalsmith.calls.check_cases import check_cases
-
-    options = section.model_copy(update={"max_drop": run.max_drop("agentCases", section.max_drop)})
-    cases, traces = run.folder.file(section.cases), run.folder.file(section.traces)
-    return check_cases(cases, traces, run.folder.optional(section.baseline, "baseline"), options)
-
-
-def _prompts(run: Run) -> Section | None:
-    if (section := run.suite.prompts) is None:
-        return None
-    from evalsmith.prompts.check_outputs import check_outputs
-
-    options = section.model_copy(update={"max_drop": run.max_drop("regression", section.max_drop)})
-    golden, candidate = run.folder.file(section.golden), run.folder.file(section.candidate)
-    baseline = run.folder.optional(section.baseline, "baseline")
-    return check_outputs(golden, baseline, candidate, options, run.judge_settings)
+    def _mains_run(self, main: Main) -> retrieval.OwnRun:
+        """Each run is ranked and chunked as its own suite says. Cut-offs count as today's do."""
+        counted: Any = self.chunks.count if self.chunks else "documents"
+        chunks = main.section.chunks
+        if chunks or counted == "chunks":
+            chunks = (chunks or retrieval.Chunks(count=counted)).model_copy(
+                update={"count": counted}
+            )
+        file = replace(main.output, order_by=main.output.order_by or main.section.order_by)
+        return retrieval.OwnRun(file, chunks, main.project.folder)
 
 
-def _no_score(_metric: str) -> bool:
-    return False
-
-
-# By each section's key in the JSON report. A score that none claims is a retrieval metric.
-SECTIONS = {
-    "retrieval": Kind(
-        RetrievalResult, _retrieval, _no_score, "a `retrieval` result with this metric"
-    ),
-    "comparison": Kind(ComparisonResult, _comparison, _no_score, "a `compare` section"),
-    "toolCalls": Kind(
-        ToolCallResult, _tool_calls, "tool_calls".__eq__, "`agent.trace` and `agent.expected`"
-    ),
-    "agentCases": Kind(
-        AgentCasesResult,
-        _agent_cases,
-        is_agent_rate,
-        "`agent.cases`, with that many trials of every case",
-    ),
-    "regression": Kind(
-        RegressionResult, _prompts, "prompt_pass_rate".__eq__, "a `prompts` section"
-    ),
-}
-
-
-def section_of(score_name: str) -> str:
-    metric = split_tag(score_name).metric
-    return next((key for key, kind in SECTIONS.items() if kind.has_score(metric)), "retrieval")
-
-
-def spell_metric(metric: str) -> str:
-    """Raises ValueError if no section has such a score."""
-    if section_of(metric) != "retrieval":
-        return metric
-    return str(
-        parse_metric(metric, ("tool_calls", "prompt_pass_rate", "agent_pass_rate", "pass^2"))
+class ConfigEntry(retrieval.ConfigEntry):
+    record: Record = Field(
+        None, description="How `run` is recorded. Without a target, it adds to retrieval.record."
     )
+
+    def complete_record(self, shared: RecordOptions | None) -> None:
+        if shared and (own := self.record) and not own.has_target:
+            merged = shared.model_dump(exclude_unset=True) | own.model_dump(exclude_unset=True)
+            if isinstance(shared.args, dict) and isinstance(own.args, dict):
+                merged["args"] = shared.args | own.args
+            if not shared.python and (own.args is not None or own.interpreter):
+                raise ValueError("a config's `args` and `interpreter` go only with `python`.")
+            self.record = RecordOptions.model_validate(merged)
+        check_record(self.record, "run", self.run)
+
+
+class CompareSection(retrieval.CompareSection, QuerySection):
+    configs: list[ConfigEntry] = Field(description="Two or more named runs.")  # type: ignore[assignment]
+
+    def complete(self, suite: "Suite") -> None:
+        for name in _INHERITED:
+            if suite.retrieval and name not in self.model_fields_set:
+                setattr(self, name, getattr(suite.retrieval, name))
+        if not self.qrels:
+            raise ValueError("`compare` needs `qrels`, or a `retrieval` section to take them from.")
+        for config in self.configs:
+            config.complete_record(suite.retrieval.record if suite.retrieval else None)
+
+    def recordings(self, name: str) -> Iterator[Recording]:
+        for config in self.configs:
+            if config.record:
+                yield Recording(config.name, "retrieval", config.run, config.record, self)
+
+    def evaluate(self, run: Run) -> dict[str, Section]:
+        from evalsmith.retrieval.comparison import compare
+
+        loader = run.project.loader
+        return {"comparison": compare(loader, self.qrels, self.configs, self.queries, self)}
+
+
+class AgentSection(RecordedSection, AgentOptions):
+    scores = (
+        Scores("toolCalls", "tool_calls".__eq__, "`agent.trace` and `agent.expected`"),
+        Scores("agentCases", is_agent_rate, "`agent.cases`, with that many trials of every case"),
+    )
+    kind, output_key = "agent", "traces"
+
+    trace: FileReference | None = Field(None, description="One recorded run of the agent.")
+    expected: FileReference | None = Field(None, description="The calls that run should make.")
+    cases: FileReference | None = Field(None, description="A set of {id, expected} cases.")
+    traces: FileReference | None = Field(
+        None, description="JSON Lines of {id, trace}, or a folder of files named by id."
+    )
+    baseline: FileReference | None = Field(None, description="Main's traces for the same cases.")
+
+    @model_validator(mode="after")
+    def _whole_pairs(self) -> Self:
+        paired = (self.trace or not self.expected) and bool(self.cases) == bool(self.traces)
+        if not paired or not (self.trace or self.cases):
+            raise ValueError("give `trace` with `expected`, or `cases` with `traces`.")
+        if (self.baseline or self.max_drop) and not self.cases:
+            raise ValueError("`baseline` and `maxDrop` need `cases` and `traces`.")
+        return self
+
+    def label_files(self) -> list[DataFile]:
+        return [self.cases] if self.cases else []
+
+    def evaluate(self, run: Run) -> dict[str, Section]:
+        folder = run.project.folder
+        results: dict[str, Section] = {}
+        if self.trace:
+            from evalsmith.calls.check_trace import check_trace
+
+            expected = folder.optional(self.expected, "expected")
+            results["toolCalls"] = check_trace(folder.file(self.trace), expected, self)
+        if self.cases and self.traces:
+            from evalsmith.calls.check_cases import check_cases
+
+            cases, traces = folder.file(self.cases), folder.file(self.traces)
+            baseline = folder.optional(run.baseline, "baseline")
+            results["agentCases"] = check_cases(cases, traces, baseline, run.with_limits(self))
+        return results
+
+
+class PromptsSection(RecordedSection, PromptOptions):
+    scores = (Scores("regression", "prompt_pass_rate".__eq__, "a `prompts` section"),)
+    kind, output_key = "prompts", "candidate"
+
+    golden: FileReference = Field(description="The cases and their checks.")
+    baseline: FileReference | None = Field(None, description="Outputs before the change.")
+    candidate: FileReference = Field(description="Outputs after the change.")
+
+    def label_files(self) -> list[DataFile]:
+        return [self.golden]
+
+    def evaluate(self, run: Run) -> dict[str, Section]:
+        from evalsmith.prompts.check_outputs import check_outputs
+
+        folder, options = run.project.folder, run.with_limits(self)
+        golden, candidate = folder.file(self.golden), folder.file(self.candidate)
+        baseline = folder.optional(run.baseline, "baseline")
+        result = check_outputs(golden, baseline, candidate, options, run.judge_settings)
+        return {"regression": result}

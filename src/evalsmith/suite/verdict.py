@@ -1,18 +1,16 @@
 """The verdict, decided here and nowhere else, from what the section contract gives."""
 
-from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Any, TypeVar, get_args
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from pydantic.alias_generators import to_snake
 
 from evalsmith.base import ResultWarning
+from evalsmith.base.results import round_score
 from evalsmith.base.section import Finding, Gate, Section
 from evalsmith.base.tags import split_tag
-from evalsmith.suite.against_result import Against
-from evalsmith.suite.gates import check_gates, gate_failure, unmeasured_drops
-from evalsmith.suite.results import SectionVerdict, SuiteResult
-from evalsmith.suite.sections import SECTIONS, section_of
+from evalsmith.suite.file import owners_of
+from evalsmith.suite.results import RESULTS, Against, SectionVerdict, SuiteResult
 from evalsmith.text import count
 
 S = TypeVar("S", bound=Section)
@@ -25,14 +23,17 @@ def decide(
     against: Against | None = None,
 ) -> SuiteResult:
     """`sections` go by their keys in JSON."""
-    _require_whole_tables()
-    gates = check_gates(sections, minimums)
-    gates += unmeasured_drops(against.unmet_limits) if against else ()
+    sections = {key: sections[key] for key in sorted(sections, key=list(RESULTS).index)}
+    gates = [
+        *(gate for score, least in minimums.items() for gate in _minimums(score, least, sections)),
+        *(gate for key, section in sections.items() for gate in _drop_limits(key, section)),
+        *_unmet_limits(against.unmet_limits if against else {}),
+    ]
     findings = [_gate_finding(gate, sections) for gate in gates if not gate.passed]
     warnings = {(w.code, w.message): w for section in sections.values() for w in section.warnings}
     verdicts, held = {}, []
     for key, section in sections.items():
-        own = [gate for gate in gates if section_of(gate.score_name) == key]
+        own = [gate for gate in gates if gate.section == key]
         passed, failures = _judge(section, own)
         findings += [finding.model_copy(update={"section": key}) for finding in failures]
         verdicts[key] = SectionVerdict(passed=passed, coverage=section.coverage())
@@ -41,7 +42,6 @@ def decide(
         held.insert(0, f"{count(real, 'gate')} met")
     if against and against.unchecked_limits:
         held.append(f"{count(len(against.unchecked_limits), 'drop limit')} not checked")
-    parts: dict[str, Any] = {to_snake(key): section for key, section in sections.items()}
     # Constructed, not validated: the parts are typed already, and the schema is slow to build.
     return SuiteResult.model_construct(
         passed=not findings,
@@ -53,28 +53,58 @@ def decide(
         warnings=list(warnings.values()),
         against=against,
         gates=gates,
-        **parts,
+        **{to_snake(key): section for key, section in sections.items()},  # type: ignore[arg-type]
     )
 
 
-@cache
-def _require_whole_tables() -> None:
-    """A section that is half added would not be run, or would be run and not shown."""
-    fields = {
-        field.alias
-        for field in SuiteResult.model_fields.values()
-        if any(
-            isinstance(kind, type) and issubclass(kind, Section)
-            for kind in get_args(field.annotation)
+def _minimums(name: str, threshold: float, sections: Mapping[str, Section]) -> list[Gate]:
+    """A gate for each section that has the score. With none, one gate that fails."""
+    gates, keys = [], [owner.result for owner in owners_of(name)]
+    for key in filter(sections.__contains__, keys):
+        if (measured := sections[key].measure(split_tag(name))) is None:
+            continue
+        actual = round_score(measured.value)
+        is_unearned = actual >= threshold and not measured.coverage.compared
+        gates.append(
+            Gate(
+                metric=name,
+                section=key,
+                threshold=threshold,
+                actual=actual,
+                passed=actual >= threshold and not is_unearned,
+                coverage=measured.coverage,
+                interval=measured.interval,
+                unearned="it compared nothing" if is_unearned else None,
+            )
         )
-    }
-    if strays := fields ^ SECTIONS.keys():
-        raise TypeError(f"{strays} must be both in SECTIONS and a field of SuiteResult.")
+    key = next(filter(sections.__contains__, keys), keys[0])
+    return gates or [Gate(metric=name, section=key, threshold=threshold, actual=None, passed=False)]
+
+
+def _drop_limits(key: str, section: Section) -> list[Gate]:
+    return [
+        change.gate(shared).model_copy(update={"section": key})
+        for change, shared in section.drops()
+    ]
+
+
+def _unmet_limits(limits: Mapping[str, float]) -> Iterable[Gate]:
+    """Drop limits whose baseline should be there, and is not."""
+    for name, most in limits.items():
+        yield Gate(
+            metric=f"{name} drop",
+            section=owners_of(name)[0].result,
+            kind="maxDrop",
+            threshold=most,
+            actual=None,
+            passed=False,
+            unearned="the baseline is missing",
+        )
 
 
 def conclude(section: S) -> S:
     """Give a section the verdict that it has by itself."""
-    section.set_verdict(_judge(section, check_gates({"": section}, {}))[0])
+    section.set_verdict(_judge(section, _drop_limits("", section))[0])
     return section
 
 
@@ -120,7 +150,6 @@ def _gaps(section: Section) -> Iterator[Finding]:
 
 
 def _gate_finding(gate: Gate, sections: Mapping[str, Section]) -> Finding:
-    key = section_of(gate.score_name)
     if gate.actual is None:
         explanation = "A gate with nothing to measure always fails."
         finding = Finding(label="Not measured", tone="warn", explanation=explanation)
@@ -131,6 +160,14 @@ def _gate_finding(gate: Gate, sections: Mapping[str, Section]) -> Finding:
         )
         finding = Finding(label="Not checked", tone="warn", explanation=explanation)
     else:
-        finding = sections[key].explain(gate)
-    place = {"title": gate_failure(gate), "section": key, "gate": gate.metric}
-    return finding.model_copy(update=place)
+        finding = sections[gate.section].explain(gate)
+    return finding.model_copy(
+        update={"title": _title(gate), "section": gate.section, "gate": gate.metric}
+    )
+
+
+def _title(gate: Gate) -> str:
+    if gate.actual is not None or gate.unearned:
+        return gate.failure()
+    needs = " or ".join(dict.fromkeys(owner.needs for owner in owners_of(gate.metric)))
+    return f"{gate.metric} has no score: its gate needs {needs}"

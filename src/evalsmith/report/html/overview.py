@@ -31,7 +31,6 @@ from evalsmith.report.outline import (
 )
 from evalsmith.report.outline.blocks import shortened
 from evalsmith.suite.results import SuiteResult
-from evalsmith.suite.sections import section_of
 from evalsmith.text import printable
 
 _MOST_REMOVALS = 100
@@ -71,7 +70,7 @@ def page_data(result: SuiteResult, limits: Limits) -> Data:
 
 def _content(key: str, section: Section, result: SuiteResult, limits: Limits) -> Content:
     view = VIEWS[key]
-    gates = [gate for gate in result.gates if section_of(gate.score_name) == key]
+    gates = [gate for gate in result.gates if gate.section == key]
     if view.page is None:
         outline = view.blocks(section, gated_metrics(gates), limits.table_rows)
         return Content({"blocks": blocks(outline)})
@@ -84,7 +83,7 @@ def _content(key: str, section: Section, result: SuiteResult, limits: Limits) ->
 
 
 def _gate_link(gate: Gate, contents: Mapping[str, Content]) -> Data | None:
-    key = section_of(gate.score_name)
+    key = gate.section
     is_measured = key in contents and gate.actual is not None
     return gate_link(gate, to_snake(key), contents[key]) if is_measured else None
 
