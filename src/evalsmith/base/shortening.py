@@ -124,7 +124,7 @@ class _Walker:
         if len(rows) > most:
             self.omitted[key] += len(rows) - most
         items = list(rows) if isinstance(rows, dict) else rows
-        worst = items.worst(most) if isinstance(rows, Columns) else self._worst(items, mark, most)
+        worst = rows.worst(most) if isinstance(rows, Columns) else self._worst(items, mark, most)
         if isinstance(rows, dict):
             return {items[at]: rows[items[at]] for at in sorted(worst)}
         kept = []

@@ -136,7 +136,7 @@ def _tags_of(model: type[BaseModel]) -> tuple[Any, ...]:
     return get_args(field.annotation) if field else ()
 
 
-def fields_of_type(model: type[BaseModel], base: type[T]) -> dict[str, type[T]]:
+def fields_of_type(model: type[BaseModel], base: type) -> dict[str, Any]:
     """The fields of `model` that hold some kind of `base`, by their keys in JSON."""
     return {
         field.alias or name: kind

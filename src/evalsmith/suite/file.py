@@ -93,7 +93,7 @@ class Suite(Input):
         return [folder.file(reference).path for reference in self.files()]
 
 
-SECTIONS = fields_of_type(Suite, SectionOptions)
+SECTIONS: dict[str, type[SectionOptions]] = fields_of_type(Suite, SectionOptions)
 
 
 def owners_of(score_name: str) -> list[Scores]:

@@ -152,7 +152,7 @@ class SuiteResult(Verdict):
         return short
 
 
-RESULTS = fields_of_type(SuiteResult, Section)
+RESULTS: dict[str, type[Section]] = fields_of_type(SuiteResult, Section)
 
 
 def key_of(section: Section) -> str:
