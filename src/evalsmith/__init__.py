@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from evalsmith.files.sources import DataFile
     from evalsmith.prompts.results import RegressionResult
     from evalsmith.recorder.in_process import record
-    from evalsmith.retrieval.label_results import LabelCheck
+    from evalsmith.retrieval.detail_models import LabelCheck
     from evalsmith.retrieval.results import RetrievalResult
     from evalsmith.settings import JudgeSettings
     from evalsmith.suite.results import SuiteResult
@@ -69,7 +69,7 @@ _HOMES = {
     "ComparisonResult": "compare.results",
     "DataFile": "files.sources",
     "JudgeSettings": "settings",
-    "LabelCheck": "retrieval.label_results",
+    "LabelCheck": "retrieval.detail_models",
     "RegressionResult": "prompts.results",
     "RetrievalResult": "retrieval.results",
     "SuiteResult": "suite.results",

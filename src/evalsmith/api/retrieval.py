@@ -7,7 +7,7 @@ from evalsmith.api.arguments import Data, PathLike, folder_of, options_of, plain
 from evalsmith.base import parse
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.files.sources import OrderBy
-from evalsmith.retrieval.label_results import LabelCheck
+from evalsmith.retrieval.detail_models import LabelCheck
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.suite.verdict import conclude

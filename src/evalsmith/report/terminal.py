@@ -9,7 +9,7 @@ from evalsmith.report.outline import VIEWS, compared, explained, outline
 from evalsmith.report.outline.blocks import Block, Part, Table, Text, name, verdict
 from evalsmith.report.outline.query import label_problems
 from evalsmith.report.outline.trials import trace_blocks
-from evalsmith.retrieval.label_results import LabelCheck
+from evalsmith.retrieval.detail_models import LabelCheck
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import count
 

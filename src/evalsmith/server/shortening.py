@@ -16,7 +16,7 @@ from evalsmith.base.shortening import Ids, Shortenable, largest_that_fits
 from evalsmith.cases.trial import CallDetail, TraceDetail
 from evalsmith.report import render
 from evalsmith.report.markdown import render_markdown
-from evalsmith.retrieval.label_results import LabelCheck
+from evalsmith.retrieval.detail_models import LabelCheck
 from evalsmith.suite.results import SuiteResult
 
 Json: TypeAlias = dict[str, Any]

@@ -2,8 +2,15 @@
 
 from evalsmith.base.results import score_text
 from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, id_list, name
-from evalsmith.retrieval.detail_models import Expected, Hit, Outcome, QueryDetail, RunDetail
-from evalsmith.retrieval.label_results import LabelCheck, QuoteProblem
+from evalsmith.retrieval.detail_models import (
+    Expected,
+    Hit,
+    LabelCheck,
+    Outcome,
+    QueryDetail,
+    QuoteProblem,
+    RunDetail,
+)
 from evalsmith.text import clip
 
 _PASSAGE_LENGTH = 200

@@ -15,10 +15,10 @@ from evalsmith.files.documents import FORMAT_BY_SUFFIX
 from evalsmith.files.reading import read_text
 from evalsmith.files.records import records_by_role
 from evalsmith.files.sources import File, Inline, Source, refuse_order
+from evalsmith.retrieval.detail_models import LabelCheck, Nearest, QuoteProblem
 from evalsmith.retrieval.evidence import Evidence
 from evalsmith.retrieval.evidence.matching import Passages, Piece, Quote, is_another_number
 from evalsmith.retrieval.evidence.plain_text import span_in
-from evalsmith.retrieval.label_results import LabelCheck, Nearest, QuoteProblem
 from evalsmith.retrieval.labels.files import question_set
 from evalsmith.retrieval.labels.side_files import id_text
 from evalsmith.retrieval.loader import Loader
