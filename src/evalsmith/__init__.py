@@ -7,19 +7,21 @@ from evalsmith.errors import EvalsmithError, InputError, JudgeError, RecordError
 from evalsmith.version import __version__
 
 if TYPE_CHECKING:
-    from evalsmith.api import (
-        Explanation,
-        Report,
-        SuiteRun,
+    from evalsmith.api.sections import (
         check_agent_cases,
         check_labels,
         check_tool_calls,
         compare_configs,
         detect_prompt_regression,
         evaluate_retrieval,
+        read_trace,
+    )
+    from evalsmith.api.suites import (
+        Explanation,
+        Report,
+        SuiteRun,
         explain,
         generate_report,
-        read_trace,
         run_suite,
     )
     from evalsmith.calls.results import AgentCasesResult, ToolCallResult
@@ -63,26 +65,16 @@ __all__ = [
     "run_suite",
 ]
 
-# Where each name is that the API does not define itself.
-_HOMES = {
-    "AgentCasesResult": "calls.results",
-    "ComparisonResult": "compare.results",
-    "DataFile": "files.sources",
-    "JudgeSettings": "settings",
-    "LabelCheck": "retrieval.detail_models",
-    "RegressionResult": "prompts.results",
-    "RetrievalResult": "retrieval.results",
-    "SuiteResult": "suite.results",
-    "ToolCallResult": "calls.results",
-    "record": "recorder.in_process",
-}
+# A name comes from the first of these that has it.
+_HOMES = ("api.sections", "api.suites", "files.sources", "recorder.in_process")
 
 
 def __getattr__(name: str) -> Any:
     """Load the API on first use, so that `evalsmith --help` starts at once."""
     if name not in __all__:
         raise AttributeError(f"module 'evalsmith' has no attribute {name!r}")
-    return getattr(import_module(f"evalsmith.{_HOMES.get(name, 'api')}"), name)
+    homes = (import_module(f"evalsmith.{home}") for home in _HOMES)
+    return next(getattr(home, name) for home in homes if hasattr(home, name))
 
 
 def __dir__() -> list[str]:

@@ -1,16 +1,21 @@
-"""Talk to GitHub's runner: the log, annotations, outputs and the job summary."""
+"""Talk to GitHub's runner: the inputs, the log, annotations, outputs and the job summary."""
 
 import json
+import os
 import secrets
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from evalsmith.errors import OutputError
+from evalsmith.base import parse
+from evalsmith.errors import InputError, OutputError
 from evalsmith.limits import MIB
+from evalsmith.report import FORMATS, format_for
 from evalsmith.settings import variable
-from evalsmith.text import clip, printable
+from evalsmith.suite.file import Revision, parse_assignments
+from evalsmith.text import clip, printable, quote, suggest
 
 # GitHub's limits for one step. It drops a larger summary whole.
 ANNOTATIONS = 10
@@ -58,3 +63,60 @@ def _append(name: str, text: str) -> None:
                 file.write(text.encode(errors="backslashreplace"))
         except OSError as error:
             raise OutputError(f"{name}: cannot be written ({error.strerror}).") from None
+
+
+def text_input(name: str) -> str | None:
+    """action.yml hands each input over as a variable."""
+    return variable("INPUT_" + name.upper().replace("-", "_"))
+
+
+def flag_input(name: str, *, default: bool) -> bool:
+    value = (text_input(name) or str(default)).lower()
+    if value not in ("true", "false"):
+        raise InputError(f"{name}: should be true or false, not {quote(value)}.")
+    return value == "true"
+
+
+def config() -> str:
+    return text_input("config") or "evalsmith.yaml"
+
+
+def against() -> str | None:
+    revision = text_input("against")
+    return None if revision is None else str(parse(Revision, revision, "against"))
+
+
+def assignments(name: str) -> dict[str, float]:
+    return parse_assignments((text_input(name) or "").splitlines(), name)
+
+
+@dataclass(frozen=True)
+class ReportFile:
+    """`name` is the input that asks for the report, and the output that gives its path."""
+
+    name: str
+    path: str
+    format: str
+
+
+def _format_by_name(path: str) -> str:
+    try:
+        return format_for(path)
+    except InputError:
+        return "markdown"
+
+
+def report_files() -> list[ReportFile]:
+    files = []
+    if path := text_input("report-file"):
+        format = (text_input("report-format") or _format_by_name(path)).lower()
+        if format not in FORMATS:
+            raise InputError(
+                f"report-format: {quote(format)} is unknown. {suggest(format, FORMATS)}"
+            )
+        files.append(ReportFile("report-file", path, format))
+    if path := text_input("html-report"):
+        files.append(ReportFile("html-report", path, "html"))
+    if len({os.path.realpath(file.path) for file in files}) < len(files):
+        raise InputError("report-file and html-report name the same file. Change one.")
+    return files

@@ -8,7 +8,7 @@ from pydantic import SerializeAsAny
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
 
-from evalsmith.api.arguments import Data, PathLike, folder_of, plain
+from evalsmith.api import Data, PathLike, folder_of, plain
 from evalsmith.base import Id, Result, ResultWarning, hidden, parse
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Finding

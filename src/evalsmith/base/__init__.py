@@ -1,8 +1,7 @@
 """What every input and result model shares."""
 
-from evalsmith.base.inputs import WHOLE, Id, Input
+from evalsmith.base.inputs import ON_FIRST_USE, WHOLE, Id, Input, KeyPath, parse, spell_path
 from evalsmith.base.results import Result, ResultWarning, Score, hidden, optional
-from evalsmith.base.validation import ON_FIRST_USE, KeyPath, parse, spell_path
 
 __all__ = [
     "ON_FIRST_USE",

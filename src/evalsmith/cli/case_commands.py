@@ -6,8 +6,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalsmith.cli.console import emit, screen
-from evalsmith.cli.quick import choice_option, list_option, one_section
-from evalsmith.cli.verdict_options import Reporting, gate_options, gives_verdict, together
+from evalsmith.cli.verdict_options import (
+    Reporting,
+    choice_option,
+    gate_options,
+    gives_verdict,
+    list_option,
+    one_section,
+    together,
+)
 
 if TYPE_CHECKING:
     from evalsmith.files.sources import Folder
@@ -110,7 +117,7 @@ def prompts(
 )
 def calls(trace: str, shown: str, as_expected: bool) -> None:
     """List the tool calls in a trace, with its answer and usage."""
-    from evalsmith.api import read_trace
+    from evalsmith.api.sections import read_trace
     from evalsmith.calls.pinning import pin
     from evalsmith.files.sources import Folder
     from evalsmith.report.terminal import render_calls

@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalsmith.cli.console import emit, progress_bar, say, screen
-from evalsmith.cli.quick import choice_option, given, list_option, one_section, split_list
 from evalsmith.cli.suite_commands import open_suite
-from evalsmith.cli.verdict_options import Reporting, gate_options, gives_verdict, together
+from evalsmith.cli.verdict_options import (
+    Reporting,
+    choice_option,
+    gate_options,
+    given,
+    gives_verdict,
+    list_option,
+    one_section,
+    split_list,
+    together,
+)
 from evalsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -192,11 +201,11 @@ def check(labels_file: str, corpus: str, corpus_columns: Any, as_json: bool) -> 
 
     CORPUS is a folder of text files, or JSON Lines with an id and a text.
     """
-    from evalsmith import api
+    from evalsmith.api import sections
     from evalsmith.report.terminal import render_label_check
 
     with progress_bar():
-        result = api.check_labels(labels_file, given(path=corpus, columns=corpus_columns))
+        result = sections.check_labels(labels_file, given(path=corpus, columns=corpus_columns))
     emit(
         result.model_dump_json(indent=2) + "\n"
         if as_json

@@ -113,11 +113,11 @@ def report(saved: str, **output: Any) -> int:
 @_against_option
 def explain(row_id: str, config: str | None, as_json: bool, against: str | None) -> None:
     """Show one query or case of a suite: what was wanted, and what each side gave."""
-    from evalsmith import api
+    from evalsmith.api import suites
     from evalsmith.report.terminal import render_details
 
     with progress_bar():
-        found = api.explain(row_id, config, against=against)
+        found = suites.explain(row_id, config, against=against)
     if as_json:
         emit(found.model_dump_json(indent=2, exclude={"report"}) + "\n")
     else:

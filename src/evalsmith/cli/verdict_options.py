@@ -1,4 +1,4 @@
-"""What every command that gives a verdict shares: gates, formats, reports and the exit code."""
+"""What the commands that give a verdict share: options, reports and the exit code."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -162,3 +162,31 @@ def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[...,
         return publish(reach, inputs, shown, reports, report_format)
 
     return report_options(command)
+
+
+def one_section(section: str, **values: Any) -> "tuple[Suite, Folder]":
+    """The suite that a command on plain files stands for."""
+    from evalsmith.base import parse
+    from evalsmith.files.sources import Folder
+    from evalsmith.suite.file import Suite
+
+    return parse(Suite, {section: given(**values)}, ""), Folder()
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value not in (None, [], {})}
+
+
+def split_list(
+    _context: click.Context, _option: click.Parameter, values: tuple[str, ...]
+) -> list[str]:
+    """A repeatable option that also takes a comma-separated list."""
+    return [part.strip() for value in values for part in value.split(",")]
+
+
+def list_option(*names: str, metavar: str, help: str, parse: Any = split_list) -> Callable[[F], F]:
+    return click.option(*names, multiple=True, callback=parse, metavar=metavar, help=help)
+
+
+def choice_option(name: str, *choices: str, help: str) -> Callable[[F], F]:
+    return click.option(name, type=click.Choice(choices, case_sensitive=False), help=help)

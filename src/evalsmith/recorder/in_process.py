@@ -13,7 +13,7 @@ from typing import Any
 
 from anyio.from_thread import start_blocking_portal
 
-from evalsmith.api.arguments import Data, PathLike, folder_of, options_of
+from evalsmith.api import Data, PathLike, folder_of, options_of
 from evalsmith.base import parse
 from evalsmith.base.redaction import Secrets
 from evalsmith.errors import InputError

@@ -10,7 +10,8 @@ from mcp.server import ServerRequestContext
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from evalsmith import api, limits
+from evalsmith import limits
+from evalsmith.api import suites
 from evalsmith.base.section import Section
 from evalsmith.suite.results import SuiteResult, key_of
 
@@ -51,7 +52,7 @@ def with_data(reply: types.CallToolResult, result: Section | SuiteResult) -> typ
     from evalsmith.report.html import DATA_KEY, packed_data
 
     if isinstance(result, Section):
-        result = api.apply_gates({key_of(result): result}, "evalsmith", None)
+        result = suites.apply_gates({key_of(result): result}, "evalsmith", None)
     packed = packed_data(result, limits.APP_CHARACTERS)
     return reply if packed is None else reply.model_copy(update={"meta": {DATA_KEY: packed}})
 

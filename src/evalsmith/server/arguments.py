@@ -1,11 +1,20 @@
 """Each tool's arguments: the core's options, with its data, and how many rows to return."""
 
-from typing import Annotated, Any, ClassVar, Literal, get_args
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
 
 from evalsmith import limits
-from evalsmith.base import WHOLE, Id
+from evalsmith.base import WHOLE, Id, Input
 from evalsmith.calls.expected import AgentCase, ExpectedCall
 from evalsmith.calls.matchers import ArgumentOnly
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
@@ -14,7 +23,8 @@ from evalsmith.cases.trial import TrialRules
 from evalsmith.checks.answers import AnyCheck
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.compare.score_table import Bootstrap
-from evalsmith.files.sources import DataFile
+from evalsmith.files.json_text import parse_json
+from evalsmith.files.sources import DataFile, FileReference, Inline
 from evalsmith.prompts.options import GoldenCase, JudgeOptions, PromptOptions
 from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.options import (
@@ -25,10 +35,81 @@ from evalsmith.retrieval.options import (
     RetrievalOptions,
 )
 from evalsmith.retrieval.results import RetrievalResult
-from evalsmith.server.notation import explained, keys, kinds
+from evalsmith.server.schemas import explained, keys, kinds
 from evalsmith.server.shortening import DEFAULT_LIMIT
-from evalsmith.server.twins import MAY_BE_JSON, Data, Path, Twins, data, path_to
 from evalsmith.suite.file import Gates, Revision
+from evalsmith.text import quote
+
+
+def _decoded(value: object, info: ValidationInfo) -> object:
+    """Some clients send a list or an object as its JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        return parse_json(value, to_camel(info.field_name or ""))
+    return value
+
+
+def _as_data(value: object, info: ValidationInfo) -> object:
+    if isinstance(value := _decoded(value, info), dict | list):
+        return value
+    path_key = to_camel(f"{info.field_name}_path")
+    raise ValueError(f"should be the data itself, not {quote(value)}. For a file, use {path_key}.")
+
+
+def _as_reference(value: object, info: ValidationInfo) -> object:
+    """A folder may be called [id], so only an object is taken for JSON text here."""
+    is_object = isinstance(value, str) and re.match(r'\s*\{\s*"', value)
+    return _decoded(value, info) if is_object else value
+
+
+# Data comes in many shapes, which the core's readers check. Descriptions give the usual ones.
+Data = Annotated[
+    Any, BeforeValidator(_as_data, json_schema_input_type=dict[str, Any] | list[Any] | str)
+]
+MAY_BE_JSON = BeforeValidator(_as_reference)
+Path = Annotated[FileReference, MAY_BE_JSON] | None
+
+
+def data(description: str) -> Any:
+    return Field(None, description=description)
+
+
+def path_to(key: str, more: str = "") -> Any:
+    return Field(None, description=f"`{key}` as a file{more}.")
+
+
+class DataOrPath(Input):
+    """Data comes as `x` or as the file `xPath`: never both, and one if `x` is `needed`."""
+
+    needed: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="after")
+    def _one_of_each_pair(self) -> Self:
+        for name in self._pairs():
+            given = [key for key in (name, f"{name}_path") if getattr(self, key) is not None]
+            if len(given) == 2:
+                raise ValueError(f"give `{name}` or `{name}Path`, not both.")
+            if not given and name in self.needed:
+                raise ValueError(f"give `{name}` (the data) or `{name}Path` (a file).")
+        return self
+
+    def _pairs(self) -> list[str]:
+        fields = type(self).model_fields
+        return [name for name in fields if f"{name}_path" in fields]
+
+    def sources(self, label: str = "") -> dict[str, Inline | DataFile | None]:
+        """Data is wrapped, so that nothing in it can be taken for a path."""
+        return {
+            name: getattr(self, f"{name}_path")
+            if getattr(self, name) is None
+            else Inline(getattr(self, name), label + name)
+            for name in self._pairs()
+        }
+
+    def options(self, *models: type[Input]) -> dict[str, Any]:
+        """The options of `models` that the caller set."""
+        names = {name for model in models for name in model.model_fields}
+        return {name: getattr(self, name) for name in names & self.model_fields_set}
+
 
 # The client holds these results' schemas already, as those of the other tools' outputs.
 _AS_RETURNED = WithJsonSchema({"type": "object"})
@@ -39,7 +120,7 @@ _WILDCARD = "In every list of tools, * is a wildcard."
 _SEE_CHECKS = "Written as in detect_prompt_regression: [{type: contains, value}]."
 
 
-class Arguments(Twins):
+class Arguments(DataOrPath):
     # What each nested argument looks like, by its key. It ends the argument's description.
     shapes: ClassVar[dict[str, str]] = {}
 
@@ -80,7 +161,7 @@ class RetrievalArguments(RetrievalOptions, _Judged):
     )
 
 
-class ConfigArguments(Config, Twins):
+class ConfigArguments(Config, DataOrPath):
     needed = ("run",)
 
     run: Data = None

@@ -44,7 +44,7 @@ def serve() -> None:
     if settings.transport == "http":
         from evalsmith.server.http import run
     else:
-        from evalsmith.server.stdio import run
+        from evalsmith.server.handlers import serve_stdio as run
     gc.freeze()
     gc.enable()
     settings.start_logging()

@@ -10,7 +10,7 @@ from mcp import types
 from pydantic import Field
 
 from evalsmith import limits
-from evalsmith.api import Explanation
+from evalsmith.api.suites import Explanation
 from evalsmith.base import Result
 from evalsmith.base.shortening import Ids, Shortenable, largest_that_fits
 from evalsmith.cases.trial import CallDetail, TraceDetail

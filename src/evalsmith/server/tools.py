@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mcp import MCPError, types
 from pydantic.alias_generators import to_camel
 
-from evalsmith import api
+from evalsmith.api import sections, suites
 from evalsmith.base import Result, parse
 from evalsmith.base.section import Section
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
@@ -45,7 +45,7 @@ class Tool(NamedTuple):
 
     @property
     def has_page(self) -> bool:
-        return issubclass(self.result, Section | api.Report | api.SuiteRun)
+        return issubclass(self.result, Section | suites.Report | suites.SuiteRun)
 
 
 def _reply(content: Json, text: str | None = None) -> types.CallToolResult:
@@ -69,42 +69,42 @@ def _compare(given: arguments.CompareArguments, settings: ServerSettings) -> Ans
         config.options(Config) | config.sources(f"configs[{at}].")
         for at, config in enumerate(given.configs)
     ]
-    compare = partial(api.compare_configs, configs=configs)
+    compare = partial(sections.compare_configs, configs=configs)
     return _calling(compare, CompareOptions)(given, settings)
 
 
 def _check_labels(given: arguments.LabelArguments, settings: ServerSettings) -> Answer:
-    check = api.check_labels(**given.sources(), root=settings.root)
+    check = sections.check_labels(**given.sources(), root=settings.root)
     return Answer(fit_result(shortening.ListedLabels(**dict(check)), given.limit, _reply))
 
 
 def _read_trace(given: arguments.TraceArguments, settings: ServerSettings) -> Answer:
-    trace = api.read_trace(**given.sources(), root=settings.root)
+    trace = sections.read_trace(**given.sources(), root=settings.root)
     return Answer(fit(partial(shortening.short_trace, trace, given.limit), given.limit, _reply))
 
 
 def _detect(given: arguments.RegressionArguments, settings: ServerSettings) -> Answer:
-    detect = partial(api.detect_prompt_regression, judge_settings=settings.judge)
+    detect = partial(sections.detect_prompt_regression, judge_settings=settings.judge)
     return _calling(detect, PromptOptions)(given, settings)
 
 
 def _generate_report(given: arguments.ReportArguments, _: ServerSettings) -> Answer:
     results = {to_camel(key): value for key, value in given}
-    result = api.apply_gates(results, given.name, given.gates)
+    result = suites.apply_gates(results, given.name, given.gates)
     return _report(result, given, with_suite=False)
 
 
 def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> Answer:
     # Whoever can write a file in the root must not be able to steer the server's requests.
     judge = replace(settings.judge, suite_may_choose=False) if given.judge else None
-    result = api.check_suite(
+    result = suites.check_suite(
         given.config, given.gates, given.max_drop, judge, settings.root, given.against
     )
     return _report(result, given, with_suite=True)
 
 
 def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> Answer:
-    found = api.explain(given.id, given.config, against=given.against, root=settings.root)
+    found = suites.explain(given.id, given.config, against=given.against, root=settings.root)
     # Unwrapped, so that a quoted text can be copied or searched for.
     found.report = render_details(found.id, found.details, width=100_000)
     shortened = partial(shortening.short_explanation, found)
@@ -126,7 +126,7 @@ TOOLS = {
         "Evaluate retrieval",
         arguments.RetrievalArguments,
         RetrievalResult,
-        _calling(api.evaluate_retrieval, RetrievalOptions),
+        _calling(sections.evaluate_retrieval, RetrievalOptions),
         "Score one retriever against labelled documents or quoted evidence: recall, precision, "
         "nDCG, MRR and more, overall and for the worst queries, and the change from a baseline. "
         "Needs qrels and run. To choose between retrievers, use compare_configs. For pass or fail, "
@@ -145,7 +145,7 @@ TOOLS = {
         "Check an agent's tool calls",
         arguments.ToolCallArguments,
         ToolCallResult,
-        _calling(api.check_tool_calls, Rules),
+        _calling(sections.check_tool_calls, Rules),
         "Check one recorded agent run: its calls, their arguments and order, its answer and its "
         "budgets. Says why each step failed; indices count from 0. Needs trace. For many tasks or "
         "repeated trials, use check_agent_cases.",
@@ -154,7 +154,7 @@ TOOLS = {
         "Check a set of agent cases",
         arguments.CasesArguments,
         AgentCasesResult,
-        _calling(api.check_agent_cases, AgentOptions),
+        _calling(sections.check_agent_cases, AgentOptions),
         "Check the calls, answers and budgets of many agent tasks over one or more trials: pass "
         "rate, pass^k, flaky cases and, with a baseline, what regressed or broke. Needs cases and "
         "traces. For one trace step by step, use check_tool_calls.",
@@ -172,7 +172,7 @@ TOOLS = {
     "generate_report": Tool(
         "Generate a report",
         arguments.ReportArguments,
-        api.Report,
+        suites.Report,
         _generate_report,
         "Apply gates to other tools' results, and write one report with a pass or fail verdict. "
         "Give at least one result, unchanged. With a suite file, use run_suite instead.",
@@ -180,7 +180,7 @@ TOOLS = {
     "run_suite": Tool(
         "Run a suite",
         arguments.SuiteArguments,
-        api.SuiteRun,
+        suites.SuiteRun,
         _run_suite,
         "Check a suite file's recorded data, as `evalsmith run` does in CI: the verdict, its "
         "causes, a report and the results. `gates` and `maxDrop` replace the file's own of the "

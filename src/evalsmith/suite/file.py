@@ -9,8 +9,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from evalsmith.base import ON_FIRST_USE, Id, Input
+from evalsmith.base.inputs import fields_of_type
 from evalsmith.base.tags import Limits, ScoreName, split_tag
-from evalsmith.base.validation import fields_of_type
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile, File, Folder

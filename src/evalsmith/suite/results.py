@@ -7,10 +7,10 @@ from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from evalsmith.base import Result, ResultWarning, optional
+from evalsmith.base.inputs import fields_of_type
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Coverage, Finding, Gate, Section
 from evalsmith.base.shortening import Rows, Summaries, shorten
-from evalsmith.base.validation import fields_of_type
 from evalsmith.calls.results import AgentCasesResult, ToolCallResult
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
