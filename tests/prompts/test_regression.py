@@ -43,6 +43,7 @@ def test_result():
     assert lost.model_dump() == {
         "id": "lost",
         "status": "regressed",
+        "failureKinds": {"wrong_answer": 1},
         "baseline": {"passed": True, "failures": []},
         "candidate": {"passed": False, "failures": ['should be "ok", but is "no"']},
     }

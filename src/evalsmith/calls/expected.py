@@ -1,15 +1,12 @@
-"""The calls that a trace should make, and a case that holds them."""
+"""The calls that a trace should make."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field
 
 from evalsmith.base import Input
-from evalsmith.base.spelling import edits
 from evalsmith.calls.matchers import Wanted
-from evalsmith.calls.rules import Rules, ToolList, ToolName
-from evalsmith.cases.case import CASE_GUARD, Case
-from evalsmith.text import fold, quote
+from evalsmith.calls.rules import ToolList, ToolName
 
 
 class ExpectedCall(Input):
@@ -36,44 +33,3 @@ class ExpectedCall(Input):
     def lists_args(self) -> bool:
         """A step without `args` says nothing of them. `args: {}` says that there are none."""
         return "args" in self.model_fields_set
-
-
-class AgentCase(Rules, Case):
-    """Its rules replace the set's, but `checks`, `before` and `forbiddenTools` add to them."""
-
-    model_config = ConfigDict(extra="ignore")
-    guard = CASE_GUARD.extended(
-        dict.fromkeys(("order", "extraCalls", "parallel", "failedCalls", "errorPattern"), str)
-        | dict.fromkeys(("onlyTools", "ignoreTools", "forbiddenTools"), list | str)
-        | {"maxCalls": int | float | str, "before": list, "extraArgs": str | bool},
-        {"maxToolCalls": (object, 'Did you mean "maxCalls"?')}
-        | dict.fromkeys(
-            ("forbid", "forbidden", "forbidTools", "forbiddenCalls", "disallowedTools"),
-            (list | str, 'Did you mean "forbiddenTools"?'),
-        ),
-    )
-
-    expected: list[ExpectedCall] | None = Field(
-        None, description="The calls that the agent should make. Without it, its calls are free."
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _no_lost_calls(cls, data: Any) -> Any:
-        """Calls are free without `expected`, so no other key may be meant as that."""
-        if not isinstance(data, dict) or data.get("expected") is not None:
-            return data
-        if "expected" in data:
-            raise ValueError(
-                "`expected` is empty. List the calls, write [] for none, or remove it."
-            )
-        for key in data.keys() - {"checks", "input", "metadata"}:
-            first = next(iter(data[key]), None) if isinstance(data[key], list) else None
-            is_near = isinstance(data[key], list) and edits(fold(key)[:8], "expected") <= 2
-            if is_near or (isinstance(first, dict) and "tool" in first):
-                raise ValueError(f'unknown key {quote(key)}. Did you mean "expected"?')
-        return data
-
-    def rules_over(self, shared: Rules) -> Rules:
-        rules = shared.under(self)
-        return rules.with_free_calls() if self.expected is None else rules

@@ -9,7 +9,7 @@ from evalsmith.calls.matchers import FromResult, as_matcher
 from evalsmith.calls.pairing import Pairs, lowest
 from evalsmith.calls.results import FailureKind
 from evalsmith.calls.rules import is_call_to
-from evalsmith.calls.trials import Trial
+from evalsmith.calls.trials import CallTrial
 from evalsmith.text import clip, count, quote, sample
 from evalsmith.traces.trace import Call
 
@@ -27,7 +27,7 @@ class Mismatch(NamedTuple):
 class Mismatches:
     """Explains the steps that an alignment leaves out. `stray` are the calls left after that."""
 
-    def __init__(self, trial: Trial, aligned: Pairs) -> None:
+    def __init__(self, trial: CallTrial, aligned: Pairs) -> None:
         self.trial, self.fits, self.aligned = trial, trial.fits, aligned
         self.steps_by_call = {call: step for step, call in aligned.items()}
         self.stray = (1 << len(self.fits.calls)) - 1 - sum(1 << call for call in self.steps_by_call)

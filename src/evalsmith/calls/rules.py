@@ -3,16 +3,13 @@
 import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from evalsmith.base import WHOLE
+from evalsmith.base import WHOLE, Input
 from evalsmith.base.inputs import one_or_more
-from evalsmith.base.tags import Limits, score_names
 from evalsmith.calls.results import Order
-from evalsmith.cases.case import CaseOptions
-from evalsmith.cases.trial import TrialRules
 from evalsmith.checks.patterns import PatternText
 from evalsmith.text import canonical, quote
 from evalsmith.traces.trace import Call
@@ -52,7 +49,7 @@ def is_call_to(call: Call, names: Collection[str]) -> bool:
     return call.namespace is not None and is_listed(f"{call.namespace}.{call.tool}", names)
 
 
-class Rules(TrialRules):
+class Rules(Input):
     order: Order = Field(
         "strict",
         description="strict: call i must match expected call i. in_order: the expected calls "
@@ -94,12 +91,6 @@ class Rules(TrialRules):
         description="forbid fails a call that has an argument which its `args` do not list.",
     )
 
-    def _merged(self, name: str, own: Any) -> Any:
-        """A case cannot lift a ban by adding one of its own. Only null does."""
-        if name in ("forbidden_tools", "before") and own is not None:
-            return [*(getattr(self, name) or ()), *own]
-        return super()._merged(name, own)
-
     def with_free_calls(self) -> Self:
         """The rules for a trace that has no expected calls."""
         return self.model_copy(update={"order": "lax", "extra_calls": "allow"})
@@ -124,24 +115,3 @@ class Rules(TrialRules):
             return False
         listed = self.only_tools is None or is_call_to(call, self.only_tools)
         return listed and not (self.ignore_tools and is_call_to(call, self.ignore_tools))
-
-
-_PASS_HAT = re.compile(r"pass\^[1-9][0-9]{0,5}")
-
-
-def is_agent_rate(metric: str) -> bool:
-    return metric == "agent_pass_rate" or bool(_PASS_HAT.fullmatch(metric))
-
-
-def _agent_rate(metric: str) -> str:
-    if not is_agent_rate(metric):
-        raise ValueError(
-            f"{quote(metric)} is not a rate of agent cases. Use agent_pass_rate or pass^K."
-        )
-    return metric
-
-
-class AgentOptions(Rules, CaseOptions):
-    max_drop: Limits[Annotated[str, score_names(_agent_rate)]] = Field(
-        {}, description='How far a rate may fall below the baseline\'s: {"agent_pass_rate": 0.05}.'
-    )

@@ -1,5 +1,6 @@
-"""A trace with its expected calls and rules, ready to be checked."""
+"""A trace's calls, beside the expected ones and under the rules, ready to be paired."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import groupby
 
@@ -7,13 +8,12 @@ from evalsmith import limits
 from evalsmith.calls.expected import ExpectedCall
 from evalsmith.calls.fits import Fits, fit_one_for_one
 from evalsmith.calls.rules import Rules
-from evalsmith.checks.marking import Marker, Marks
 from evalsmith.checks.searching import search_all
 from evalsmith.errors import InputError
 from evalsmith.traces.trace import Trace, result_text
 
 
-class Trial:
+class CallTrial:
     """`steps` and `calls` are those that the rules keep; the indices are their places before that.
 
     Without `expected`, the calls are free. `where` names the trial in an error.
@@ -23,11 +23,7 @@ class Trial:
         self, trace: Trace, expected: list[ExpectedCall] | None, rules: Rules, where: str
     ) -> None:
         self.trace, self.expected, self.rules, self.where = trace, expected, rules, where
-        # What the checks say of the answer.
-        self.marks: Marks = []
-
-    def apply_filters(self) -> None:
-        rules, calls, steps = self.rules, self.trace.calls, self.expected or []
+        calls, steps = trace.calls, expected or []
         self.indices: list[int] | range = range(len(calls))
         self.step_indices: list[int] | range = range(len(steps))
         if rules.only_tools or rules.ignore_tools or rules.failed_calls == "ignore":
@@ -65,29 +61,12 @@ class Trial:
         return [range(run[0], run[-1] + 1) for run in runs]
 
 
-def prepare(trials: list[Trial]) -> list[Trial]:
-    """Apply the filters and run the regexes and the checks, those of all trials together."""
-    _mark_errors(trials)
-    marker = Marker()
-    for trial in trials:
-        trial.apply_filters()
-        if trial.rules.checks and trial.trace.answer is not None:
-            trial.marks = marker.mark(trial.trace.answer, trial.rules.checks, trial.where)
-    marker.finish()
-    searching = [trial for trial in trials if not trial.is_plain and trial.fits.found]
-    searches = ((*search, trial.where) for trial in searching for search in trial.fits.searches())
-    outcomes = iter(search_all(searches))
-    for trial in searching:
-        trial.fits.answer(outcomes)
-    return trials
-
-
-def _mark_errors(trials: list[Trial]) -> None:
+def mark_errors(traces: Iterable[tuple[Trace, str, str]]) -> None:
+    """Fail each call whose result matches. A trace comes with its `errorPattern` and its name."""
     unflagged = [
-        (call, pattern, trial.where)
-        for trial in trials
-        if (pattern := trial.rules.error_pattern)
-        for call in trial.trace.calls
+        (call, pattern, where)
+        for trace, pattern, where in traces
+        for call in trace.calls
         if call.result is not None and not call.failed
     ]
     found = search_all((p, "", result_text(call.result), where) for call, p, where in unflagged)

@@ -7,7 +7,7 @@ from evalsmith.calls.expected import ExpectedCall
 from evalsmith.calls.matchers import FromResult
 from evalsmith.calls.rules import Rules
 from evalsmith.calls.tool_names import check_tool_names
-from evalsmith.calls.trials import Trial
+from evalsmith.calls.trials import CallTrial
 from evalsmith.text import count, sample
 from evalsmith.traces.trace import NOT_RECORDED
 
@@ -45,7 +45,8 @@ _WARNINGS = {
 }
 
 
-def warning_codes(trial: Trial) -> list[str]:
+def call_codes(trial: CallTrial, *, checks_more: bool) -> list[str]:
+    """`checks_more` says that the trial also has checks on its answer, or a budget."""
     rules, steps, calls = trial.rules, trial.steps, trial.calls
     checks_calls = (
         (steps and not steps[0].optional)
@@ -55,8 +56,7 @@ def warning_codes(trial: Trial) -> list[str]:
     )
     if not checks_calls:
         # Expected calls that cannot fail are a mistake, whatever else is checked.
-        is_checked = not trial.expected and (rules.checks or rules.has_budget)
-        return [] if is_checked else ["nothing_checked"]
+        return [] if checks_more and not trial.expected else ["nothing_checked"]
     codes = list(trial.trace.warnings)
     if not trial.is_plain and any(call.unreadable not in (None, NOT_RECORDED) for call in calls):
         codes.append("unreadable_arguments")
@@ -65,7 +65,7 @@ def warning_codes(trial: Trial) -> list[str]:
     return codes
 
 
-def _may_be_extra(trial: Trial) -> bool:
+def _may_be_extra(trial: CallTrial) -> bool:
     """Whether the filters would keep some call. `ignoreTools: ["*"]` keeps none."""
     return any(map(trial.rules.keeps, trial.rules.only_tools or ["any other tool"]))
 

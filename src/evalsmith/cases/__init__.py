@@ -1,1 +1,1 @@
-"""What agent cases and prompt cases share: the case, its trials, its outcome and the summary."""
+"""Cases and their trials: how they are read, graded and summed up, for agents and prompts."""

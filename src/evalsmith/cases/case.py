@@ -1,35 +1,22 @@
-"""A case as users write it, and the options of a set of cases."""
+"""A case as users write it, and a set of cases."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from evalsmith.base import Id, parse
 from evalsmith.base.inputs import one_or_more
 from evalsmith.base.spelling import KeyGuard
-from evalsmith.cases.trial import TrialRules
+from evalsmith.calls.expected import ExpectedCall
+from evalsmith.cases.options import AgentRules, PassRate, TrialRules
 from evalsmith.errors import InputError
 from evalsmith.files.documents import Document, line_records, load
 from evalsmith.files.sources import Source
-from evalsmith.text import quote
-
-FailOn = Literal["any", "conclusive"]
-PassRate = Annotated[float, Field(gt=0, le=1)]
-
-
-class CaseOptions(TrialRules):
-    min_pass_rate: PassRate = Field(1, description="The share of a case's trials that must pass.")
-    fail_on: FailOn = Field(
-        "any",
-        description="With a baseline. any: one regression fails the run. conclusive: only a case "
-        "or a pass rate that fell by more than chance does.",
-    )
-    max_drop: dict[str, float] = Field({}, description="Each kind of case names its own rates.")
-
+from evalsmith.text import fold, is_slip, quote
 
 _USE_CHECKS = "The checks on an answer go under `checks`."
 CASE_GUARD = KeyGuard(
@@ -72,6 +59,54 @@ class Case(TrialRules):
             # Beside checks of the case's own, a reference answer is only a note.
             if not data.get("checks"):
                 _ANSWER_GUARD.check(data, cls)
+        return data
+
+
+class GoldenCase(Case):
+    """One input and its checks. Other keys are metadata."""
+
+    guard = CASE_GUARD.extended(
+        {},
+        dict.fromkeys(
+            ("forbiddenTools", "onlyTools", "maxCalls"), (object, "It is a rule for agent cases.")
+        ),
+    )
+
+
+class AgentCase(AgentRules, Case):
+    """Its rules replace the set's, but `checks`, `before` and `forbiddenTools` add to them."""
+
+    model_config = ConfigDict(extra="ignore")
+    guard = CASE_GUARD.extended(
+        dict.fromkeys(("order", "extraCalls", "parallel", "failedCalls", "errorPattern"), str)
+        | dict.fromkeys(("onlyTools", "ignoreTools", "forbiddenTools"), list | str)
+        | {"maxCalls": int | float | str, "before": list, "extraArgs": str | bool},
+        {"maxToolCalls": (object, 'Did you mean "maxCalls"?')}
+        | dict.fromkeys(
+            ("forbid", "forbidden", "forbidTools", "forbiddenCalls", "disallowedTools"),
+            (list | str, 'Did you mean "forbiddenTools"?'),
+        ),
+    )
+
+    expected: list[ExpectedCall] | None = Field(
+        None, description="The calls that the agent should make. Without it, its calls are free."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_lost_calls(cls, data: Any) -> Any:
+        """Calls are free without `expected`, so no other key may be meant as that."""
+        if not isinstance(data, dict) or data.get("expected") is not None:
+            return data
+        if "expected" in data:
+            raise ValueError(
+                "`expected` is empty. List the calls, write [] for none, or remove it."
+            )
+        for key in data.keys() - {"checks", "input", "metadata"}:
+            first = next(iter(data[key]), None) if isinstance(data[key], list) else None
+            is_near = isinstance(data[key], list) and is_slip(fold(key)[:8], "expected")
+            if is_near or (isinstance(first, dict) and "tool" in first):
+                raise ValueError(f'unknown key {quote(key)}. Did you mean "expected"?')
         return data
 
 

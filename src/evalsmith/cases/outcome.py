@@ -1,10 +1,15 @@
-"""How a case's trials went, and what that means against the baseline's."""
+"""A grade, the tally of a case's trials, and what that means against the baseline's."""
 
-from dataclasses import dataclass, field
-from typing import Literal, get_args
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple, get_args
 
-from evalsmith.cases.case import FailOn
+import msgspec
+
+from evalsmith.calls.results import FailureKind
+from evalsmith.cases.options import BUDGETS, FailOn
 from evalsmith.stats.trials import Counts
+from evalsmith.traces.trace import Trace
 
 # What happened to a case, most urgent first.
 Status = Literal[
@@ -25,38 +30,132 @@ PASSING = ("fixed", "improved", "passed")
 WORSE: tuple[Status, ...] = ("broken", "regressed", "stopped passing")
 
 
-@dataclass(slots=True)
-class Tally:
-    """One case's trials on one side."""
+# The kinds of failure that say nothing of the system: the request failed, or the log is not whole.
+_ERRORS = ("crashed", "no_trace", "not_recorded")
+
+
+class Grade(msgspec.Struct, frozen=True, gc=False):
+    """What one check, expected call, rule or budget says of a trial.
+
+    `check` tells it from the case's others. A grade that fails without a reason was never reached.
+    """
+
+    check: str
+    passed: bool
+    score: float | None = None
+    reason: str | None = None
+    kind: FailureKind | None = None
+    # Grades that share a name get the rate `check.NAME`.
+    name: str | None = None
+    # Its place in the trace, and among the expected calls.
+    tool: str | None = None
+    call: int | None = None
+    step: int | None = None
+
+    @property
+    def is_ban(self) -> bool:
+        return self.kind == "forbidden_tool"
+
+
+NO_OUTPUT = Grade("output", False, None, "the output is missing", "no_trace")
+
+
+def kinds_of(grades: Iterable[Grade]) -> list[FailureKind]:
+    """The ways in which a trial failed: a forbidden call first, and then as they happened."""
+    failed = [grade.kind or "wrong_answer" for grade in grades if not grade.passed and grade.reason]
+    return sorted(dict.fromkeys(failed), key=lambda kind: kind != "forbidden_tool")
+
+
+class GradedTrial(NamedTuple):
+    grades: list[Grade]
+    tokens: int | None
+    seconds: float | None
+    cost: float | None
+
+
+class NamedTally(msgspec.Struct, gc=False):
+    """The trials of one case that had a check of some name."""
+
+    name: str
+    trials: int = 0
+    passes: int = 0
+    scores: tuple[float, ...] = ()
+
+
+class Tally(msgspec.Struct, gc=False):
+    """One case's trials on one side. Sets are large, so what most cases lack is None."""
 
     trials: int = 0
     passes: int = 0
-    # Failed trials that say nothing of the system: the request failed, or the log is not whole.
+    # Failed trials that say nothing of the system.
     errors: int = 0
     # Failed trials with neither a call nor an answer.
     blanks: int = 0
     forbidden: bool = False
     passed: bool = False
-    # How many trials failed for each reason.
-    reasons: dict[str, int] = field(default_factory=dict)
+    # The failing grades of each failed trial, and how many trials failed in just that way.
+    failures: dict[tuple[Grade, ...], int] | None = None
+    # By the name in lower case, as gates have it.
+    named: dict[str, NamedTally] | None = None
+    graded: list[GradedTrial] | None = None
 
-    def add(self, failures: list[str], *, error: bool = False, blank: bool = False) -> None:
+    def add(self, grades: list[Grade], trace: Trace, *, is_whole: bool = True) -> None:
         self.trials += 1
-        if not failures:
+        telling = [grade for grade in grades if grade.name or not grade.passed]
+        if telling and (named := [grade for grade in telling if grade.name]):
+            self.add_named(named)
+            telling = [grade for grade in telling if not grade.passed]
+        if not telling:
             self.passes += 1
             return
-        self.errors += error
-        self.blanks += blank and not error
-        for reason in dict.fromkeys(failures):
-            self.reasons[reason] = self.reasons.get(reason, 0) + 1
+        failed = tuple(grade for grade in telling if grade.reason)
+        self.failures = self.failures or {}
+        self.failures[failed] = self.failures.get(failed, 0) + 1
+        self.forbidden = self.forbidden or any(grade.is_ban for grade in failed)
+        if not is_whole or all(grade.kind in _ERRORS for grade in failed):
+            self.errors += 1
+        elif not (trace.calls or trace.answer):
+            self.blanks += 1
+
+    def add_named(self, grades: list[Grade]) -> None:
+        """A name passes a trial if all its checks do."""
+        self.named = self.named or {}
+        held: dict[str, bool] = {}
+        for grade in grades:
+            key = (name := grade.name or "").lower()
+            tally = self.named.get(key) or self.named.setdefault(key, NamedTally(name))
+            held[key] = held.get(key, True) and grade.passed
+            if grade.score is not None:
+                tally.scores += (grade.score,)
+        for key, passed in held.items():
+            self.named[key].trials += 1
+            self.named[key].passes += passed
+
+    def failed_grades(self) -> Iterator[tuple[Grade, int]]:
+        """Each failing grade, and the number of trials that got it."""
+        return ((g, times) for failed, times in (self.failures or {}).items() for g in failed)
+
+    def reasons(self) -> dict[str, int]:
+        """How many trials failed for each reason. A forbidden call comes first."""
+        found = {g.reason or "": 0 for g, _ in self.failed_grades() if g.is_ban}
+        for failed, times in (self.failures or {}).items():
+            for reason in dict.fromkeys(grade.reason or "" for grade in failed):
+                found[reason] = found.get(reason, 0) + times
+        return found
+
+    def kinds(self) -> dict[FailureKind, int] | None:
+        """The failed trials, each under the first of its kinds."""
+        found = Counter[FailureKind]()
+        for failed, times in (self.failures or {}).items():
+            found[next(iter(kinds_of(failed)), "wrong_answer")] += times
+        return dict(found.most_common()) or None
 
     @property
     def is_mixed(self) -> bool:
         return 0 < self.passes < self.trials
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(msgspec.Struct, gc=False):
     """One case on both sides. `before` is None in a run without a baseline."""
 
     id: str
@@ -72,10 +171,16 @@ class Outcome:
         """The baseline's trials, if any of them gave a result."""
         return self.before if self.before and self.before.trials > self.before.errors else None
 
-    def counts(self) -> Counts | None:
-        """None without a baseline result. A case that was not tried fails as often as before."""
-        before, now = self.baseline, self.now
-        if before is None:
+    def counts(self, name: str | None = None) -> Counts | None:
+        """Those of the case, or of its checks of that name. None without a baseline result.
+
+        A case that was not tried fails as often as before.
+        """
+        before: Tally | NamedTally | None = self.baseline
+        now: Tally | NamedTally | None = self.now
+        if name and self.baseline:
+            before, now = (self.baseline.named or {}).get(name), (self.now.named or {}).get(name)
+        if before is None or now is None:
             return None
         return Counts(before.passes, before.trials, now.passes, now.trials or before.trials)
 
@@ -117,3 +222,19 @@ class Outcome:
             if before
             else f"{now} passed"
         )
+
+
+class Side:
+    """The trials of the candidate, or of the baseline, as they are counted."""
+
+    def __init__(self, label: str, ids: Iterable[str]) -> None:
+        self.label = label
+        self.tallies = {case_id: Tally() for case_id in ids}
+        self.unknown_ids: dict[str, None] = {}
+        self.called: set[str] = set()
+        self.ids_by_warning: dict[str, dict[str, None]] = {}
+        self.figures: dict[str, list[float]] = {figure: [] for figure in BUDGETS}
+
+    @property
+    def most_trials(self) -> int:
+        return max(tally.trials for tally in self.tallies.values())

@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -12,7 +12,6 @@ from evalsmith.base.results import PValue, difference_text, interval_text, p_tex
 from evalsmith.base.section import (
     Change,
     Coverage,
-    Cut,
     Finding,
     Gate,
     Measurement,
@@ -21,14 +20,62 @@ from evalsmith.base.section import (
     examples,
     out_of_range,
 )
+from evalsmith.base.shortening import Ids, Rows, Summaries
 from evalsmith.base.tags import ScoreName, split_tag, tag_key
-from evalsmith.cases.case import C, Case, FailOn, read_cases
+from evalsmith.calls.results import FailureKind
+from evalsmith.cases.options import FailOn, is_check_rate
 from evalsmith.cases.outcome import PASSING, URGENCY, WORSE, Outcome, Status
-from evalsmith.cases.trial import CaseDetail, TrialDetail, TrialRules, Usage
-from evalsmith.files.sources import Source
 from evalsmith.text import count
 
-_ID_LISTS = ("regressions", "improvements", "broken", "flaky")
+IdList = Annotated[list[str] | None, Ids()]
+
+
+class Usage(Result):
+    """Tokens, seconds or cost, over the trials that record it."""
+
+    trials: int
+    median: float | None = optional()
+    max: float | None = optional()
+    baseline_median: float | None = optional()
+    baseline_max: float | None = optional()
+
+    @classmethod
+    def of(
+        cls, now: Mapping[str, list[float]], before: Mapping[str, list[float]] | None = None
+    ) -> dict[str, Self] | None:
+        """Each side has the figures of its trials, by their names."""
+        usage = {}
+        for figure, new in now.items():
+            if (old := before[figure] if before else []) or new:
+                usage[figure] = cls(
+                    trials=len(new),
+                    median=_median(new),
+                    max=max(new, default=None),
+                    baseline_median=_median(old),
+                    baseline_max=max(old, default=None),
+                )
+        return usage or None
+
+
+def _median(figures: list[float]) -> float | None:
+    # Imported here, since most runs record no usage and it is slow to load.
+    from statistics import median
+
+    return median(figures) if figures else None
+
+
+class CheckRate(Result):
+    """The share of trials that pass the checks of one name, in the cases that have any."""
+
+    name: str
+    cases: int
+    pass_rate: Score
+    baseline_pass_rate: Score | None = optional()
+    mean_score: Score | None = optional("Of the checks that give a score.")
+    baseline_mean_score: Score | None = optional()
+
+
+CheckRates = Annotated[list[CheckRate] | None, Summaries(lambda check: check.pass_rate, 0.25)]
 
 
 class RateChange(Change):
@@ -46,6 +93,8 @@ class CaseRow(Result):
     status: Status = "passed"
     tags: list[str] | None = optional()
     known_failure: str | None = optional()
+    failure_kinds: dict[FailureKind, int] | None = optional("Failed trials, by their main fault.")
+    failed_checks: list[str] | None = optional("The named checks that some trial failed.")
 
     @abstractmethod
     def outcome(self) -> Outcome: ...
@@ -58,6 +107,10 @@ class CaseRow(Result):
     def cells(self) -> dict[str, Any]:
         """The CSV columns that only this kind of case has."""
 
+    def upgrade(self) -> None:
+        """Fill in what format 0.1 lacks."""
+        self.status = self.outcome().classify("conclusive")
+
     def urgency(self) -> tuple[Any, ...]:
         return (URGENCY[self.status],)
 
@@ -66,6 +119,7 @@ class TagRates(Result):
     tag: str
     cases: int
     baseline_pass_rate: Score | None = optional()
+    checks: CheckRates = optional()
 
     @abstractmethod
     def rates(self) -> dict[str, float]:
@@ -89,20 +143,25 @@ class CasesResult(Section):
     case_pass_rate: Score | None = optional("The share of cases that pass.")
     trial_pass_rate: Score | None = optional("The share of trials or samples that pass.")
     baseline_pass_rate: Score | None = optional()
-    regressions: list[str] | None = optional("Cases that pass on the baseline and fail now.")
-    improvements: list[str] | None = optional("Cases that fail on the baseline and pass now.")
-    broken: list[str] | None = optional("Failing cases that fell by more than chance.")
-    flaky: list[str] = Field([], description="Cases with mixed trials, on either side.")
+    regressions: IdList = optional("Cases that pass on the baseline and fail now.")
+    improvements: IdList = optional("Cases that fail on the baseline and pass now.")
+    broken: IdList = optional("Failing cases that fell by more than chance.")
+    flaky: Annotated[list[str], Ids()] = Field(
+        [], description="Cases with mixed trials, on either side."
+    )
     p_value: PValue | None = optional("Exact test of the overall change, stratified by case.")
     declined: bool | None = optional("The pass rate fell conclusively, and a case that fell fails.")
     fail_on: FailOn | None = optional()
     regressed: bool | None = optional("What got worse fails the run, given failOn.")
     trials_needed: int | None = optional("Trials a side that would find one broken case.")
     pass_rate_change: RateChange | None = optional()
-    drop_limits: list[RateChange] | None = optional()
+    drop_limits: Annotated[list[RateChange] | None, Summaries(Change.urgency)] = optional()
     usage: dict[str, Usage] | None = optional("Of tokens, seconds and cost, where recorded.")
-    tags: Sequence[TagRates] | None = optional()
-    per_case: Sequence[CaseRow]
+    checks: CheckRates = optional("The pass rate of each named check.")
+    tags: Annotated[Sequence[TagRates] | None, Summaries(lambda tag: [*tag.rates().values()])] = (
+        optional()
+    )
+    per_case: Annotated[Sequence[CaseRow], Rows(lambda row: row.urgency())]
 
     @abstractmethod
     def rates(self) -> dict[str, float]:
@@ -114,7 +173,7 @@ class CasesResult(Section):
         if self.statuses:
             return self
         for row in self.per_case:
-            row.status = row.outcome().classify("conclusive")
+            row.upgrade()
         found = Counter(row.status for row in self.per_case)
         listed = sum(not row.outcome().now.passed for row in self.per_case)
         unlisted = max(self.failed_cases - listed, 0)
@@ -134,10 +193,6 @@ class CasesResult(Section):
     def has_baseline(self) -> bool:
         return self.baseline_pass_rate is not None
 
-    def total(self, key: str) -> int:
-        """The length of a list of ids, before any shortening."""
-        return len(getattr(self, key) or ()) + self.left_out(key)
-
     def number(self, status: Status) -> int:
         return self.statuses.get(status, 0)
 
@@ -149,42 +204,20 @@ class CasesResult(Section):
         rows = (row for row in self.per_case if row.status not in PASSING)
         return sorted(rows, key=lambda row: row.urgency())
 
-    def reread_cases(self, ids: Collection[str], source: Source, shape: type[C]) -> dict[str, C]:
-        """Those of `ids` that are its cases. The source is read only if there are any."""
-        wanted = set(ids).intersection(row.id for row in self.per_case)
-        listed = read_cases(source, shape) if wanted else {}
-        return {case_id: case for case_id, case in listed.items() if case_id in wanted}
-
-    def case_details(
-        self,
-        cases: Mapping[str, tuple[Case, TrialRules]],
-        now: Mapping[str, list[TrialDetail]],
-        before: Mapping[str, list[TrialDetail]] | None,
-    ) -> dict[str, CaseDetail]:
-        """The details of `cases`, from each side's trials."""
-        return {
-            row.id: CaseDetail(
-                id=row.id,
-                status=row.status,
-                input=cases[row.id][0].input,
-                known_failure=row.known_failure,
-                budgets=cases[row.id][1].budgets(),
-                trials=now.get(row.id, []),
-                baseline=None if before is None else before.get(row.id, []),
-            )
-            for row in self.per_case
-            if row.id in cases
-        }
-
     def coverage(self) -> Coverage:
         unit = f"{self.subject} cases"
         return self.compared or Coverage(compared=self.cases, total=self.cases, unit=unit)
 
     def measure(self, name: ScoreName) -> Measurement | None:
+        if is_check_rate(name.metric) and name.tag and not self.measure(ScoreName(name.metric)):
+            return None
         tags = {tag.tag: tag for tag in self.tags or ()}
         scope = self if name.tag is None else name.pick(tags, "case")
-        value = scope.rates().get(name.metric)
-        coverage = Coverage(compared=scope.cases, total=scope.cases, unit=f"{self.subject} cases")
+        value, size = scope.rates().get(name.metric), scope.cases
+        for check in scope.checks or ():
+            if name.metric == f"check.{check.name.lower()}":
+                value, size = check.pass_rate, check.cases
+        coverage = Coverage(compared=size, total=size, unit=f"{self.subject} cases")
         return None if value is None else Measurement(value, coverage)
 
     def drops(self) -> Iterable[tuple[Change, Coverage]]:
@@ -259,12 +292,15 @@ class CasesResult(Section):
         return f"{text}. The overall change {lean} ({p_text(p_value)})."
 
     def explain(self, gate: Gate) -> Finding:
-        tag = split_tag(gate.score_name).tag
+        metric, tag = split_tag(gate.score_name)
         failing = [
             row
             for row in self.failing()
             if tag is None or tag_key(tag) in map(tag_key, row.tags or ())
         ]
+        if is_check_rate(metric):
+            name = metric.removeprefix("check.")
+            failing = [r for r in failing if name in map(str.lower, r.failed_checks or ())]
         if gate.kind:
             change = next(c for c in self.drop_limits or () if c.metric == gate.score_name)
             is_real = change.delta.high < 0
@@ -273,7 +309,7 @@ class CasesResult(Section):
                 tone="fail" if is_real else "warn",
                 explanation=f"Against the baseline, it went from {change.sentence()}.",
             )
-            failing = [row for row in failing if row.outcome().fell]
+            failing = [row for row in failing if is_check_rate(metric) or row.outcome().fell]
         else:
             finding = self._counted(failing, gate.coverage.total if gate.coverage else self.cases)
         finding.examples = examples(map(_example, failing))
@@ -303,17 +339,6 @@ class CasesResult(Section):
         if fixed := self.number("fixed"):
             held.append(count(fixed, "known failure passes again", "known failures pass again"))
         return held
-
-    def worst(self, cut: Cut) -> dict[str, Any]:
-        lists = {
-            key: ids and cut.ids(key, ids) for key in _ID_LISTS for ids in [getattr(self, key)]
-        }
-        drops = self.drop_limits
-        return lists | {
-            "per_case": cut.rows("perCase", self.per_case, lambda row: row.urgency()),
-            "tags": self.tags and cut.summaries("tags", self.tags, lambda t: [*t.rates().values()]),
-            "drop_limits": drops and cut.summaries("dropLimits", drops, Change.urgency),
-        }
 
     def contradictions(self) -> Iterator[str]:
         scopes: list[CasesResult | TagRates] = [self, *(self.tags or ())]

@@ -1,42 +1,39 @@
-"""Gaps in a set's trials. One that a regression could hide in stops the PASS."""
+"""Gaps in the trials, and rules that check nothing. Where a regression could hide, no PASS."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
 
 from evalsmith.base import ResultWarning
-from evalsmith.cases.case import FailOn
-from evalsmith.cases.outcome import Outcome, Tally
+from evalsmith.calls.warnings import call_codes, rule_warnings, trace_warnings
+from evalsmith.cases.grading import Rubric, Trial
+from evalsmith.cases.options import FailOn
+from evalsmith.cases.outcome import NO_OUTPUT, Outcome, Side, Tally
 from evalsmith.cases.results import CasesResult
-from evalsmith.cases.trial import UsageLog
 from evalsmith.errors import InputError
 from evalsmith.stats import trials as stats
-from evalsmith.text import count, fold, sample
+from evalsmith.text import count, fold, quote, sample
 
 
-@dataclass
-class Side:
-    """The trials of the candidate, or of the baseline. `strangers` are ids that no case has."""
-
-    label: str
-    tallies: dict[str, Tally]
-    strangers: dict[str, None] = field(default_factory=dict)
-    usage: UsageLog = field(default_factory=UsageLog)
-
-    @property
-    def most_trials(self) -> int:
-        return max(tally.trials for tally in self.tallies.values())
-
-    def missing(self) -> list[str]:
-        return [case_id for case_id, tally in self.tallies.items() if not tally.trials]
-
-    def require_some_trial(self, noun: str) -> None:
-        if not self.most_trials:
-            theirs = f"Its ids are {sample(self.strangers)}" if self.strangers else "It is empty"
-            raise InputError(
-                f"{self.label}: has {noun} for none of the cases. {theirs}; the cases are "
-                f"{sample(self.tallies)}. Check that it is the right file."
+def require_trials(view: type[CasesResult], now: Side, before: Side | None) -> None:
+    for side in (before, now) if before else (now,):
+        if not side.most_trials:
+            theirs = (
+                f"Its ids are {sample(side.unknown_ids)}" if side.unknown_ids else "It is empty"
             )
+            noun = "an output" if view.recorded == "output" else "a trace"
+            raise InputError(
+                f"{side.label}: has {noun} for none of the cases. {theirs}; the cases are "
+                f"{sample(side.tallies)}. Check that it is the right file."
+            )
+    if before and all(_lost_outputs(tally) == tally.trials for tally in before.tallies.values()):
+        raise InputError(
+            f"{before.label}: every output is null or empty, for cases such as "
+            f"{sample(before.tallies)}. Record them again."
+        )
+
+
+def _lost_outputs(tally: Tally) -> int:
+    return sum(n for grade, n in tally.failed_grades() if grade is NO_OUTPUT) if tally.errors else 0
 
 
 def about(
@@ -58,15 +55,16 @@ def case_warnings(
     fail_on: FailOn,
 ) -> list[ResultWarning]:
     noun = view.recorded
-    mostly_strangers = len(now.strangers) > sum(o.now.trials > 0 for o in outcomes)
-    advice = ". Restore the cases, or remove these rows" if mostly_strangers else ""
+    missing = [o.id for o in outcomes if not o.now.trials or _lost_outputs(o.now)]
+    mostly_unknown = len(now.unknown_ids) > sum(o.now.trials > 0 for o in outcomes)
+    advice = ". Restore the cases, or remove these rows" if mostly_unknown else ""
     return [
-        *about(f"missing_{noun}s", now.missing(), f"no {noun}, which counts as failing"),
+        *about(f"missing_{noun}s", missing, f"no {noun}, which counts as failing"),
         *about(
             f"unknown_{noun}s",
-            now.strangers,
+            now.unknown_ids,
             f"no case, and went unchecked{advice}",
-            blocking=mostly_strangers,
+            blocking=mostly_unknown,
             noun=f"{noun} id",
         ),
         *(_baseline_gaps(view, outcomes, before) if before else ()),
@@ -105,13 +103,11 @@ def _baseline_gaps(
         )
         yield ResultWarning(code=view.missing_baseline, message=message, blocking=True)
         return
-    strangers = {fold(name).removesuffix("0") for name in before.strangers}
-    respelt = [
-        o.id for o in failing if not o.baseline and fold(o.id).removesuffix("0") in strangers
-    ]
+    unknown = {fold(name).removesuffix("0") for name in before.unknown_ids}
+    respelt = [o.id for o in failing if not o.baseline and fold(o.id).removesuffix("0") in unknown]
     lack = f"no baseline {view.recorded}, and can neither regress nor improve"
-    if before.strangers:
-        lack += f" (the baseline has ids that match no case: {sample(before.strangers)})"
+    if before.unknown_ids:
+        lack += f" (the baseline has ids that match no case: {sample(before.unknown_ids)})"
     yield from about(view.missing_baseline, [o.id for o in absent], lack, blocking=bool(respelt))
 
 
@@ -147,3 +143,40 @@ def _cannot_fail(
 def _worst_would_fail(cases: list[stats.Counts]) -> bool:
     worst = Counter(counts._replace(passes=0) for counts in cases)
     return stats.overall_test(worst)[1] or bool(stats.conclusive_falls(worst))
+
+
+def warning_codes(trial: Trial) -> list[str]:
+    checks_more = bool(trial.rubric.checks or trial.rubric.budgets)
+    return call_codes(trial.alignment.trial, checks_more=checks_more) if trial.alignment else []
+
+
+def call_warnings(rubrics: Mapping[str, Rubric], now: Side) -> list[ResultWarning]:
+    """What is amiss in the rules on calls, and in the traces that they were held to."""
+    if not (checked := [(r.rules, r.expected) for r in rubrics.values() if r.rules]):
+        return []
+    warnings, label = rule_warnings(checked, now.called), next(iter(rubrics.values())).label
+    unchecked = now.ids_by_warning.get("nothing_checked", ())
+    if any(rules.only_tools or rules.ignore_tools for rules, _ in checked):
+        expected = {tool for _, steps in checked for step in steps or () for tool in step.tools}
+        rule_sets = {id(rules): rules for rules, _ in checked}.values()
+        if expected and not any(
+            rules.limits_calls
+            or any(map(rules.keeps, expected | now.called if rules.forbids_extras else expected))
+            for rules in rule_sets
+        ):
+            raise InputError(
+                f"{label}: `onlyTools` and `ignoreTools` leave nothing to check in any case. The "
+                f"expected tools are {sample(sorted(expected), 5)}."
+            )
+    for case_id in (i for i in unchecked if rubrics[i].expected is None):
+        raise InputError(
+            f'{label}: case {quote(case_id)}: the key "expected" is missing. Give it, or `checks`.'
+        )
+    banning = (i for i, rubric in rubrics.items() if rubric.rules and rubric.rules.forbidden_tools)
+    unseen = [case_id for case_id in banning if not now.tallies[case_id].trials]
+    lack = "no trace, so a call to a forbidden tool cannot be ruled out"
+    return [
+        *warnings,
+        *trace_warnings(now.ids_by_warning),
+        *about("unchecked_ban", unseen, lack, blocking=True),
+    ]

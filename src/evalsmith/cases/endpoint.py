@@ -12,8 +12,8 @@ from anyio.from_thread import start_blocking_portal
 from evalsmith import limits, progress
 from evalsmith.base import http
 from evalsmith.base.redaction import Secrets
+from evalsmith.cases.options import JudgeOptions
 from evalsmith.errors import JudgeError
-from evalsmith.prompts.options import JudgeOptions
 from evalsmith.settings import JudgeSettings
 from evalsmith.text import clip, printable, well_formed
 from evalsmith.traces.answers import read_answers

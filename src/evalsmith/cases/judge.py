@@ -3,21 +3,25 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from evalsmith.base import ResultWarning
+from evalsmith.base.json_values import as_text
+from evalsmith.cases.case import Case
+from evalsmith.cases.endpoint import Endpoint, Messages, Reply
+from evalsmith.cases.options import JudgeOptions
+from evalsmith.cases.prompts import JudgeTally, JudgeVote, RegressionResult
+from evalsmith.cases.reading import OutputFile
 from evalsmith.checks.extraction import UncheckableError, answer_in, decode, json_in
-from evalsmith.prompts.endpoint import Endpoint, Messages, Reply
-from evalsmith.prompts.options import JudgeOptions
-from evalsmith.prompts.results import JudgeTally, JudgeVote, RegressionResult
+from evalsmith.files.sources import Source
 from evalsmith.settings import JudgeSettings
 from evalsmith.text import clip, count, quote
 
 # A case's input, the baseline's output and the candidate's.
 Contest = tuple[str | None, str, str]
-Side = Literal["baseline", "candidate", "tie"]
+Preference = Literal["baseline", "candidate", "tie"]
 
 _INSTRUCTIONS = (
     "You compare two responses to one task. The next message is a JSON object with the `task` "
@@ -38,7 +42,7 @@ _REASON_WIDTH = 300
 class _Opinion(NamedTuple):
     """`side` is None if the answer could not be read."""
 
-    side: Side | None
+    side: Preference | None
     reason: str
 
 
@@ -55,13 +59,18 @@ class Judge:
         return self._endpoint.list_models()
 
     def add_opinions(
-        self, result: RegressionResult, outputs: Sequence[tuple[str | None, ...]]
+        self,
+        result: RegressionResult,
+        cases: Mapping[str, Case],
+        candidate: Source,
+        baseline: Source | None,
     ) -> None:
-        """`outputs` has each case's input, the baseline's text and the candidate's."""
+        new, old = _first_answers(candidate, cases), _first_answers(baseline, cases)
+        tasks = {i: as_text(case.input) for i, case in cases.items() if case.input is not None}
         asked = [
-            (row, (task, old, new))
-            for row, (task, old, new) in zip(result.per_case, outputs, strict=True)
-            if old is not None and new is not None
+            (row, (tasks.get(row.id), old[row.id], new[row.id]))
+            for row in result.per_case
+            if row.id in old and row.id in new
         ]
         votes, result.judge = self.compare([contest for _, contest in asked])
         for (row, _), vote in zip(asked, votes, strict=True):
@@ -102,15 +111,20 @@ class Judge:
             unreadable=tally["unreadable"],
         )
 
-    def _opinion(self, reply: Reply, a: Side, b: Side) -> _Opinion:
+    def _opinion(self, reply: Reply, a: Preference, b: Preference) -> _Opinion:
         if reply.text is None:
             return _Opinion(None, reply.problem)
         choice, reason = _read(reply.text)
         if choice is None:
             return _Opinion(None, quote(self._endpoint.redact(reply.text), 120))
-        sides: dict[str, Side] = {"a": a, "b": b, "tie": "tie"}
+        sides: dict[str, Preference] = {"a": a, "b": b, "tie": "tie"}
         reason = clip(self._endpoint.redact(reason), _REASON_WIDTH)
         return _Opinion(sides[choice], reason or "The judge gave no reason.")
+
+
+def _first_answers(source: Source | None, ids: Collection[str]) -> dict[str, str]:
+    trials = [] if source is None else list(OutputFile(source).read(ids))
+    return {i: trace.answer for i, trace in trials[::-1] if trace and trace.answer is not None}
 
 
 def _messages(task: str | None, a: str, b: str) -> Messages:

@@ -1,11 +1,12 @@
-"""A model's outputs by case id, from a mapping, from rows or from batch results."""
+"""Read the trials of a set of cases: agents' traces, or a model's outputs."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from evalsmith import progress
 from evalsmith.base import KeyPath
 from evalsmith.base.json_values import as_text
 from evalsmith.errors import InputError
@@ -36,21 +37,66 @@ _FORMATS = ("json", "jsonl", "yaml", *_TABLE_FORMATS)
 _NAME_THEM = "Name them `id` and `output`, or set `columns: {id: NAME, output: NAME}`."
 
 
+TrialRows = Iterator[tuple[str, Trace | None]]
+
+
+class Trials(Protocol):
+    """One side's trials, wherever they are kept."""
+
+    label: str
+
+    def read(self, ids: Collection[str]) -> Iterable[tuple[str, Trace | None]]:
+        """Each trial's case id and trace. An id that is not in `ids` has None."""
+
+
+class TraceFile:
+    """JSON Lines or a list of `{id, trace}`, or a folder. It is read a trial at a time."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.label = source, source.label
+
+    def read(self, ids: Collection[str]) -> TrialRows:
+        # The readers of every provider's logs are slow to load, and plain outputs need none.
+        from evalsmith.traces.trials import read_trials
+
+        return read_trials(self.source, ids)
+
+
 class Output(NamedTuple):
     """One sample, or several. A sample without an answer is missing."""
 
     samples: list[Trace]
     is_list: bool = False
 
-    @property
-    def first(self) -> str | None:
-        return next((trace.answer for trace in self.samples if trace.answer is not None), None)
+
+_ABSENT = Output([])
 
 
-NO_OUTPUT = Output([])
+class OutputFile:
+    """Outputs by case id, rows of `{id, output}` or a batch's results. It is read whole."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.label = source, source.label
+        # The ids whose output is a list of samples, and the first error of each id.
+        self.listed: set[str] = set()
+        self.errors: dict[str, str] = {}
+
+    def read(self, ids: Collection[str]) -> TrialRows:
+        outputs = _read_outputs(self.source)
+        for done, case_id in enumerate(ids):
+            if done % 1000 == 0:
+                progress.report("Checking outputs", done, len(ids))
+            samples, is_list = outputs.pop(case_id, _ABSENT)
+            if is_list:
+                self.listed.add(case_id)
+            for trace in samples:
+                if trace.error:
+                    self.errors.setdefault(case_id, trace.error)
+                yield case_id, trace
+        yield from dict.fromkeys(outputs).items()
 
 
-def read_outputs(source: Source) -> dict[str, Output]:
+def _read_outputs(source: Source) -> dict[str, Output]:
     columns = None
     if isinstance(source, File):
         source.check_format(_FORMATS)

@@ -1,1 +1,0 @@
-"""Did the prompt change break anything?"""
