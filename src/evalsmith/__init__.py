@@ -24,10 +24,11 @@ if TYPE_CHECKING:
         generate_report,
         run_suite,
     )
-    from evalsmith.calls.results import AgentCasesResult, ToolCallResult
+    from evalsmith.cases.agents import AgentCasesResult
+    from evalsmith.cases.prompts import RegressionResult
+    from evalsmith.cases.single_trace import ToolCallResult
     from evalsmith.compare.results import ComparisonResult
     from evalsmith.files.sources import DataFile
-    from evalsmith.prompts.results import RegressionResult
     from evalsmith.recorder.in_process import record
     from evalsmith.retrieval.detail_models import LabelCheck
     from evalsmith.retrieval.results import RetrievalResult

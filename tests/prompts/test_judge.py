@@ -335,8 +335,8 @@ def test_an_endpoint_that_is_down_exits_2(tmp_path):
     reason="set EVALSMITH_TEST_JUDGE_URL to a real OpenAI-compatible server",
 )
 def test_real_server():
-    from evalsmith.prompts.judge import Judge
-    from evalsmith.prompts.options import JudgeOptions
+    from evalsmith.cases.judge import Judge
+    from evalsmith.cases.options import JudgeOptions
 
     url = os.environ["EVALSMITH_TEST_JUDGE_URL"]
     model = Judge(JudgeSettings(url), JudgeOptions()).list_models()[0]

@@ -5,15 +5,15 @@ from typing import Literal
 
 from evalsmith.api import Data, PathLike, folder_of, options_of, plain
 from evalsmith.base import parse
-from evalsmith.calls.results import AgentCasesResult, Order, ToolCallResult
-from evalsmith.calls.rules import AgentOptions, Rules
-from evalsmith.cases.case import FailOn
-from evalsmith.cases.trial import TraceDetail
+from evalsmith.calls.results import Order
+from evalsmith.cases.agents import AgentCasesResult
+from evalsmith.cases.details import TraceDetail
+from evalsmith.cases.options import AgentOptions, AgentRules, FailOn, PromptOptions
+from evalsmith.cases.prompts import RegressionResult
+from evalsmith.cases.single_trace import ToolCallResult
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
 from evalsmith.files.sources import OrderBy
-from evalsmith.prompts.options import PromptOptions
-from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.detail_models import LabelCheck
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import RetrievalResult
@@ -103,9 +103,9 @@ def check_tool_calls(
     root: PathLike | None = None,
 ) -> ToolCallResult:
     """Check one trace against the expected calls. Without them, only the rules apply."""
-    from evalsmith.calls.check_trace import check_trace
+    from evalsmith.cases.single_trace import check_trace
 
-    rules, folder = options_of(Rules, locals()), folder_of(root)
+    rules, folder = options_of(AgentRules, locals()), folder_of(root)
     sources = folder.source(trace, "trace"), folder.optional(expected, "expected")
     return conclude(check_trace(*sources, rules))
 
@@ -143,7 +143,7 @@ def check_agent_cases(
     root: PathLike | None = None,
 ) -> AgentCasesResult:
     """Check many cases, each over one or more trials."""
-    from evalsmith.calls.check_cases import check_cases
+    from evalsmith.cases.agents import check_cases
 
     options, folder = options_of(AgentOptions, locals()), folder_of(root)
     sources = folder.source(cases, "cases"), folder.source(traces, "traces")
@@ -171,7 +171,7 @@ def detect_prompt_regression(
     Without a baseline, the candidate is simply checked. `judge={"enabled": True}` adds a model's
     opinion, from the endpoint in `judge_settings` or else the EVALSMITH_JUDGE_* variables.
     """
-    from evalsmith.prompts.check_outputs import check_outputs
+    from evalsmith.cases.prompts import check_outputs
 
     if candidate is None:
         raise InputError("candidate: is missing. Give the outputs to check.")

@@ -12,11 +12,12 @@ from evalsmith.api import Data, PathLike, folder_of, plain
 from evalsmith.base import Id, Result, ResultWarning, hidden, parse
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Finding
-from evalsmith.calls.results import AgentCasesResult, ToolCallResult
+from evalsmith.cases.agents import AgentCasesResult
+from evalsmith.cases.prompts import RegressionResult
+from evalsmith.cases.single_trace import ToolCallResult
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
-from evalsmith.prompts.results import RegressionResult
 from evalsmith.report import render
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.settings import DEFAULT_SUITE, JudgeSettings

@@ -114,8 +114,8 @@ def _dry_run(config: str | None, example: bool) -> str:
 
 
 def _judge(config: str | None, example: bool) -> str:
-    from evalsmith.prompts.judge import Judge
-    from evalsmith.prompts.options import JudgeOptions
+    from evalsmith.cases.judge import Judge
+    from evalsmith.cases.options import JudgeOptions
     from evalsmith.settings import JudgeSettings
 
     prompts = open_suite(config, example=example)[0].prompts

@@ -9,12 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evalsmith.base.redaction import HIDDEN, Secrets
-from evalsmith.calls.expected import AgentCase
-from evalsmith.cases.case import read_cases
+from evalsmith.cases.case import AgentCase, GoldenCase, read_cases
 from evalsmith.errors import EvalsmithError, InputError
 from evalsmith.files.sources import Folder
 from evalsmith.files.writing import write_whole
-from evalsmith.prompts.options import GoldenCase
 from evalsmith.recorder.answers import cleaned, row_of
 from evalsmith.recorder.command_target import CommandTarget
 from evalsmith.recorder.journal import Journal

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from evalsmith.cases.trial import TraceDetail
+from evalsmith.cases.details import TraceDetail
 from evalsmith.report.layout import Layout, cells, inert
 from evalsmith.report.outline import VIEWS, compared, explained, outline
 from evalsmith.report.outline.blocks import Block, Part, Table, Text, name, verdict

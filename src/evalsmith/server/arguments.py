@@ -15,18 +15,24 @@ from pydantic.alias_generators import to_camel
 
 from evalsmith import limits
 from evalsmith.base import WHOLE, Id, Input
-from evalsmith.calls.expected import AgentCase, ExpectedCall
+from evalsmith.calls.expected import ExpectedCall
 from evalsmith.calls.matchers import ArgumentOnly
-from evalsmith.calls.results import AgentCasesResult, ToolCallResult
-from evalsmith.calls.rules import AgentOptions, Rules
-from evalsmith.cases.trial import TrialRules
+from evalsmith.cases.agents import AgentCasesResult
+from evalsmith.cases.case import AgentCase, GoldenCase
+from evalsmith.cases.options import (
+    AgentOptions,
+    AgentRules,
+    JudgeOptions,
+    PromptOptions,
+    TrialRules,
+)
+from evalsmith.cases.prompts import RegressionResult
+from evalsmith.cases.single_trace import ToolCallResult
 from evalsmith.checks.answers import AnyCheck
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.compare.score_table import Bootstrap
 from evalsmith.files.json_text import parse_json
 from evalsmith.files.sources import DataFile, FileReference, Inline
-from evalsmith.prompts.options import GoldenCase, JudgeOptions, PromptOptions
-from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.options import (
     BaselineReference,
     Chunks,
@@ -196,7 +202,7 @@ class TraceArguments(Arguments):
     trace_path: Path = path_to("trace")
 
 
-class ToolCallArguments(Rules, TraceArguments):
+class ToolCallArguments(AgentRules, TraceArguments):
     shapes: ClassVar = {
         "checks": _SEE_CHECKS,
         "forbiddenTools": _WILDCARD,
@@ -215,7 +221,7 @@ class CasesArguments(AgentOptions, Arguments):
     shapes: ClassVar = {
         "checks": _SEE_CHECKS,
         "forbiddenTools": _WILDCARD,
-        "cases": f"Each is {keys(AgentCase, Rules.model_fields)} and any rules of its own. "
+        "cases": f"Each is {keys(AgentCase, AgentRules.model_fields)} and any rules of its own. "
         "`expected` is as in check_tool_calls: [{tool, args}]. `knownFailure` says why it may "
         "fail.",
     }

@@ -13,7 +13,7 @@ from evalsmith import limits
 from evalsmith.api.suites import Explanation
 from evalsmith.base import Result
 from evalsmith.base.shortening import Ids, Shortenable, largest_that_fits
-from evalsmith.cases.trial import CallDetail, TraceDetail
+from evalsmith.cases.details import CallDetail, TraceDetail
 from evalsmith.report import render
 from evalsmith.report.markdown import render_markdown
 from evalsmith.retrieval.detail_models import LabelCheck

@@ -12,11 +12,11 @@ from pydantic.alias_generators import to_camel
 from evalsmith.api import sections, suites
 from evalsmith.base import Result, parse
 from evalsmith.base.section import Section
-from evalsmith.calls.results import AgentCasesResult, ToolCallResult
-from evalsmith.calls.rules import AgentOptions, Rules
+from evalsmith.cases.agents import AgentCasesResult
+from evalsmith.cases.options import AgentOptions, AgentRules, PromptOptions
+from evalsmith.cases.prompts import RegressionResult
+from evalsmith.cases.single_trace import ToolCallResult
 from evalsmith.compare.results import ComparisonResult
-from evalsmith.prompts.options import PromptOptions
-from evalsmith.prompts.results import RegressionResult
 from evalsmith.report.terminal import render_details
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import RetrievalResult
@@ -145,7 +145,7 @@ TOOLS = {
         "Check an agent's tool calls",
         arguments.ToolCallArguments,
         ToolCallResult,
-        _calling(sections.check_tool_calls, Rules),
+        _calling(sections.check_tool_calls, AgentRules),
         "Check one recorded agent run: its calls, their arguments and order, its answer and its "
         "budgets. Says why each step failed; indices count from 0. Needs trace. For many tasks or "
         "repeated trials, use check_agent_cases.",

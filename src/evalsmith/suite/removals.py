@@ -7,7 +7,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from evalsmith.base.tags import tag_key
-from evalsmith.calls.rules import Rules
+from evalsmith.cases.options import AgentRules
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.suite.file import SECTIONS
@@ -71,7 +71,7 @@ def _lost_tags(key: str, old: Any, new: Any) -> str | None:
 # For each key of a section or a case: what to say if a change to it may have loosened the suite.
 _RULES: dict[str, Rule] = {
     # A rule that has no better entry below is listed whenever it changes.
-    **dict.fromkeys(map(to_camel, Rules.model_fields), _changed),
+    **dict.fromkeys(map(to_camel, AgentRules.model_fields), _changed),
     **dict.fromkeys(("minGrade", "emptyQueries", "judgedOnly", "dropSelfHits"), _changed),
     **dict.fromkeys(("checks", "forbiddenTools", "before", "sources"), _shrunk),
     **dict.fromkeys(("maxCalls", "maxTokens", "maxSeconds", "maxCost"), _raised),

@@ -11,10 +11,11 @@ from evalsmith.base.inputs import fields_of_type
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Coverage, Finding, Gate, Section
 from evalsmith.base.shortening import Rows, Summaries, shorten
-from evalsmith.calls.results import AgentCasesResult, ToolCallResult
+from evalsmith.cases.agents import AgentCasesResult
+from evalsmith.cases.prompts import RegressionResult
+from evalsmith.cases.single_trace import ToolCallResult
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
-from evalsmith.prompts.results import RegressionResult
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.text import quote, sample
 from evalsmith.version import __version__

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, model_validator
 
 from evalsmith.base.section import Section
-from evalsmith.calls.rules import AgentOptions, is_agent_rate
+from evalsmith.cases.options import AgentOptions, PromptOptions, is_agent_rate, is_check_rate
 from evalsmith.files.sources import DataFile, FileReference
-from evalsmith.prompts.options import PromptOptions
 from evalsmith.retrieval import options as retrieval
 from evalsmith.retrieval.metric_names import parse_metric
 from evalsmith.store.options import RecordOptions
@@ -32,6 +31,7 @@ _INHERITED = (
     *("qrels", "queries", "metrics", "min_grade", "empty_queries", "chunks"),
     *("order_by", "drop_self_hits", "judged_only"),
 )
+_NAMED_CHECK = "a check with that `name`"
 
 
 def _is_retrieval_metric(metric: str) -> bool:
@@ -115,6 +115,7 @@ class AgentSection(RecordedSection, AgentOptions):
     scores = (
         Scores("toolCalls", "tool_calls".__eq__, "`agent.trace` and `agent.expected`"),
         Scores("agentCases", is_agent_rate, "`agent.cases`, with that many trials of every case"),
+        Scores("agentCases", is_check_rate, _NAMED_CHECK),
     )
     kind, output_key = "agent", "traces"
 
@@ -142,12 +143,12 @@ class AgentSection(RecordedSection, AgentOptions):
         folder = run.project.folder
         results: dict[str, Section] = {}
         if self.trace:
-            from evalsmith.calls.check_trace import check_trace
+            from evalsmith.cases.single_trace import check_trace
 
             expected = folder.optional(self.expected, "expected")
             results["toolCalls"] = check_trace(folder.file(self.trace), expected, self)
         if self.cases and self.traces:
-            from evalsmith.calls.check_cases import check_cases
+            from evalsmith.cases.agents import check_cases
 
             cases, traces = folder.file(self.cases), folder.file(self.traces)
             baseline = folder.optional(run.baseline, "baseline")
@@ -156,7 +157,10 @@ class AgentSection(RecordedSection, AgentOptions):
 
 
 class PromptsSection(RecordedSection, PromptOptions):
-    scores = (Scores("regression", "prompt_pass_rate".__eq__, "a `prompts` section"),)
+    scores = (
+        Scores("regression", "prompt_pass_rate".__eq__, "a `prompts` section"),
+        Scores("regression", is_check_rate, _NAMED_CHECK),
+    )
     kind, output_key = "prompts", "candidate"
 
     golden: FileReference = Field(description="The cases and their checks.")
@@ -167,7 +171,7 @@ class PromptsSection(RecordedSection, PromptOptions):
         return [self.golden]
 
     def evaluate(self, run: Run) -> dict[str, Section]:
-        from evalsmith.prompts.check_outputs import check_outputs
+        from evalsmith.cases.prompts import check_outputs
 
         folder, options = run.project.folder, run.with_limits(self)
         golden, candidate = folder.file(self.golden), folder.file(self.candidate)

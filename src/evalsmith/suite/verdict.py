@@ -9,6 +9,7 @@ from evalsmith.base import ResultWarning
 from evalsmith.base.results import round_score
 from evalsmith.base.section import Finding, Gate, Section
 from evalsmith.base.tags import split_tag
+from evalsmith.cases.options import is_check_rate
 from evalsmith.suite.file import owners_of
 from evalsmith.suite.results import RESULTS, Against, SectionVerdict, SuiteResult
 from evalsmith.text import count
@@ -127,9 +128,10 @@ def _can_fail(gate: Gate) -> bool:
 def _is_gated(section: Section, gates: list[Gate]) -> bool:
     """Whether a minimum on the whole section decides how many failures are too many.
 
-    One on a tag says nothing of the other cases. One of 0 needs something else that can fail.
+    One on a tag or a check says nothing of the rest. One of 0 needs another that can fail.
     """
-    has_whole = any(gate.kind is None and split_tag(gate.metric).tag is None for gate in gates)
+    names = [split_tag(gate.metric) for gate in gates if gate.kind is None]
+    has_whole = any(name.tag is None and not is_check_rate(name.metric) for name in names)
     return has_whole and (any(map(_can_fail, gates)) or section.can_fail_when_gated())
 
 

@@ -5,11 +5,11 @@ from itertools import accumulate
 
 from evalsmith.base.results import score_text
 from evalsmith.base.tags import tag_key
-from evalsmith.calls.results import AgentCasesResult, AgentRow, AgentTrial
+from evalsmith.cases.agents import AgentCasesResult, AgentRow
+from evalsmith.cases.details import AgentTrial, CaseDetail, TrialDetail
 from evalsmith.cases.outcome import PASSING, URGENCY, Status
+from evalsmith.cases.prompts import PromptRow
 from evalsmith.cases.results import CaseRow, CasesResult
-from evalsmith.cases.trial import CaseDetail, TrialDetail
-from evalsmith.prompts.results import PromptRow
 from evalsmith.report.html.data import (
     Content,
     Data,

@@ -4,9 +4,10 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evalsmith.calls.check_trace import TRACE_ID
-from evalsmith.calls.results import AgentTrial, Fault, Step, ToolCallResult
-from evalsmith.cases.trial import BUDGETS, CallDetail, CaseDetail, TrialDetail, figure_text
+from evalsmith.calls.results import Fault, Step
+from evalsmith.cases.details import AgentTrial, CallDetail, CaseDetail, TrialDetail
+from evalsmith.cases.options import BUDGETS, figure_text
+from evalsmith.cases.single_trace import TRACE_ID, ToolCallResult
 from evalsmith.report.html.data import (
     Content,
     Data,

@@ -2,10 +2,12 @@
 
 from evalsmith.base.results import score_text
 from evalsmith.base.section import Tone
-from evalsmith.calls.results import AgentCasesResult, Step, ToolCallResult
+from evalsmith.calls.results import Step
+from evalsmith.cases.agents import AgentCasesResult
 from evalsmith.cases.outcome import PASSING, URGENCY, Status
+from evalsmith.cases.prompts import RegressionResult
 from evalsmith.cases.results import CasesResult
-from evalsmith.prompts.results import RegressionResult
+from evalsmith.cases.single_trace import ToolCallResult
 from evalsmith.report.outline.blocks import (
     Block,
     Column,

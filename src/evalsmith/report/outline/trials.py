@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from evalsmith.calls.results import AgentTrial
-from evalsmith.cases.trial import BUDGETS, CaseDetail, TraceDetail, TrialDetail, Usage, figure_text
+from evalsmith.cases.details import AgentTrial, CaseDetail, TraceDetail, TrialDetail
+from evalsmith.cases.options import BUDGETS, figure_text
+from evalsmith.cases.results import Usage
 from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, name
 from evalsmith.text import abridge
 
