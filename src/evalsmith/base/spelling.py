@@ -9,14 +9,7 @@ from pydantic import BaseModel
 
 from evalsmith.text import fold, is_slip, quote
 
-Kind = type | UnionType
-
-
-def edits(a: str, b: str) -> int:
-    """Letters added, dropped, changed or swapped."""
-    from rapidfuzz.distance import OSA
-
-    return OSA.distance(a, b)
+ValueType = type | UnionType
 
 
 @cache
@@ -32,12 +25,12 @@ class KeyGuard:
     `orders: [17]` is not `order`. `foreign` keys belong elsewhere, and each has its advice.
     """
 
-    def __init__(self, rules: dict[str, Kind], foreign: dict[str, tuple[Kind, str]]) -> None:
+    def __init__(self, rules: dict[str, ValueType], foreign: dict[str, tuple[ValueType, str]]) -> None:
         self.rules = rules
         self.foreign = {fold(key): entry for key, entry in foreign.items()}
         self._meanings = lru_cache(maxsize=1024)(lambda key: list(self._find_meanings(key)))
 
-    def extended(self, rules: dict[str, Kind], foreign: dict[str, tuple[Kind, str]]) -> "KeyGuard":
+    def extended(self, rules: dict[str, ValueType], foreign: dict[str, tuple[ValueType, str]]) -> "KeyGuard":
         return KeyGuard(self.rules | rules, self.foreign | foreign)
 
     def check(self, case: dict[Any, Any], model: type[BaseModel]) -> None:
@@ -53,7 +46,7 @@ class KeyGuard:
                 if isinstance(value[inner], self.rules.get(inner, ())) and _is_rule(inner, key):
                     raise _lost(key, f"Write {quote(inner)} beside `id`.")
 
-    def _find_meanings(self, key: str) -> Iterator[tuple[Kind, str]]:
+    def _find_meanings(self, key: str) -> Iterator[tuple[ValueType, str]]:
         if fold(key) in self.foreign:
             yield self.foreign[fold(key)]
         for name, kind in self.rules.items():

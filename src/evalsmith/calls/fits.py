@@ -176,22 +176,6 @@ class Fits:
             for value in column.values:
                 yield Answer(value, where, column.matches, True), list(checks.values())
 
-    @property
-    def found(self) -> bool:
-        return bool(self._searches)
-
-    @cached_property
-    def _searches(self) -> list[tuple[Answer, Query]]:
-        pairs = self.to_search("")
-        return [(a, q) for a, checks in pairs for c in checks for q in c.needed_queries(a)]
-
-    def searches(self) -> Iterator[Query]:
-        return (query for _, query in self._searches)
-
-    def answer(self, outcomes: Iterator[bool]) -> None:
-        for (answer, query), is_found in zip(self._searches, outcomes, strict=False):
-            answer.matches[query] = (0, 0) if is_found else None
-
     def calls_to(self, tools: tuple[str, ...]) -> int:
         if tools not in self._by_tools:
             alike = self._by_name.values()

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable
 
 from evalsmith.base import ResultWarning
-from evalsmith.base.spelling import edits
 from evalsmith.calls.rules import Rules, is_listed
 from evalsmith.errors import InputError
-from evalsmith.text import fold, quote
+from evalsmith.text import fold, is_slip, quote
 
 _DIGITS = re.compile(r"\d+")
 _NAMESPACE = re.compile(r"^.*(__|[./:])(?=.)")
@@ -57,9 +56,9 @@ def _resembles(written: str, tool: str) -> bool:
 
 
 def _is_near(name: str, tool: str) -> bool:
-    # get_user and set_user, or search_v1 and search_v2, are different tools on purpose.
-    deliberate = name[:1] != tool[:1] or _DIGITS.findall(name) != _DIGITS.findall(tool)
-    return is_listed(tool, [name]) or (len(tool) > 5 and not deliberate and edits(name, tool) == 1)
+    # search_v1 and search_v2 are different tools on purpose.
+    deliberate = _DIGITS.findall(name) != _DIGITS.findall(tool)
+    return is_listed(tool, [name]) or (len(tool) > 5 and not deliberate and is_slip(name, tool))
 
 
 def _may_be_another_word(a: str, b: str) -> bool:
