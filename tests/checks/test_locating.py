@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalsmith.base import parse
-from evalsmith.checks.answers import AnyCheck
 from evalsmith.checks.check import Answer, locate
+from evalsmith.checks.kinds import AnyCheck
 
 BANNED = {"type": "contains", "value": "sorry", "not": True}
 INTEGERS = {"type": "json_schema", "schema": {"properties": {"a": {"items": {"type": "integer"}}}}}

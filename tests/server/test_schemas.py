@@ -11,8 +11,8 @@ from pydantic.alias_generators import to_camel
 from server.harness import in_memory, sample_calls
 
 import evalsmith
-from evalsmith.calls.matchers import ArgumentOnly
-from evalsmith.checks.answers import AnyCheck
+from evalsmith.calls.expected import ArgumentOnly
+from evalsmith.checks.kinds import AnyCheck
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from traces.trace_samples import FORMATS, RECORDINGS, read, recording
 
 import evalsmith
-from evalsmith.calls.pinning import as_expected
+from evalsmith.cases.pinning import as_expected
 from evalsmith.files.sources import Inline
 from evalsmith.traces.answers import batch_answers, read_answers
 from evalsmith.traces.trace import Trace

@@ -7,7 +7,7 @@ import pytest
 from support import DATA, needs_data
 
 import evalsmith
-from evalsmith.calls.pinning import as_expected
+from evalsmith.cases.pinning import as_expected
 from evalsmith.files.sources import Folder, Inline
 from evalsmith.traces.reading import load_trace
 from evalsmith.traces.trace import Trace

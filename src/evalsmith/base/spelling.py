@@ -25,12 +25,16 @@ class KeyGuard:
     `orders: [17]` is not `order`. `foreign` keys belong elsewhere, and each has its advice.
     """
 
-    def __init__(self, rules: dict[str, ValueType], foreign: dict[str, tuple[ValueType, str]]) -> None:
+    def __init__(
+        self, rules: dict[str, ValueType], foreign: dict[str, tuple[ValueType, str]]
+    ) -> None:
         self.rules = rules
         self.foreign = {fold(key): entry for key, entry in foreign.items()}
         self._meanings = lru_cache(maxsize=1024)(lambda key: list(self._find_meanings(key)))
 
-    def extended(self, rules: dict[str, ValueType], foreign: dict[str, tuple[ValueType, str]]) -> "KeyGuard":
+    def extended(
+        self, rules: dict[str, ValueType], foreign: dict[str, tuple[ValueType, str]]
+    ) -> "KeyGuard":
         return KeyGuard(self.rules | rules, self.foreign | foreign)
 
     def check(self, case: dict[Any, Any], model: type[BaseModel]) -> None:

@@ -1,12 +1,122 @@
-"""The calls that a trace should make."""
+"""The calls that a trace should make, and what they may ask of an argument."""
 
-from typing import Annotated
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from evalsmith.base import Input
-from evalsmith.calls.matchers import Wanted
-from evalsmith.calls.rules import ToolList, ToolName
+from evalsmith.base import ON_FIRST_USE, Input
+from evalsmith.base.json_values import follow, json_equal, pointer_steps
+from evalsmith.calls.rules import AnyOfTools, ToolList, ToolName, is_call_to
+from evalsmith.checks.check import Answer, Check
+from evalsmith.checks.extraction import NotJsonError, UncheckableError, decode, extracted_value
+from evalsmith.checks.functions import FunctionCheck
+from evalsmith.checks.kinds import AnyOf, TypedCheck, as_check, type_names
+from evalsmith.checks.text_checks import Exact
+from evalsmith.text import canonical, quote
+from evalsmith.traces.trace import Call, result_text
+
+
+class _ArgumentCheck(Check):
+    def fault(self, answer: Answer) -> str | None:
+        return None
+
+    def refuse_under_not(self) -> None:
+        raise ValueError(
+            "this type cannot be negated. `any` and `absent` are each other's opposite."
+        )
+
+
+class AnyValue(_ArgumentCheck):
+    """The argument is present, with any value."""
+
+    type: Literal["any"]
+
+    def demand(self) -> str:
+        return "be present"
+
+
+class Absent(_ArgumentCheck):
+    """The argument is not passed, not even as null."""
+
+    type: Literal["absent"]
+
+    def demand(self) -> str:
+        return "be absent"
+
+    def objection(self, output: Answer) -> str | None:
+        try:
+            return f"is {quote(self.part_of(output).value)}"
+        except UncheckableError:
+            return None
+
+
+class FromResult(_ArgumentCheck):
+    """The value is in an earlier call's result."""
+
+    # What it accepts depends on the calls before, so `Provenance` decides.
+    type: Literal["from_result"]
+    tool: AnyOfTools | None = Field(None, description="Whose result; by default any tool's.")
+    path: Annotated[str, Field(pattern="^/")] | None = Field(
+        None, description="A JSON pointer into it, where * is any item; by default anywhere."
+    )
+
+    def demand(self) -> str:
+        what = f"the {self.path} in" if self.path else "taken from"
+        return f"be {what} an earlier result of {' or '.join(self.tool or ['any tool'])}"
+
+
+ArgumentOnly = AnyValue | Absent | FromResult
+Matcher = TypedCheck | ArgumentOnly
+_TYPES = type_names(Matcher)
+BARE = (str, int, float, bool)
+
+
+def _bare_or_matcher(value: object, build: ValidatorFunctionWrapHandler) -> object:
+    if isinstance(value, BARE):
+        return value
+    if isinstance(value, dict) and "type" in value:
+        if value["type"] == "exact" and len(value) == 2 and isinstance(value.get("value"), BARE):
+            return value["value"]
+        if "name" in value:
+            raise ValueError("only a check on the answer takes a `name`. Remove it.")
+    elif not (callable(value) or isinstance(value, Check)):
+        raise ValueError(
+            f"{quote(value, 40)} is not a matcher. Only text, a number, true or false may stand "
+            "alone: write {type: exact, value: ...}, or another type such as subset or one_of."
+        )
+    check = as_check(value, build, _TYPES)
+    check.refuse_misplaced(on_argument=True)
+    return check
+
+
+# A bare value means `exact`. Large sets hold little else, so no model is built for one.
+Wanted = Annotated[
+    Annotated[
+        Annotated[Matcher, Field(discriminator="type")] | str | int | float | bool, ON_FIRST_USE
+    ],
+    WrapValidator(_bare_or_matcher),
+]
+
+
+def as_matcher(wanted: Wanted) -> Check:
+    return Exact(type="exact", value=wanted) if isinstance(wanted, BARE) else wanted
+
+
+def as_written(wanted: Wanted | Check) -> object:
+    """For people: a bare value as itself, and any other matcher as in the file."""
+    if isinstance(wanted, BARE):
+        return wanted
+    if isinstance(wanted, FunctionCheck):
+        return {"type": "function", "name": wanted.function_name}
+    written = {"type": None} | wanted.model_dump(exclude_unset=True, exclude={"checks"})
+    if isinstance(wanted, AnyOf):
+        written["checks"] = list(map(as_written, wanted.checks))
+    return written
 
 
 class ExpectedCall(Input):
@@ -33,3 +143,136 @@ class ExpectedCall(Input):
     def lists_args(self) -> bool:
         """A step without `args` says nothing of them. `args: {}` says that there are none."""
         return "args" in self.model_fields_set
+
+
+# How tools report a failure in a log that has no flag for it.
+_READS_AS_ERROR = re.compile(
+    r"""\s*(error\b|an error occurred|traceback \(|\w*(error|exception):"""
+    r"""|\{\s*["']error["']\s*:\s*(?!\s|null|none|false|""|''|\[\]|\{\}))""",
+    re.IGNORECASE,
+)
+
+
+def succeeded(call: Call, *, by_flag_alone: bool) -> bool | None:
+    """None if the trace does not say. Without an `errorPattern`, a result may read as an error."""
+    if not call.answered:
+        return None
+    if call.failed or by_flag_alone or call.result is None:
+        return not call.failed
+    return not _READS_AS_ERROR.match(result_text(call.result))
+
+
+class Provenance:
+    """The values that one `from_result` matcher allows, as a trace goes on."""
+
+    def __init__(self, matcher: FromResult, calls: list[Call], *, by_flag_alone: bool) -> None:
+        self.matcher = matcher
+        self.sources = [
+            call for call in calls if not matcher.tool or is_call_to(call, matcher.tool)
+        ]
+        self.turns = {id(call): turn for turn, call in _turns(calls)}
+        # An error often repeats the invented value that caused it.
+        self.offers = [
+            (self.turns[id(call)], list(_values(call.result, matcher.path)))
+            for call in self.sources
+            if call.result is not None and succeeded(call, by_flag_alone=by_flag_alone)
+        ]
+
+    def _offered(self, call: Call) -> Iterator[object]:
+        return (v for turn, values in self.offers if turn < self.turns[id(call)] for v in values)
+
+    def _is_lost(self, value: object) -> bool:
+        """Most results hold some null, and that says nothing of where this one came from."""
+        return value is None and self.matcher.path is None
+
+    def accepts(self, call: Call, value: object) -> bool:
+        try:
+            value = extracted_value(value, self.matcher.extract) if self.matcher.extract else value
+        except UncheckableError:
+            return False
+        if self._is_lost(value):
+            return False
+        text = _as_text(value)
+        word = None
+        if self.matcher.path is None and text and text.strip():
+            word = re.compile(rf"(?<![\w-])(?<!\d\.){re.escape(text)}(?![\w-]|\.\d)", re.ASCII)
+        return any(
+            json_equal(offered, value)
+            or (text is not None and text == _as_text(offered))
+            or bool(word and isinstance(offered, str) and word.search(canonical(offered)))
+            for offered in self._offered(call)
+        )
+
+    def problem(self, call: Call, value: object) -> str:
+        earlier = [c for c in self.sources if self.turns[id(c)] < self.turns[id(call)]]
+        if not earlier:
+            cause = "no such call came in an earlier turn"
+        elif all(source.result is None for source in earlier):
+            cause = "the trace does not record that result"
+        elif self._is_lost(value):
+            cause = "is null, which counts only with a `path`"
+        elif self.matcher.path is None:
+            cause = f"{quote(value)} is in no successful one"
+        elif offered := list(self._offered(call)):
+            cause = f"is {quote(value)}, not {' or '.join(map(quote, offered[:3]))}"
+        else:
+            cause = "no successful result has that path"
+        return f"should {self.matcher.demand()}, but {cause}"
+
+
+def _turns(calls: list[Call]) -> Iterator[tuple[int, Call]]:
+    firsts: dict[int, int] = {}
+    return ((firsts.setdefault(call.group, at), call) for at, call in enumerate(calls))
+
+
+def _as_text(value: object) -> str | None:
+    """Models pass the number 17 as "17", and the other way round."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return canonical(str(value)) if type(value) in (str, int, float) else None
+
+
+def _values(result: object, pointer: str | None) -> Iterator[object]:
+    """Frameworks log a tool's value as it is, in content blocks, as JSON or as Python's repr."""
+    decoded = _decoded(result_text(result))
+    for reading in (decoded,) if pointer is None else (decoded, result):
+        found = list(_within(reading) if pointer is None else _at(reading, pointer_steps(pointer)))
+        if found:
+            yield from found
+            return
+
+
+def _decoded(text: str) -> object:
+    with suppress(NotJsonError, UncheckableError):
+        return decode(text)
+    if text.lstrip().startswith(("{", "[")):
+        unreadable = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+        with suppress(*unreadable), warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text.strip())
+    return text
+
+
+def _within(value: Any) -> Iterator[object]:
+    yield value
+    if isinstance(value, dict):
+        # A key may be an id too.
+        yield from value
+    for child in _children(value):
+        yield from _within(child)
+
+
+def _at(value: Any, steps: tuple[str, ...]) -> Iterator[object]:
+    """As a JSON pointer, but * is any item."""
+    wildcard = steps.index("*") if "*" in steps else len(steps)
+    try:
+        value = follow(value, steps[:wildcard])
+    except LookupError:
+        return
+    if wildcard == len(steps):
+        yield value
+    for child in _children(value) if wildcard < len(steps) else ():
+        yield from _at(child, steps[wildcard + 1 :])
+
+
+def _children(value: object) -> Iterable[object]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()

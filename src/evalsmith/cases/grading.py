@@ -8,9 +8,8 @@ import msgspec
 
 from evalsmith.calls.alignment import Alignment, broken_rules
 from evalsmith.calls.expected import ExpectedCall
-from evalsmith.calls.fits import prefetch_arguments
+from evalsmith.calls.fits import CallTrial, mark_errors, prefetch_arguments
 from evalsmith.calls.results import Fault
-from evalsmith.calls.trials import CallTrial, mark_errors
 from evalsmith.cases.case import AgentCase, Case, read_cases
 from evalsmith.cases.options import BUDGETS, AgentRules, CaseOptions, TrialRules, figure_text
 from evalsmith.cases.outcome import NO_OUTPUT, Grade

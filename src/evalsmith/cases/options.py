@@ -9,7 +9,7 @@ from pydantic import Field
 from evalsmith.base import ON_FIRST_USE, WHOLE, Input
 from evalsmith.base.tags import Limits, score_names
 from evalsmith.calls.rules import Rules
-from evalsmith.checks.answers import AnyCheck
+from evalsmith.checks.kinds import AnyCheck
 from evalsmith.text import quote
 
 FailOn = Literal["any", "conclusive"]

@@ -118,7 +118,7 @@ def prompts(
 def calls(trace: str, shown: str, as_expected: bool) -> None:
     """List the tool calls in a trace, with its answer and usage."""
     from evalsmith.api.sections import read_trace
-    from evalsmith.calls.pinning import pin
+    from evalsmith.cases.pinning import pin
     from evalsmith.files.sources import Folder
     from evalsmith.report.terminal import render_calls
 

@@ -15,8 +15,7 @@ from pydantic.alias_generators import to_camel
 
 from evalsmith import limits
 from evalsmith.base import WHOLE, Id, Input
-from evalsmith.calls.expected import ExpectedCall
-from evalsmith.calls.matchers import ArgumentOnly
+from evalsmith.calls.expected import ArgumentOnly, ExpectedCall
 from evalsmith.cases.agents import AgentCasesResult
 from evalsmith.cases.case import AgentCase, GoldenCase
 from evalsmith.cases.options import (
@@ -28,7 +27,7 @@ from evalsmith.cases.options import (
 )
 from evalsmith.cases.prompts import RegressionResult
 from evalsmith.cases.single_trace import ToolCallResult
-from evalsmith.checks.answers import AnyCheck
+from evalsmith.checks.kinds import AnyCheck
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.compare.score_table import Bootstrap
 from evalsmith.files.json_text import parse_json

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from evalsmith.base.json_values import json_equal
-from evalsmith.calls.matchers import BARE
+from evalsmith.calls.expected import BARE
 from evalsmith.errors import InputError
 from evalsmith.files.sources import File, Source
 from evalsmith.text import quote
