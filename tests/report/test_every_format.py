@@ -132,3 +132,14 @@ def test_the_command_writes_the_same_reports_as_the_api(everything_file, everyth
     for suffix, format in formats.items():
         written = (tmp_path / f"report.{suffix}").read_bytes().decode()
         assert written == suites.report(everything, format)
+
+
+@pytest.mark.parametrize("format", ["table", "markdown", "junit", "html"])
+def test_a_named_checks_pass_rate_stands_beside_the_baselines(format):
+    checks = [{"type": "contains", "value": word, "name": word} for word in ("total", "date")]
+    golden = [{"id": case, "checks": checks} for case in "abcd"]
+    before = dict.fromkeys("abcd", "total date") | {"d": "total"}
+    now = dict.fromkeys("abcd", "total") | {"a": "total date"}
+    result = evalsmith.detect_prompt_regression(golden, before, now)
+    report = evalsmith.generate_report(regression=result, format=format).content
+    assert re.search(r"date\W+4\W+0\.2500\W+0\.7500\W+total\W+4\W+1\.0000\W+1\.0000", report)

@@ -18,9 +18,7 @@ _MOST_ROWS = 10
 _WORKFLOW_COMMAND = re.compile(r"^ (?=(?:\s|\x1b\[[0-9;]*m)*::)")
 
 
-def render_table(
-    result: SuiteResult, width: int = 80, colour: bool = False, *, failing_only: bool = False
-) -> str:
+def render_table(result: SuiteResult, width: int = 80, colour: bool = False) -> str:
     layout = Layout(width, colour)
     lines = [*layout.paragraph(name(result.name), "title", indent=0, bullet="Suite: ")]
     for note in result.against.notes if result.against else ():
@@ -34,8 +32,7 @@ def render_table(
     for removal in result.against.lines(2 * _MOST_ROWS) if result.against else ():
         lines += layout.paragraph(removal, "warn", bullet="Taken away: ")
     for part in outline(result, _MOST_ROWS):
-        if part.passed is False or not failing_only:
-            lines += _part(part, layout)
+        lines += _part(part, layout)
     return _joined([*lines, "", _last_line(result, layout)])
 
 

@@ -1,6 +1,6 @@
 """The page's data on agent cases and prompt cases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import accumulate
 
 from evalsmith.base.results import score_text
@@ -23,9 +23,15 @@ from evalsmith.report.html.data import (
     read_again,
     tag_spellings,
 )
-from evalsmith.report.html.trials import expectations, input_data, reasons, trial_data
+from evalsmith.report.html.trials import alignment_data, input_data, reasons, trial_data
 from evalsmith.report.outline.blocks import name
-from evalsmith.report.outline.cases import breakdowns, evidence, pass_rates, status_tone
+from evalsmith.report.outline.cases import (
+    breakdowns,
+    check_table,
+    evidence,
+    pass_rates,
+    status_tone,
+)
 from evalsmith.text import printable
 
 _REASON_LENGTH = 240
@@ -47,11 +53,11 @@ _MEANINGS: dict[Status, str] = {
 
 
 def cases(result: CasesResult, run: SectionContext) -> Content:
-    key, limits = f"{result.subject}-cases", run.limits
+    key, most = f"{result.subject}-cases", run.limits.table_rows
     tags = tag_spellings(tag.tag for tag in result.tags or ())
     named = {example.id for finding in run.findings for example in finding.examples}
     ordered = result.worst_first()
-    urgent = sorted(ordered, key=lambda row: row.id not in named)[: limits.rows]
+    urgent = sorted(ordered, key=lambda row: row.id not in named)[: run.limits.rows]
     kept, flaky = {row.id for row in urgent}, set(result.flaky)
     tools = result.failures_by_tool if isinstance(result, AgentCasesResult) else {}
     links = {
@@ -75,7 +81,7 @@ def cases(result: CasesResult, run: SectionContext) -> Content:
         },
         "blocks": [
             block
-            for table in breakdowns(result, limits.table_rows)
+            for table in [check_table(result, most), *breakdowns(result, most)]
             for block in blocks([table], links.get(table.columns[0].title, {}))
         ],
     }
@@ -152,30 +158,24 @@ def _merged(row: CaseRow, budget: RowBudget) -> Data:
 
 
 def _case(case: CaseDetail, budget: RowBudget) -> Data:
-    """Failing trials are kept first, and of the baseline's, passing ones."""
+    """Each side keeps its most telling trials."""
     most = budget.items // _ITEMS_PER_TRIAL
-    now = _numbered(case.trials, most, first_passing=False)
-    before = _numbered(case.baseline or [], most, first_passing=True)
+    now = {at: case.trials[at] for at in case.telling[:most]}
+    before = {at: (case.baseline or [])[at] for at in case.baseline_telling[:most]}
 
-    def side(own: list[tuple[int, TrialDetail]], other: list[tuple[int, TrialDetail]]) -> Data:
-        beside = other[0][1] if other else None
-        trials = [
-            {"number": number, **trial_data(trial, case.budgets, beside, budget)}
-            for number, trial in own
-        ]
-        for data, (_, trial) in zip(trials, own, strict=True):
+    def side(own: dict[int, TrialDetail], other: dict[int, TrialDetail], total: int) -> Data:
+        beside, trials = next(iter(other.values()), None), []
+        for at, trial in own.items():
+            trials.append({"number": at + 1, **trial_data(trial, case, beside, budget)})
             if isinstance(trial, AgentTrial) and own is now:
-                data["trace"] = expectations(trial.steps, trial.faults, trial.calls, budget)
-        return {"trials": trials, "total": len(case.trials if own is now else case.baseline or ())}
+                # Harmless calls are left to the list of all that it did.
+                rows = [r for r in trial.alignment if r.step is not None or r.passed is False]
+                calls = dict(enumerate(trial.calls))
+                trials[-1]["trace"] = alignment_data(rows, trial.other_failures, calls, budget)
+        return {"trials": trials, "total": total}
 
     return {
         "input": None if case.input in (None, "") else input_data(case.input, budget),
-        "now": side(now, before),
-        "baseline": None if case.baseline is None else side(before, now),
+        "now": side(now, before, len(case.trials)),
+        "baseline": None if case.baseline is None else side(before, now, len(case.baseline)),
     }
-
-
-def _numbered(
-    trials: Sequence[TrialDetail], most: int, *, first_passing: bool
-) -> list[tuple[int, TrialDetail]]:
-    return sorted(enumerate(trials, 1), key=lambda each: each[1].passed != first_passing)[:most]

@@ -1,10 +1,10 @@
 """The page's data on one trial: its input, its calls beside the expected ones, and its answer."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from evalsmith.calls.results import Fault, Step
+from evalsmith.calls.results import Aligned
 from evalsmith.cases.details import AgentTrial, CallDetail, CaseDetail, TrialDetail
 from evalsmith.cases.options import BUDGETS, figure_text
 from evalsmith.cases.single_trace import TRACE_ID, ToolCallResult
@@ -17,6 +17,7 @@ from evalsmith.report.html.data import (
     line,
     read_again,
 )
+from evalsmith.report.outline.blocks import verdict
 from evalsmith.report.outline.cases import trace_scores
 from evalsmith.text import printable, shared_start
 
@@ -24,11 +25,10 @@ _ARGUMENT_SHARE = 0.2
 _RESULT_SHARE = 0.04
 _FLAT_LENGTH = 60
 _PART_KEYS = ("content", "parts")
-_OUTCOMES = {"missing_call": "missing", "extra_call": "not expected", "forbidden_tool": "forbidden"}
 
 
 def trial_data(
-    trial: TrialDetail, budgets: Mapping[str, float], other: TrialDetail | None, budget: RowBudget
+    trial: TrialDetail, case: CaseDetail, other: TrialDetail | None, budget: RowBudget
 ) -> Data:
     """`other` is the trial that this one is first shown beside."""
     faults = trial.faults if isinstance(trial, AgentTrial) else []
@@ -44,7 +44,7 @@ def trial_data(
         "moreCalls": len(trial.calls) - len(kept),
         "answer": _answer(trial, other, budget),
         "error": trial.error and budget.text(trial.error, _ARGUMENT_SHARE),
-        "usage": list(_usage(trial, budgets)),
+        "usage": list(_usage(trial, case.budgets)),
     }
     return {key: value for key, value in data.items() if value}
 
@@ -90,7 +90,7 @@ def _usage(trial: TrialDetail, budgets: Mapping[str, float]) -> Iterator[Data]:
                 "name": figure,
                 "used": "not recorded" if used is None else figure_text(used),
                 "budget": None if limit is None else figure_text(limit),
-                "over": not trial.passed and limit is not None and (used is None or used > limit),
+                "over": figure in trial.over,
             }
 
 
@@ -175,151 +175,65 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else _value_text(value)
 
 
-class _Pair(NamedTuple):
-    """Indices of an expected step and of a call; either may stand alone."""
-
-    step: int | None
-    call: int | None
-
-
 def single_trace(result: ToolCallResult, run: SectionContext) -> Content:
     details, lacking = read_again(result, [TRACE_ID], lambda _: True)
     tools = dict(enumerate(result.calls)) | {call.index: call.tool for call in result.unexpected}
-    allowed = {call.index for call in result.unexpected}
 
     def body(detail: CaseDetail | None, budget: RowBudget) -> Data:
-        calls = {at: CallDetail(tool=tool, group=0) for at, tool in tools.items()}
-        faults, ending = result.listed_faults(), {}
+        calls, ending = {at: CallDetail(tool=tool, group=0) for at, tool in tools.items()}, {}
         if detail is not None:
             [trial] = detail.trials
             calls = dict(enumerate(trial.calls))
-            ending = trial_data(
-                trial.model_copy(update={"calls": []}), detail.budgets, None, budget
-            )
-        return ending | {"trace": _Trace(result.steps, faults, calls, budget, allowed).data(calls)}
+            ending = trial_data(trial.model_copy(update={"calls": []}), detail, None, budget)
+        trace = alignment_data(result.alignment(), result.other_failures(), calls, budget)
+        return ending | {"trace": trace}
 
-    return Content(
-        {
-            "kind": "trace",
-            "summary": printable(result.summary),
-            "figures": {**trace_scores(result), "order": result.order.replace("_", " ")},
-            "lacking": lacking,
-            **bodies([(TRACE_ID, details.get(TRACE_ID))], body, run.limits.characters),
-        }
-    )
+    data = {
+        "kind": "trace",
+        "summary": printable(result.summary),
+        "figures": {**trace_scores(result), "order": result.order.replace("_", " ")},
+        "lacking": lacking,
+    }
+    return Content(data | bodies([(TRACE_ID, details.get(TRACE_ID))], body, run.limits.characters))
 
 
-def expectations(
-    steps: list[Step], faults: list[Fault], calls: Sequence[CallDetail], budget: RowBudget
+def alignment_data(
+    rows: list[Aligned], others: list[str], calls: Mapping[int, CallDetail], budget: RowBudget
 ) -> Data:
-    """For a trial of a case. Its harmless calls are left to the list of all that it did."""
-    blamed = {fault.index for fault in faults if fault.index is not None}
-    return _Trace(steps, faults, dict(enumerate(calls)), budget).data(blamed)
+    """Each expected call beside the actual one. If there are too many, the failed ones stay."""
+    kept = sorted(range(len(rows)), key=lambda at: rows[at].passed is not False)[: budget.items]
+    return {
+        "rows": [_aligned_row(rows[at], calls, budget) for at in sorted(kept)],
+        "more": len(rows) - len(kept),
+        "broken": reasons(others, budget.items),
+    }
 
 
-class _Trace:
-    """The faults say what is wrong, since they follow the best alignment of steps and calls."""
+def _aligned_row(row: Aligned, calls: Mapping[int, CallDetail], budget: RowBudget) -> Data:
+    call = None if row.call is None else calls.get(row.call)
+    wanted, given = row.expected_args or {}, _arguments_of(call) if call else {}
+    keys = sorted({**wanted, **given}, key=lambda key: key not in row.wrong_args)[: budget.items]
+    return {
+        "step": None if row.step is None else row.step + 1,
+        "expected": row.expected and line(row.expected),
+        "call": None if row.call is None else row.call + 1,
+        "tool": None if row.call is None else line(call.tool) if call else "(left out)",
+        "outcome": (row.outcome, None if row.passed is None else verdict(row.passed).tone),
+        "reasons": list(map(line, row.reasons)),
+        "args": [_argument(key, wanted, given, key in row.wrong_args, budget) for key in keys],
+        "result": call and call.result and budget.text(call.result, _RESULT_SHARE),
+        "failed": call and call.failed,
+    }
 
-    def __init__(
-        self,
-        steps: list[Step],
-        faults: list[Fault],
-        calls: Mapping[int, CallDetail],
-        budget: RowBudget,
-        allowed: Collection[int] = (),
-    ) -> None:
-        self.steps, self.calls, self.budget, self.allowed = steps, calls, budget, allowed
-        self.by_step = {fault.step: fault for fault in faults if fault.step is not None}
-        self.by_call: dict[int | None, list[Fault]] = {}
-        self.on_whole: list[str] = []
-        for fault in faults:
-            if fault.step is None and fault.index in calls:
-                self.by_call.setdefault(fault.index, []).append(fault)
-            elif fault.step is None:
-                self.on_whole.append(fault.message)
 
-    def data(self, listed: Collection[int]) -> Data:
-        """Every step, and those of the other calls that are `listed`."""
-        pairs = self._pairs(listed)
-        kept = set(sorted(pairs, key=lambda pair: not self._faults(pair))[: self.budget.items])
-        return {
-            "rows": [self._row(pair) for pair in pairs if pair in kept],
-            "more": len(pairs) - len(kept),
-            "broken": reasons(self.on_whole, self.budget.items),
-        }
-
-    def _number(self, step: int) -> int:
-        index = self.steps[step].index
-        return step if index is None else index
-
-    def _partner(self, step: int) -> int | None:
-        if fault := self.by_step.get(self._number(step)):
-            return fault.index
-        nearest = self.steps[step].nearest_index
-        return self.steps[step].matched_index if nearest is None else nearest
-
-    def _pairs(self, listed: Collection[int]) -> list[_Pair]:
-        partners = list(map(self._partner, range(len(self.steps))))
-        loose = sorted(set(listed).difference(partners), reverse=True)
-        pairs = []
-        for step, call in enumerate(partners):
-            while loose and call is not None and loose[-1] < call:
-                pairs.append(_Pair(None, loose.pop()))
-            pairs.append(_Pair(step, call))
-        return pairs + [_Pair(None, call) for call in reversed(loose)]
-
-    def _faults(self, pair: _Pair) -> list[Fault]:
-        own = None if pair.step is None else self.by_step.get(self._number(pair.step))
-        return [*filter(None, [own]), *self.by_call.get(pair.call, ())]
-
-    def _row(self, pair: _Pair) -> Data:
-        step = None if pair.step is None else self.steps[pair.step]
-        call = None if pair.call is None else self.calls.get(pair.call)
-        faults = self._faults(pair)
-        said = [
-            message
-            for fault in faults
-            for message in (step and fault.step is not None and step.reasons) or [fault.message]
-        ]
-        return {
-            "step": None if pair.step is None else self._number(pair.step) + 1,
-            "expected": step and line(step.expected),
-            "call": None if pair.call is None else pair.call + 1,
-            "tool": None if pair.call is None else line(call.tool) if call else "(left out)",
-            "outcome": self._outcome(pair, faults),
-            "reasons": list(map(line, said)),
-            "args": self._arguments(step, call),
-            "result": call and call.result and self.budget.text(call.result, 0.04),
-            "failed": call and call.failed,
-        }
-
-    def _outcome(self, pair: _Pair, faults: list[Fault]) -> tuple[str, str | None]:
-        """A word or two, and their tone."""
-        if faults:
-            kinds = [fault.kind for fault in faults]
-            kind = "forbidden_tool" if "forbidden_tool" in kinds else kinds[0]
-            return _OUTCOMES.get(kind, kind.replace("_", " ")), "fail"
-        if pair.step is None:
-            return "allowed" if pair.call in self.allowed else "not checked", None
-        if pair.call is None:
-            return "optional", None
-        return "match, moved" if self.steps[pair.step].displaced else "match", "pass"
-
-    def _arguments(self, step: Step | None, call: CallDetail | None) -> list[Data]:
-        wanted = (step and step.expected_args) or {}
-        given = _arguments_of(call) if call else {}
-        wrong = (step and step.wrong_args) or ()
-        rows = []
-        for key in sorted({**wanted, **given}, key=lambda key: key not in wrong)[
-            : self.budget.items
-        ]:
-            kind, expected = _matcher_text(wanted[key]) if key in wanted else (None, None)
-            actual = _value_text(given[key]) if key in given else None
-            parting = [shared_start(expected or "", actual or "")] if key in wrong else []
-            expected, actual = (
-                text and self.budget.text(text, _ARGUMENT_SHARE, parting)
-                for text in (expected, actual)
-            )
-            row = {"name": line(str(key)), "matcher": kind, "wrong": key in wrong}
-            rows.append(row | {"expected": expected, "actual": actual})
-        return rows
+def _argument(key: str, wanted: Data, given: Data, is_wrong: bool, budget: RowBudget) -> Data:
+    kind, expected = _matcher_text(wanted[key]) if key in wanted else (None, None)
+    actual = _value_text(given[key]) if key in given else None
+    parting = [shared_start(expected or "", actual or "")] if is_wrong else []
+    return {
+        "name": line(str(key)),
+        "matcher": kind,
+        "wrong": is_wrong,
+        "expected": expected and budget.text(expected, _ARGUMENT_SHARE, parting),
+        "actual": actual and budget.text(actual, _ARGUMENT_SHARE, parting),
+    }

@@ -55,6 +55,7 @@ def cases(result: CasesResult, gated: list[str], most: int) -> list[Block]:
         *evidence(result),
         *_ids(result, most),
         Table("", list(map(Column, rates)), [Row(list(map(score_text, rates.values())))], keys=0),
+        check_table(result, most),
         *breakdowns(result, most),
     ]
 
@@ -108,6 +109,17 @@ def pass_rates(result: CasesResult) -> dict[str, float]:
     return _shown_rates(result.rates(), result.baseline_pass_rate)
 
 
+def check_table(result: CasesResult, most: int) -> Table:
+    rows = []
+    for check in sorted(result.checks or (), key=lambda check: check.pass_rate)[:most]:
+        scores = (check.mean_score, check.baseline_mean_score)
+        rates = (check.pass_rate, check.baseline_pass_rate, *scores)
+        figures = (None if rate is None else score_text(rate) for rate in rates)
+        rows.append(Row([name(check.name), f"{check.cases:,}", *figures]))
+    titles = ("cases", "pass rate", "baseline", "mean score", "baseline's mean")
+    return Table("", [Column("check", "name"), *map(Column, titles)], rows, result.total("checks"))
+
+
 def breakdowns(result: CasesResult, most: int) -> list[Table]:
     if not isinstance(result, AgentCasesResult):
         return [usage_table(result.usage), _tag_table(result, most)]
@@ -136,9 +148,7 @@ def _tag_table(result: CasesResult, most: int) -> Table:
         for tag, own in zip(tags, rates, strict=False)
     ]
     columns = [Column("tag", "name"), *map(Column, ("cases", *titles))]
-    return Table(
-        "Pass rate by tag, worst first", columns, rows, len(tags) + result.left_out("tags")
-    )
+    return Table("Pass rate by tag, worst first", columns, rows, result.total("tags"))
 
 
 def trace_scores(result: ToolCallResult) -> dict[str, str]:
@@ -172,7 +182,7 @@ def trace(result: ToolCallResult, gated: list[str], most: int) -> list[Block]:
         Text(result.summary),
         Text(f"Order {result.order}: {figures}."),
         _violations(result, most),
-        Table("", columns, rows, len(steps) + result.left_out("steps"), keys=3),
+        Table("", columns, rows, result.total("steps"), keys=3),
         *(extras if allowed and result.passed else []),
         usage_table(result.usage),
     ]

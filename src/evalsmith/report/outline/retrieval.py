@@ -111,7 +111,7 @@ def change_table(result: RetrievalResult, changes: list[MetricChange]) -> Table:
     title, shared = "Against the baseline", result.coverage().compared
     if shared not in (None, result.queries):
         title += f", on the {shared:,} of {result.queries:,} queries that it has"
-    return Table(title, columns, rows, len(result.change or ()) + result.left_out("change"))
+    return Table(title, columns, rows, result.total("change"))
 
 
 def movement(document: MovedDocument) -> str:
@@ -213,7 +213,7 @@ def slice_table(result: RetrievalResult, metrics: list[str], most: int) -> Table
         for s in slices[:most]
     ]
     columns = [Column("tag", "name"), *map(Column, ("queries", *metrics))]
-    return Table("Slices, worst first", columns, rows, len(slices) + result.left_out("slices"))
+    return Table("Slices, worst first", columns, rows, result.total("slices"))
 
 
 def worst_queries(table: QueryTable, metrics: list[str], most: int) -> QueryTable:
@@ -272,7 +272,7 @@ def comparison(result: ComparisonResult, gated: list[str], most: int) -> list[Bl
     ]
     return [
         Text(result.summary, "pass" if result.conclusive else "warn"),
-        Table("", columns, ranking, len(result.configs) + result.left_out("configs"), keys=2),
+        Table("", columns, ranking, result.total("configs"), keys=2),
         pair_table(result, most),
         *([config_table(result, others, most)] if others else []),
         *resolution(result),
@@ -294,8 +294,8 @@ def config_table(result: ComparisonResult, metrics: list[str], most: int) -> Tab
         for config in result.configs[:most]
     ]
     titles = [*metrics, *(f"characters@{k}" for k in sized)]
-    total = len(result.configs) + result.left_out("configs")
-    return Table("Metrics by config", [Column("config", "name"), *map(Column, titles)], rows, total)
+    columns = [Column("config", "name"), *map(Column, titles)]
+    return Table("Metrics by config", columns, rows, result.total("configs"))
 
 
 def pair_table(result: ComparisonResult, most: int) -> Table:
@@ -315,7 +315,7 @@ def pair_table(result: ComparisonResult, most: int) -> Table:
     numbers = map(Column, ("gap", "interval", "p", "+/=/-"))
     columns = [Column("pair", "name"), *numbers, Column("real?", "word")]
     title = "Pairs (p is Holm-adjusted; +/=/- counts queries ahead, level and behind)"
-    return Table(title, columns, rows, len(result.pairs) + result.left_out("pairs"))
+    return Table(title, columns, rows, result.total("pairs"))
 
 
 def resolution(result: ComparisonResult) -> list[Text]:
