@@ -1,7 +1,7 @@
 """Hold one trace's calls to the expected ones, and to the rules on calls."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -172,16 +172,15 @@ class Alignment:
     def __init__(self, trial: CallTrial) -> None:
         self.trial, self.rules = trial, trial.rules
         self.pairs, self.is_exact = self._paired(self.rules.order)
-        self.missed = [
-            at for at, step in enumerate(trial.steps) if at not in self.pairs and not step.optional
-        ]
+        steps = [] if trial.is_plain else trial.steps
+        self.missed = [at for at, s in enumerate(steps) if at not in self.pairs and not s.optional]
         has_extras = len(self.pairs) < len(trial.calls) and self.rules.forbids_extras
         self.passed = not (self.missed or has_extras)
 
     def _paired(self, order: Order) -> Pairing:
         trial = self.trial
         if trial.is_plain:
-            return Pairing({at: at for at in range(len(trial.calls))})
+            return _one_for_one(len(trial.calls))
         try:
             by_step = trial.fits.by_step
         except InputError as error:
@@ -277,6 +276,11 @@ class Alignment:
         reason = f"call {index + 1} matches, but another fault has moved it out of its place"
         moved = {"kind": "wrong_order", "displaced": True, "nearest_index": index}
         return Step.model_validate(known | moved | {"reasons": [reason]})
+
+
+@lru_cache(maxsize=64)
+def _one_for_one(size: int) -> Pairing:
+    return Pairing({at: at for at in range(size)})
 
 
 def broken_rules(trial: CallTrial) -> Iterator[tuple[str, list[Fault]]]:

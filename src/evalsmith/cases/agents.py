@@ -10,13 +10,10 @@ from evalsmith.base import Score, optional
 from evalsmith.base.section import Reread
 from evalsmith.base.shortening import Summaries
 from evalsmith.cases.case import AgentCase, collector_paused
-from evalsmith.cases.details import case_details
 from evalsmith.cases.grading import CaseSet
 from evalsmith.cases.options import AgentOptions
-from evalsmith.cases.outcome import Outcome, Tally
-from evalsmith.cases.reading import TraceFile
+from evalsmith.cases.outcome import Outcome, Tally, pass_hat_k, trial_pass_rate
 from evalsmith.cases.results import CaseRow, CasesResult, TagRates
-from evalsmith.cases.summary import pass_hat_k, row_fields, summarise, trial_pass_rate
 from evalsmith.files.sources import Source
 from evalsmith.text import count
 
@@ -97,6 +94,10 @@ class AgentCasesResult(CasesResult):
 def check_cases(
     cases: Source, traces: Source, baseline: Source | None, options: AgentOptions
 ) -> AgentCasesResult:
+    from evalsmith.cases.details import case_details
+    from evalsmith.cases.reading import TraceFile
+    from evalsmith.cases.summary import summarise
+
     case_set = CaseSet.from_file(cases, AgentCase, options)
     sides = [TraceFile(source) for source in (traces, baseline) if source is not None]
     summary = summarise(AgentCasesResult, case_set, *sides)
@@ -114,7 +115,9 @@ def check_cases(
         }
 
     by_tool, by_kind = Counter[str | None](), Counter[str | None]()
-    for grade, times in (each for tally in tallies for each in tally.failed_grades()):
+    for grade, times in (
+        each for tally in tallies if tally.failures for each in tally.failed_grades()
+    ):
         by_tool[grade.tool] += times
         by_kind[grade.kind] += times
     by_kind["no_trace"] += len(tallies) - len(tried)
@@ -134,24 +137,21 @@ def check_cases(
     return result
 
 
-def _row(outcome: Outcome) -> AgentRow:
-    now, before = outcome.now, outcome.baseline
-    reasons = list(now.reasons()) if now.trials else ["no trace has this id"]
-    if len(reasons) > _MOST_REASONS:
-        reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS:,} more"]
-    tools = dict.fromkeys(grade.tool for grade, _ in now.failed_grades() if grade.tool)
-    return AgentRow(
-        **row_fields(outcome),
-        trials=now.trials,
-        passes=now.passes,
-        passed=now.passed,
-        failures=reasons,
-        forbidden=now.forbidden,
-        baseline_trials=before and before.trials,
-        baseline_passes=before and before.passes,
-        baseline_passed=before and before.passed,
-        failing_tools=list(tools) or None,
-    )
+def _row(outcome: Outcome) -> dict[str, Any]:
+    now, row = outcome.now, outcome.row_fields()
+    row.update(trials=now.trials, passes=now.passes, passed=now.passed, forbidden=now.forbidden)
+    row["failures"] = [] if now.trials else ["no trace has this id"]
+    if now.failures:
+        row["failures"] = reasons = list(now.reasons())
+        if len(reasons) > _MOST_REASONS:
+            reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS:,} more"]
+        tools = dict.fromkeys(grade.tool for grade, _ in now.failed_grades() if grade.tool)
+        row["failing_tools"] = list(tools) or None
+    if old := outcome.baseline:
+        row.update(
+            baseline_trials=old.trials, baseline_passes=old.passes, baseline_passed=old.passed
+        )
+    return row
 
 
 def _summary(result: AgentCasesResult) -> str:

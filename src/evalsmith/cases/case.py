@@ -148,6 +148,10 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if was_enabled and not gc.get_freeze_count():
+            # This puts them among the old objects, which spares them two more scans.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

@@ -1,7 +1,7 @@
 """One case in full, for `explain` and the reports. All is decided here, and they only show it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import zip_longest
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from pydantic import Field, SerializeAsAny
 from evalsmith.base import Result, Score, optional
 from evalsmith.base.json_values import json_equal
 from evalsmith.calls.results import Aligned, FailureKind, Fault, Step, line_up
-from evalsmith.cases.grading import CaseSet, Rubric, Trial, grade
+from evalsmith.cases.grading import CaseSet, Rubric, Trial, check_key, grade
 from evalsmith.cases.options import BUDGETS
 from evalsmith.cases.outcome import Grade, kinds_of
 from evalsmith.cases.reading import Trials
@@ -178,7 +178,7 @@ def _most_telling(now: list[Trial], before: list[Trial]) -> list[int]:
 
 def _trial_detail(trial: Trial) -> TrialDetail:
     failed = {each.check for each in trial.grades if not each.passed}
-    checks = {f"check {number}": check for number, check in enumerate(trial.rubric.checks, 1)}
+    checks = {check_key(at): check for at, check in enumerate(trial.rubric.checks)}
     marking, alignment = trial.marking, trial.alignment
     spans = locate(marking.answer, marking.checks) if failed and marking else []
     fields: dict[str, Any] = {
@@ -191,17 +191,11 @@ def _trial_detail(trial: Trial) -> TrialDetail:
     }
     if alignment is None:
         return TrialDetail.of(trial.trace, **fields)
-    steps, faults = alignment.steps(), list(faults_of(trial))
+    steps, faults = alignment.steps(), trial.faults()
     rows = line_up(steps, faults, range(len(trial.trace.calls)), set(alignment.unexpected()))
     others = [fault.message for fault in faults if fault.step is None and fault.index is None]
     fields |= {"steps": steps, "faults": faults, "alignment": rows, "other_failures": others}
     return AgentTrial.of(trial.trace, **fields)
-
-
-def faults_of(trial: Trial) -> Iterator[Fault]:
-    for g in trial.grades:
-        if g.reason and g.kind:
-            yield Fault(kind=g.kind, index=g.call, tool=g.tool, step=g.step, message=g.reason)
 
 
 def _first_difference(trial: TraceDetail, other: TraceDetail) -> int | None:

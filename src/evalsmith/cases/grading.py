@@ -58,7 +58,7 @@ class _Marking:
     def mark(self) -> None:
         for at, check in enumerate(self.checks):
             passed, reason, score = check.mark(self.answer)
-            key, name = _key("check", at), check.name
+            key, name = check_key(at), check.name
             if passed:
                 self.grades.append(Grade(key, True, score, name=name))
             else:
@@ -89,6 +89,13 @@ class Trial:
     @property
     def passed(self) -> bool:
         return all(each.passed for each in self.grades)
+
+    def faults(self) -> list[Fault]:
+        return [
+            Fault(kind=g.kind, index=g.call, tool=g.tool, step=g.step, message=g.reason)
+            for g in self.grades
+            if g.reason and g.kind
+        ]
 
 
 MoreGrades = Callable[[Trial], Iterable[Grade]]
@@ -122,7 +129,10 @@ def grade(trials: Sequence[Trial], more_grades: MoreGrades | None = None) -> Non
     _align([(trial, rules) for trial in trials if (rules := trial.rubric.rules) is not None])
     _mark(trials)
     for trial in trials:
-        trial.grades = list(_grades(trial))
+        has_more = trial.alignment or trial.rubric.budgets
+        trial.grades = [
+            *(trial.marking.grades if trial.marking and not has_more else _grades(trial))
+        ]
         if more_grades:
             trial.grades += more_grades(trial)
 
@@ -156,7 +166,7 @@ def _mark(trials: Sequence[Trial]) -> None:
 def _grades(trial: Trial) -> Iterator[Grade]:
     """A trial that crashed fails for that, and for the rules that it broke until then."""
     rubric, trace, alignment = trial.rubric, trial.trace, trial.alignment
-    rules = _rule_grades(alignment.trial) if alignment else []
+    rules = _rule_grades(alignment.trial) if alignment and alignment.rules.limits_calls else []
     if trial.has_crashed:
         yield _crash(trace) if alignment else NO_OUTPUT
         yield from rules
@@ -166,8 +176,8 @@ def _grades(trial: Trial) -> Iterator[Grade]:
     if alignment:
         by_step = {fault.step: fault for fault in faults}
         for at in alignment.trial.step_indices:
-            key = _key("step", at)
-            yield _failed(key, by_step[at]) if at in by_step else Grade(key, True, step=at)
+            passing = _passing_step(at)
+            yield _failed(passing.check, by_step[at]) if at in by_step else passing
     yield from rules
     if trial.marking:
         yield from trial.marking.grades
@@ -184,8 +194,13 @@ def _grades(trial: Trial) -> Iterator[Grade]:
 
 
 @lru_cache(maxsize=256)
-def _key(noun: str, index: int) -> str:
-    return f"{noun} {index + 1}"
+def check_key(index: int) -> str:
+    return f"check {index + 1}"
+
+
+@lru_cache(maxsize=256)
+def _passing_step(index: int) -> Grade:
+    return Grade(f"step {index + 1}", True, step=index)
 
 
 def _failed(key: str, fault: Fault) -> Grade:
@@ -200,7 +215,7 @@ def _crash(trace: Trace) -> Grade:
 
 def _unchecked(checks: Sequence[Check]) -> Iterator[Grade]:
     """Without an answer no check passes, though none has a reason of its own."""
-    return (Grade(_key("check", at), False, name=check.name) for at, check in enumerate(checks))
+    return (Grade(check_key(at), False, name=check.name) for at, check in enumerate(checks))
 
 
 def _rule_grades(calls: CallTrial) -> list[Grade]:

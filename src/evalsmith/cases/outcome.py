@@ -1,8 +1,9 @@
 """A grade, the tally of a case's trials, and what that means against the baseline's."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -213,6 +214,20 @@ class Outcome(msgspec.Struct, gc=False):
             return "failed"
         return "flaky" if now.passes else "still failing"
 
+    def row_fields(self) -> dict[str, Any]:
+        """The fields that every `CaseRow` has."""
+        now = self.now
+        fields: dict[str, Any] = {
+            "id": self.id,
+            "status": self.status,
+            "tags": self.tags,
+            "known_failure": self.known_failure,
+        }
+        if now.failures or not now.trials:
+            names = [n.name for n in (now.named or {}).values() if n.passes < (n.trials or 1)]
+            fields |= {"failure_kinds": now.kinds(), "failed_checks": names or None}
+        return fields
+
     def history(self) -> str:
         """As in "passed 5 of 5, now 0 of 5"."""
         now = f"{self.now.passes:,} of {self.now.trials:,}"
@@ -222,6 +237,28 @@ class Outcome(msgspec.Struct, gc=False):
             if before
             else f"{now} passed"
         )
+
+
+def case_pass_rate(tallies: Sequence[Tally]) -> float:
+    return sum(tally.passed for tally in tallies) / len(tallies)
+
+
+def trial_pass_rate(tallies: Sequence[Tally | NamedTally], untried: int) -> float:
+    """A case without a trial fails `untried` of them, so that losing one cannot raise the rate."""
+    return sum(t.passes for t in tallies) / sum(t.trials or untried or 1 for t in tallies)
+
+
+def pass_hat_k(tallies: Sequence[Tally], largest_k: int) -> dict[str, float]:
+    """The mean of C(passes, k) / C(trials, k), built up a factor at a time."""
+    chances: dict[tuple[int, int], float] = dict(
+        Counter((tally.passes, tally.trials) for tally in tallies if tally.passes)
+    )
+    means = {}
+    for drawn in range(largest_k):
+        for passes, trials in chances:
+            chances[passes, trials] *= max(passes - drawn, 0) / (trials - drawn)
+        means[str(drawn + 1)] = math.fsum(chances.values()) / len(tallies)
+    return means
 
 
 class Side:

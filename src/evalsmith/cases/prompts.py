@@ -9,13 +9,11 @@ from evalsmith.base import Result, Score, optional
 from evalsmith.base.results import p_text
 from evalsmith.base.section import Reread
 from evalsmith.cases.case import GoldenCase, collector_paused
-from evalsmith.cases.details import case_details
 from evalsmith.cases.grading import CaseSet
 from evalsmith.cases.options import FailOn, PromptOptions
-from evalsmith.cases.outcome import NO_OUTPUT, Outcome, Tally
+from evalsmith.cases.outcome import NO_OUTPUT, Outcome, Tally, case_pass_rate
 from evalsmith.cases.reading import OutputFile
 from evalsmith.cases.results import CaseRow, CasesResult, TagRates
-from evalsmith.cases.summary import case_pass_rate, row_fields, summarise
 from evalsmith.files.sources import Source
 from evalsmith.settings import JudgeSettings
 from evalsmith.text import count, sample
@@ -148,6 +146,9 @@ def check_outputs(
 
 @collector_paused()
 def check_answers(view: type[R], cases: CaseSet, candidate: Source, baseline: Source | None) -> R:
+    from evalsmith.cases.details import case_details
+    from evalsmith.cases.summary import summarise
+
     sides = [OutputFile(source) for source in (candidate, baseline) if source is not None]
     summary = summarise(view, cases, *sides)
 
@@ -159,7 +160,7 @@ def check_answers(view: type[R], cases: CaseSet, candidate: Source, baseline: So
         }
 
     rows = [
-        row_fields(o)
+        o.row_fields()
         | {
             "baseline": o.before and _output_fields(o.before, sides[1], o.id),
             "candidate": _output_fields(o.now, sides[0], o.id),

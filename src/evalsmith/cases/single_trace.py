@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from evalsmith.base import Score, optional
+from evalsmith.base import Result, Score, optional
 from evalsmith.base.results import round_score
 from evalsmith.base.section import (
     Coverage,
@@ -25,12 +25,10 @@ from evalsmith.calls.expected import ExpectedCall
 from evalsmith.calls.results import Aligned, Fault, Order, Step, UnexpectedCall, Violation, line_up
 from evalsmith.calls.warnings import rule_warnings, trace_warnings
 from evalsmith.cases.case import AgentCase, load_list
-from evalsmith.cases.details import CaseDetail, case_detail, faults_of
 from evalsmith.cases.grading import Rubric, Trial, grade
 from evalsmith.cases.options import AgentRules
 from evalsmith.cases.outcome import Side
 from evalsmith.cases.results import Usage
-from evalsmith.cases.summary import count_trial
 from evalsmith.files.sources import Source
 from evalsmith.text import count
 
@@ -150,6 +148,7 @@ def _cells(name: str, status: str, tool: str | None, call: int | None, why: str)
 
 def check_trace(source: Source, expected: Source | None, rules: AgentRules) -> ToolCallResult:
     """Without `expected`, the calls are free and only the rules apply."""
+    from evalsmith.cases.summary import count_trial
     from evalsmith.traces.reading import load_trace
 
     steps = None if expected is None else load_list(expected, "tool").parse(list[ExpectedCall])
@@ -159,7 +158,7 @@ def check_trace(source: Source, expected: Source | None, rules: AgentRules) -> T
     count_trial(side := Side(source.label, [TRACE_ID]), trial)
     alignment = trial.alignment
     assert alignment
-    calls, faults = trial.trace.calls, list(faults_of(trial))
+    calls, faults = trial.trace.calls, trial.faults()
     broken = [fault for fault in faults if fault.step is None and fault.kind != "extra_call"]
     required = sum(not step.optional for step in alignment.trial.steps)
     recall = (required - len(alignment.missed)) / required if required else 1.0
@@ -193,7 +192,9 @@ class _TraceRubric(Rubric):
         return self.label
 
 
-def _details(result: ToolCallResult, ids: Collection[str], trial: Trial) -> dict[str, CaseDetail]:
+def _details(result: ToolCallResult, ids: Collection[str], trial: Trial) -> dict[str, Result]:
+    from evalsmith.cases.details import case_detail
+
     status = "passed" if result.passed else "failed"
     return {TRACE_ID: case_detail(trial.rubric, status, [trial])} if TRACE_ID in ids else {}
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -20,6 +20,8 @@ from evalsmith.cases.outcome import (
     Outcome,
     Side,
     Tally,
+    case_pass_rate,
+    trial_pass_rate,
 )
 from evalsmith.cases.reading import Trials
 from evalsmith.cases.results import CasesResult, CheckRate, RateChange, Usage
@@ -167,21 +169,6 @@ def _compare(
     }
 
 
-def row_fields(outcome: Outcome) -> dict[str, Any]:
-    """The fields that every `CaseRow` has."""
-    now = outcome.now
-    fields: dict[str, Any] = {
-        "id": outcome.id,
-        "status": outcome.status,
-        "tags": outcome.tags,
-        "known_failure": outcome.known_failure,
-    }
-    if now.failures or not now.trials:
-        names = [n.name for n in (now.named or {}).values() if n.passes < (n.trials or 1)]
-        fields |= {"failure_kinds": now.kinds(), "failed_checks": names or None}
-    return fields
-
-
 def _check_rates(outcomes: list[Outcome]) -> list[CheckRate] | None:
     now = _by_name(o.now for o in outcomes)
     before = _by_name(o.baseline for o in outcomes) if now else {}
@@ -221,28 +208,6 @@ def _by_tag(outcomes: list[Outcome]) -> dict[str, list[Outcome]]:
         keys = dict.fromkeys(map(tag_key, outcome.tags or ()))
         outcome.tags = [spelt[key] for key in keys if key] or None
     return {tag: [tagged[at] for at in positions] for tag, positions in groups.items()}
-
-
-def case_pass_rate(tallies: Sequence[Tally]) -> float:
-    return sum(tally.passed for tally in tallies) / len(tallies)
-
-
-def trial_pass_rate(tallies: Sequence[Tally | NamedTally], untried: int) -> float:
-    """A case without a trial fails `untried` of them, so that losing one cannot raise the rate."""
-    return sum(t.passes for t in tallies) / sum(t.trials or untried or 1 for t in tallies)
-
-
-def pass_hat_k(tallies: Sequence[Tally], largest_k: int) -> dict[str, float]:
-    """The mean of C(passes, k) / C(trials, k), built up a factor at a time."""
-    chances: dict[tuple[int, int], float] = dict(
-        Counter((tally.passes, tally.trials) for tally in tallies if tally.passes)
-    )
-    means = {}
-    for drawn in range(largest_k):
-        for passes, trials in chances:
-            chances[passes, trials] *= max(passes - drawn, 0) / (trials - drawn)
-        means[str(drawn + 1)] = math.fsum(chances.values()) / len(tallies)
-    return means
 
 
 @cache

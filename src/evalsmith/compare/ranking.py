@@ -22,8 +22,16 @@ from evalsmith.compare.results import ComparisonResult, ConfigResult, Pair
 from evalsmith.compare.score_table import Bootstrap, QueryTable
 from evalsmith.errors import InputError
 from evalsmith.stats.bootstrap import percentile_interval, resampled_means
-from evalsmith.stats.power import Hurdle, detectable_gap, fewest_differing, queries_needed
-from evalsmith.stats.sign_flip import TIE, draws_for, holm, sign_flip_p_values
+from evalsmith.stats.sign_flip import (
+    TIE,
+    Hurdle,
+    detectable_gap,
+    draws_for,
+    fewest_differing,
+    holm,
+    queries_needed,
+    sign_flip_p_values,
+)
 from evalsmith.text import clip, count, quote
 
 Scores = NDArray[np.float64]
