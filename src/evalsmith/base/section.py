@@ -1,10 +1,8 @@
 """The contract that the result of every section keeps. `suite/verdict.py` decides from it alone."""
 
-import heapq
 from abc import abstractmethod
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -26,7 +24,6 @@ from evalsmith.base.shortening import Shortenable
 from evalsmith.base.tags import ScoreName
 from evalsmith.text import abridge, printable
 
-T = TypeVar("T")
 Tone = Literal["pass", "fail", "warn"]
 
 EXAMPLES = 3
@@ -146,52 +143,6 @@ class Row(NamedTuple):
     cells: Mapping[str, Any]
 
 
-class Cut:
-    """How much of a result to keep, and a count of what was left out.
-
-    Lists of queries, cases, steps and ids keep `limit` rows. With `room`, every list shrinks.
-    """
-
-    def __init__(self, limit: int, room: int | None = None) -> None:
-        self.limit, self.room = limit, room
-        self.omitted: Counter[str] = Counter()
-
-    def rows(self, key: str, rows: Sequence[T], rank: Callable[[T], Any] | None = None) -> list[T]:
-        return self.keep(key, rows, rank, self.most_rows)
-
-    def ids(self, key: str, ids: Sequence[str]) -> list[str]:
-        """An id takes less room than a row, and is all that it takes to look the row up."""
-        return self.keep(key, ids, None, min(self.limit, self.room or self.limit))
-
-    @property
-    def most_rows(self) -> int:
-        return min(self.limit, max(self.room // 8, 1)) if self.room else self.limit
-
-    def summaries(
-        self,
-        key: str,
-        rows: Sequence[T],
-        rank: Callable[[T], Any] | None = None,
-        share: float = 0.5,
-    ) -> list[T]:
-        """Tags, metrics and the like stay whole unless room is short."""
-        most = max(int(self.room * share), 2) if self.room else len(rows)
-        return self.keep(key, rows, rank, most)
-
-    def scores(self, key: str, scores: dict[str, T], first: str = "", share: float = 0.25) -> Any:
-        return dict(self.summaries(key, list(scores.items()), lambda s: s[0] != first, share))
-
-    def keep(
-        self, key: str, rows: Sequence[T], rank: Callable[[T], Any] | None, most: int
-    ) -> list[T]:
-        """The rows of lowest rank, in their own order."""
-        if len(rows) <= most:
-            return list(rows)
-        self.omitted[key] += len(rows) - most
-        worst = heapq.nsmallest(most, range(len(rows)), lambda at: rank(rows[at]) if rank else 0)
-        return [rows[at] for at in sorted(worst)]
-
-
 class Reread:
     """Reads a section's sources again, for the few rows whose texts are shown."""
 
@@ -271,16 +222,6 @@ class Section(Verdict, Shortenable):
 
     def set_verdict(self, passed: bool | None) -> None:
         self.passed = passed
-
-    def worst(self, cut: Cut) -> dict[str, Any]:
-        return {}
-
-    def shortened(self, limit: int, size: int | None = None) -> Self:
-        cut = Cut(limit, size)
-        short = self.model_copy(update=self.worst(cut))
-        cut.omitted.update(dict(list((self.omitted or {}).items())[:40]))
-        short.omitted = dict(cut.omitted)
-        return Shortenable.shortened(short, limit, size)
 
 
 def out_of_range(scores: Iterable[float]) -> list[str]:
