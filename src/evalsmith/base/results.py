@@ -88,6 +88,8 @@ class ResultWarning(Result):
     code: str
     message: str
     blocking: bool | None = optional("A regression could hide behind it, so it stops a PASS.")
+    guess: bool | None = optional("It may be wrong, so the section can `accept` it.")
+    accepted: str | None = optional("Why the suite accepts it. It then does not block.")
 
 
 class Verdict(Result):

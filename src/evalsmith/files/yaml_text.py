@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -14,6 +15,7 @@ from evalsmith.errors import InputError
 from evalsmith.files.json_text import too_deep
 from evalsmith.text import clip, quote, well_formed
 
+_MOST_REMEMBERED = 200_000
 _TAG = "tag:yaml.org,2002:"
 # Anything else that YAML calls a number (007, 0x1F, 1_000, .nan) stays text, as ids must.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,300})")
@@ -22,10 +24,8 @@ _DECIMAL = re.compile(r"[-+]?([0-9]*\.[0-9]+|[0-9]+\.?)([eE][-+]?[0-9]+)?")
 
 def parse_yaml(text: str, label: str) -> tuple[Any, Callable[[KeyPath], int]]:
     """The value, and a function from a key path to its line."""
-    yaml = YAML(typ="safe", pure=True)
-    yaml.composer.warn_double_anchors = False
     try:
-        root = yaml.compose(text)
+        root = (_remembered if len(text) <= _MOST_REMEMBERED else _compose)(text)
         if root is None:
             raise InputError(f"{label}: holds only comments.")
         value = _Builder(label).build(root, 0, aliased=False)
@@ -37,6 +37,17 @@ def parse_yaml(text: str, label: str) -> tuple[Any, Callable[[KeyPath], int]]:
         problem = clip(str(error).partition("\n")[0])
         raise InputError(f"{label}: is not valid YAML: {problem}.") from None
     return value, lambda path: _line_of(root, path)
+
+
+def _compose(text: str) -> Node | None:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.composer.warn_double_anchors = False
+    root: Node | None = yaml.compose(text)
+    return root
+
+
+# Parsing is slow, and earlier commits mostly have the same cases as today's.
+_remembered = lru_cache(maxsize=4)(_compose)
 
 
 def _syntax_error(error: MarkedYAMLError, text: str, label: str) -> InputError:

@@ -58,7 +58,11 @@ def render_label_check(result: LabelCheck, width: int = 80, colour: bool = False
 
 def render_calls(trace: TraceDetail, width: int = 80, colour: bool = False) -> str:
     note = [] if trace.calls else [Text("The trace has no tool calls.")]
-    return _joined(_blocks([*note, *trace_blocks(trace)], Layout(width, colour)))
+    return render_blocks([*note, *trace_blocks(trace)], width, colour)
+
+
+def render_blocks(blocks: list[Block], width: int = 80, colour: bool = False) -> str:
+    return _joined(_blocks(blocks, Layout(width, colour)))
 
 
 def _joined(lines: Iterable[str]) -> str:

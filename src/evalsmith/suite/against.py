@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path, PurePosixPath
@@ -12,7 +12,7 @@ from evalsmith.base.section import Section
 from evalsmith.cases.results import CasesResult
 from evalsmith.errors import InputError
 from evalsmith.files.sources import File
-from evalsmith.store.git import GitError
+from evalsmith.store.git import GitError, Repository
 from evalsmith.store.history import AbsentError, Base, Commit, CommittedFolder
 from evalsmith.store.rows import answers_in
 from evalsmith.suite.file import SECTIONS, Suite
@@ -152,39 +152,46 @@ def _same_answers(one: File, other: File) -> bool:
     )
 
 
+def suite_path(now: Project, repository: Repository) -> PurePosixPath:
+    """From the top of the repository."""
+    assert now.suite.file
+    folder = Path(os.path.realpath(now.folder.path)).relative_to(repository.top)
+    return PurePosixPath(folder.as_posix(), now.suite.file.path.name)
+
+
+def project_at(
+    now: Project, commit: Commit, path: PurePosixPath, suite: Suite | None = None
+) -> Project:
+    """The suite at `path` in a commit, with that commit's files. `suite` stands in for it."""
+    here = suite_path(now, commit.repository).parent
+    label = os.path.normpath(now.folder.label / os.path.relpath(path.parent, here))
+    folder = CommittedFolder(
+        Path(path.parent),
+        None,
+        Path(label),
+        commit=commit,
+        known_hashes=now.working_tree.by_object_id,
+    )
+    return Project(suite or Suite.read(folder.file(path.name)), folder, folder, now.known_cases)
+
+
 def _earlier_project(now: Project, commit: Commit, result: Against) -> Project | None:
     """The suite as that commit has it, even if it has moved since. None if it is new."""
-    assert now.suite.file
-    here = Path(os.path.realpath(now.folder.path)).relative_to(commit.repository.top)
-
-    def project_at(path: PurePosixPath, read: Callable[[File], Suite] = Suite.read) -> Project:
-        label = os.path.normpath(now.folder.label / os.path.relpath(path.parent, here))
-        folder = CommittedFolder(
-            Path(path.parent),
-            None,
-            Path(label),
-            commit=commit,
-            known_hashes=now.working_tree.by_object_id,
-        )
-        return Project(read(folder.file(path.name)), folder, folder, now.known_cases)
-
-    path = PurePosixPath(here.as_posix(), now.suite.file.path.name)
+    path = suite_path(now, commit.repository)
     if not commit.find(path):
-        return _moved_project(now, commit, project_at, result)
+        return _moved_project(now, commit, result)
     try:
-        return project_at(path)
+        return project_at(now, commit, path)
     except GitError:
         raise
     except InputError as error:
         # The branch may be the one that mends it.
         result.removed.append(Removal(section="suite", what=f"unknown, since {error}"))
         result.notes.append("That commit's suite cannot be read, so today's names its files.")
-        return project_at(path, lambda _: now.suite)
+        return project_at(now, commit, path, now.suite)
 
 
-def _moved_project(
-    now: Project, commit: Commit, project_at: Callable[[PurePosixPath], Project], result: Against
-) -> Project | None:
+def _moved_project(now: Project, commit: Commit, result: Against) -> Project | None:
     """Of the suites that are gone since, the one that shares most ids with today's."""
     assert now.suite.file
     top, suffixes = commit.repository.top, (".yaml", ".yml", now.suite.file.path.suffix or ".yaml")
@@ -199,20 +206,20 @@ def _moved_project(
         if not (top / (path := found[0] / name)).exists()
     }
     commit.load(list(gone.values()))
-    likeness: list[tuple[int, Project]] = []
+    candidates: list[tuple[int, Project]] = []
     for path in (path for path, entry in gone.items() if _SECTION_KEY.search(commit.blob(entry))):
         with suppress(InputError):
-            project = project_at(path)
+            project = project_at(now, commit, path)
             shared = (shared_ids(name, project, now) or 0 for name in SECTIONS)
-            likeness.append((sum(shared), project))
-    best = max((score for score, _ in likeness), default=0)
-    likest = [project for score, project in likeness if score and score == best]
-    labels = [str(project.suite.file and project.suite.file.label) for project in likest]
-    if len(likest) > 1:
+            candidates.append((sum(shared), project))
+    best = max((score for score, _ in candidates), default=0)
+    closest = [project for score, project in candidates if score and score == best]
+    labels = [str(project.suite.file and project.suite.file.label) for project in closest]
+    if len(closest) > 1:
         raise InputError(
             f"against: the suite may have been {' or '.join(labels[:2])}, which are both gone. "
             "Move one suite at a time."
         )
-    if likest:
+    if closest:
         result.notes.append(f"The suite was {quote(labels[0], 200)} then.")
-    return next(iter(likest), None)
+    return next(iter(closest), None)
