@@ -103,7 +103,6 @@ def test_absent_passes_only_when_the_argument_is_not_passed():
         ({"tool": "f", "args": ""}, "are empty", True),
         ({"tool": "f", "args": "[1]"}, "are not a JSON object", True),
         ({"tool": "f", "args": "[" * 5000}, "are not valid JSON", True),
-        ({"type": "incomplete_tool_use", "name": "f", "partial_json": "{}"}, "were cut off", True),
         ({"tool": "f", "args": None}, "were not recorded", False),
         ({"tool": "f", "argz": {"x": 1}}, "were not recorded", False),
     ],

@@ -89,7 +89,7 @@ def test_spans_without_content_give_only_what_they_hold(name):
     [
         ("strands/result_to_dict.json", "Strands.*agent.messages"),
         ("langgraph/langsmith_runs.jsonl", "LangSmith.*final state"),
-        ("openai-agents/span_export.json", "Agents SDK.*to_input_list"),
+        ("openai-agents/span_export.json", "final result"),
         ("smolagents/memory_messages.json", "smolagents.*return_full_result"),
     ],
 )

@@ -79,15 +79,9 @@ OTEL_TEXT = otel_message(
         },
         {"output": [output("I will look."), {"type": "web_search_call"}, output("Done.")]},
         [chunk({"content": "Do"}), chunk({"content": "ne."}), chunk({}, finish_reason="stop")],
-        [{"message": DONE | {"content": part}, "done": not part} for part in ("Do", "ne.", "")],
         DONE | {"content": [{"type": "thinking", "thinking": "Hm."}, TEXT]},
         gemini({"text": "Hm.", "thought": True}, {"text": "Done."}),
         [gemini({"text": "Do"}), gemini({"text": "ne."}, finishReason="STOP")],
-        {
-            "model": "m",
-            "status": "completed",
-            "steps": [{"type": "thought"}, {"type": "model_output", "content": [TEXT]}],
-        },
         {
             "output": {
                 "message": DONE
@@ -348,15 +342,6 @@ UI_CALL = {"type": "tool-weather", "toolCallId": "a", "input": {}, "state": "app
                 rpc(2, result={}),
             ],
             "succeeded",
-        ),
-        (
-            [
-                rpc(1, **RPC_CALL),
-                rpc(1, result={"task": {"taskId": "t"}}),
-                rpc(2, method="tasks/result", params={"taskId": "t"}),
-                rpc(2, result={"isError": True}),
-            ],
-            "failed",
         ),
         (export(chat_span("m", 1, OTEL_CALL, OTEL_CALL)), "open"),
         (export(AGENT_SPAN, chat_span("m", 2, parentSpanId="g")), "open"),

@@ -6,11 +6,9 @@ from evalsmith.traces.builder import NO_REPLY, TraceBuilder
 from evalsmith.traces.conversations import read_item
 from evalsmith.traces.formats import ANY, gemini, is_log, is_whole
 from evalsmith.traces.reading import read_trace
-from evalsmith.traces.rows import batch_reply, with_row_fields
+from evalsmith.traces.rows import batch_reply
 from evalsmith.traces.shapes import ShapeError, as_object
 from evalsmith.traces.trace import Trace
-
-__all__ = ["batch_answers", "read_answers", "with_row_fields"]
 
 
 def read_answers(value: object) -> list[Trace] | None:

@@ -43,7 +43,7 @@ HISTORY_KEYS = (
 # Where a body keeps what follows its history, in the order in which they are read.
 REPLY_KEYS = ("request", "response", "choices", "candidates", "output", "message")
 # With one of these, a request leaves the earlier conversation on the provider's side.
-_CHAINED = ("previous_response_id", "previous_interaction_id", "conversation")
+_CHAINED = ("previous_response_id", "conversation")
 # Keys of a body that name tools without calling them. `function_call` forces one, in a request.
 _NOT_CALLS = ("tools", "functions", "function_call")
 # A shape finds an item that is itself a list under this key.

@@ -170,8 +170,8 @@ def refuse(item: object, _: object = None) -> NoReturn:
         kind = f" of type {quote(item['type'], 40)}" if "type" in item else ""
         what = f"an object{kind} with the keys {sample(item, 5)}"
     raise ShapeError(
-        f"{what} is in no trace format that evalsmith reads. Give a list of {{tool, args}}, "
-        "or see docs/traces.md."
+        f"{what} is in no trace format that evalsmith reads. Give the run's final result or "
+        "messages, or a list of {tool, args}. See docs/traces.md."
     )
 
 

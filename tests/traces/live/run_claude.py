@@ -112,5 +112,5 @@ request = {"model": "m", "max_tokens": 9, "messages": []}
 MODEL.play([FIND], ANSWER)
 expect("messages", [client.messages.create(**request) for _ in "12"], [FIND])
 MODEL.play(ANSWER)
-expect_refusal("events", list(client.messages.create(**request, stream=True)), "Anthropic")
+expect_refusal("events", list(client.messages.create(**request, stream=True)), "final result")
 finish("claude-agent-sdk", "anthropic")

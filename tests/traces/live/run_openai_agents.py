@@ -60,7 +60,7 @@ for api in ("responses", "chat_completions"):
     MODEL.play(*TURNS, ANSWER)
     result, events = asyncio.run(stream())
     expect_both(f"{api}, streamed", result)
-    expect_refusal("events", events, "Agents SDK")
+    expect_refusal("events", events, "final result")
 
     MODEL.play("Hello.", [FIND], ANSWER)
     greeting = run(agent, "Hi")

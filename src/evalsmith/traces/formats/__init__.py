@@ -50,7 +50,7 @@ _OWN = (
     *(llamaindex.FORMAT, pydantic_ai.FORMAT, smolagents.FORMAT, vercel.FORMAT),
 )
 _EVENTS = shapes_in(*(format.logs for format in _OWN))
-_RESULTS = shapes_in(*(format.items for format in (*_OWN, gemini.FORMAT)))
+_RESULTS = shapes_in(*(format.items for format in _OWN))
 _OBJECTS = ("chat.completion", "text_completion", "response")
 
 

@@ -11,7 +11,6 @@ from evalsmith.traces.shapes import (
     ShapeError,
     member,
     objects_in,
-    refusal,
     shapes,
     skip,
 )
@@ -42,8 +41,6 @@ def _cited_text(body: Item, builder: TraceBuilder) -> None:
         builder.say(block.get("text"))
 
 
-_refuse_events = refusal("the events of a Bedrock stream", "Give the whole messages")
-
 FORMAT = LogFormat(
     keys={
         "toolUse": _call,
@@ -52,7 +49,6 @@ FORMAT = LogFormat(
         "toolAddition": skip,
         "toolRemoval": skip,
     },
-    items=shapes(Shape("messageStart", _refuse_events)),
 )
 
 

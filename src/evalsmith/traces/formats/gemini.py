@@ -1,4 +1,4 @@
-"""Gemini's parts, streams and interactions, and the events of Google's Agent Development Kit.
+"""Gemini's parts and streams, and the events of Google's Agent Development Kit.
 
 The Python SDKs write the keys in snake_case.
 """
@@ -6,7 +6,7 @@ The Python SDKs write the keys in snake_case.
 from typing import Any
 
 from evalsmith.traces.builder import TraceBuilder, failure
-from evalsmith.traces.conversations import read_body, read_item
+from evalsmith.traces.conversations import read_item
 from evalsmith.traces.messages import read_message, stop_reason
 from evalsmith.traces.shapes import (
     Item,
@@ -21,7 +21,6 @@ from evalsmith.traces.shapes import (
     read_under,
     refuse,
     shapes,
-    skip,
 )
 from evalsmith.traces.trace import UNFINISHED, answer_text
 from evalsmith.traces.usage import Stopwatch, moment
@@ -112,26 +111,7 @@ def _join(chunks: list[Item]) -> Item:
     return chunks[-1] | {"candidates": [_candidate(chunks[-1]) | {"content": {"parts": parts}}]}
 
 
-def _model_output(step: Item, builder: TraceBuilder) -> None:
-    read_message({"role": "model", "content": step.get("content")}, builder)
-
-
-def _user_input(step: Item, builder: TraceBuilder) -> None:
-    read_message({"role": "user", "content": step.get("content")}, builder)
-
-
-def _is_interaction(item: Item) -> bool:
-    is_addressed = "model" in item or "agent" in item
-    return is_addressed and "status" in item and all("type" in s for s in objects_in(item["steps"]))
-
-
-def _read_interaction(body: Item, builder: TraceBuilder) -> None:
-    response = {key: body.get(key) for key in ("status", "usage")}
-    read_body(response | {"output": body["steps"] or [], "error": body.get("errors")}, builder)
-
-
 FORMAT = LogFormat(
-    parts={"model_output": _model_output, "user_input": _user_input, "system_input": skip},
     keys={
         **dict.fromkeys(("functionCall", "function_call"), _call),
         **dict.fromkeys(("toolCall", "tool_call"), _hosted_call),
@@ -140,7 +120,6 @@ FORMAT = LogFormat(
         **dict.fromkeys(("executableCode", "executable_code"), _code),
         **dict.fromkeys(("codeExecutionResult", "code_execution_result"), _code_result),
     },
-    items=shapes(Shape("steps", _read_interaction, _is_interaction)),
     logs=shapes(Shape("candidates", _read_streams, lambda r: is_unfinished(r) or _history(r))),
 )
 

@@ -34,8 +34,6 @@ class _Session:
         self.requests: dict[str, list[Call | None]] = {}
         # Calls that the client will send again, with the input that the server asked for.
         self.awaiting_input: list[Call] = []
-        # Calls that the server runs in the background, by the task's id.
-        self.tasks: dict[str, Call] = {}
 
     def read(self, message: Item, builder: TraceBuilder) -> None:
         if message.keys().isdisjoint(("jsonrpc", "method", "result", "error")):
@@ -47,8 +45,6 @@ class _Session:
                 if method == "tools/call"
                 else None
             )
-            if method == "tasks/result":
-                call = self.tasks.get(str(as_object(message.get("params")).get("taskId")))
             self.requests.setdefault(key, []).append(call)
         elif self.requests.get(key) and (call := self.requests[key].pop()):
             builder.group = None
@@ -71,9 +67,8 @@ class _Session:
             call.settle(as_object(error).get("message", error), failed=True)
         elif first(fields, "resultType", "result_type") == "input_required":
             self.awaiting_input.append(call)
-        elif "task" in fields and "content" not in fields:
-            self.tasks[str(as_object(fields["task"]).get("taskId"))] = call
-        else:
+        # A call that the server runs as a background task has no result yet.
+        elif "task" not in fields or "content" in fields:
             call.settle(result, first(fields, "isError", "is_error"))
 
 

@@ -94,20 +94,14 @@ def _found_tools(part: Item, builder: TraceBuilder) -> None:
 
 def _is_chunk(item: Item) -> bool:
     is_piece = any("delta" in choice for choice in objects_in(item.get("choices")))
-    return is_piece or item.get("object") == "chat.completion.chunk" or _is_ollama_chunk(item)
-
-
-def _is_ollama_chunk(item: Item) -> bool:
-    return item.get("done") is False and "message" in item
+    return is_piece or item.get("object") == "chat.completion.chunk"
 
 
 def _read_streams(items: list[Any], builder: TraceBuilder) -> None:
     stream = _Stream()
 
     def read(item: Item, builder: TraceBuilder) -> None:
-        if _is_ollama_chunk(item) or (item.get("done") is True and stream.is_open):
-            stream.read_ollama_chunk(item, builder)
-        elif "role" not in item and _is_chunk(item):
+        if "role" not in item and _is_chunk(item):
             stream.read_chunk(item, builder)
         else:
             stream.finish(builder)
@@ -129,7 +123,6 @@ class _Stream:
         self.text: list[str] = []
         self.calls: list[dict[str, list[str]]] = []
         self.by_index: dict[str, dict[str, list[str]]] = {}
-        self.whole_calls: list[Item] = []
         self.reason: object = None
         self.usage: object = None
 
@@ -140,20 +133,11 @@ class _Stream:
         read_each(chunk.get("choices") or [], self._read_choice, builder, "choices")
         self.usage = chunk.get("usage") or self.usage
 
-    def read_ollama_chunk(self, chunk: Item, builder: TraceBuilder) -> None:
-        message, self.is_open = member(chunk, "message"), True
-        self.text.append(str(message.get("content") or ""))
-        read_each(message.get("tool_calls") or [], lambda c, _: self.whole_calls.append(c), builder)
-        if chunk["done"]:
-            self.reason = chunk.get("done_reason") or "stop"
-            self.finish(builder)
-
     def finish(self, builder: TraceBuilder) -> None:
         if self.is_open:
             before = len(builder.calls)
             builder.begin_reply()
             builder.say("".join(self.text) if self.text else None)
-            read_each(self.whole_calls, _listed_call, builder)
             for pieces in self.calls:
                 call = builder.call(*("".join(pieces[key]) for key in ("name", "arguments", "id")))
                 if call.unreadable and self.reason in (None, "length"):
@@ -196,18 +180,7 @@ class _Stream:
                 pieces[key].append(piece)
 
 
-def _is_stream_event(item: Item) -> bool:
-    return str(item["type"]).startswith("response.") or item["type"] in (
-        *("raw_response_event", "run_item_stream_event", "agent_updated_stream_event"),
-    )
-
-
-_refuse_events = refusal(
-    "the events of an OpenAI stream", "Give the final response, or the Agents SDK's result"
-)
-_refuse_spans = refusal(
-    "the OpenAI Agents SDK's own spans", "Save result.to_input_list(), or give the result itself"
-)
+_refuse_ollama = refusal("the pieces of an Ollama stream", "Give the whole messages")
 
 FORMAT = LogFormat(
     parts={
@@ -220,11 +193,8 @@ FORMAT = LogFormat(
         "*_output": _output,
         **dict.fromkeys(_NOT_CALLS, skip),
     },
-    items=shapes(
-        Shape("type", _refuse_events, _is_stream_event),
-        Shape("object", _refuse_spans, lambda item: item["object"] in ("trace", "trace.span")),
-    ),
     logs=shapes(
-        Shape("choices", _read_streams, _is_chunk), Shape("done", _read_streams, _is_chunk)
+        Shape("choices", _read_streams, _is_chunk),
+        Shape("done", _refuse_ollama, lambda item: item["done"] is False and "message" in item),
     ),
 )

@@ -29,7 +29,6 @@ from evalsmith.traces.shapes import (
     ShapeError,
     as_object,
     decoded,
-    refusal,
     shapes,
 )
 from evalsmith.traces.trace import CALLS_NOT_RECORDED
@@ -157,13 +156,8 @@ def _record_usage(nodes: list[Node], requests: list[ModelRequest], builder: Trac
         builder.seconds = stopwatch.seconds
 
 
-_refuse_observations = refusal(
-    "observations from Langfuse's API", "Export the run's spans as OTLP JSON"
-)
-
 FORMAT = LogFormat(
     parts=dict.fromkeys(("tool_call_response", "server_tool_call_response"), read_result),
-    items=shapes(Shape("observations", _refuse_observations, lambda item: "htmlPath" in item)),
     logs=shapes(
         *(Shape(key, _read_export, is_span) for key in (*SPAN_IDS, "context")),
         *(Shape(key, _read_export, is_container) for key in CONTAINERS),
