@@ -222,20 +222,22 @@ def test_a_whole_response_is_checked_by_its_answer():
 
 
 @pytest.mark.parametrize(
-    ("content", "tool"),
+    "content",
     [
-        (
-            {"evalId": "e", "results": {"version": 3, "results": [], "stats": {}}, "config": {}},
-            "promptfoo",
-        ),
-        ({"testCases": [{"name": "a", "actualOutput": "yes"}], "testPassed": 1}, "DeepEval"),
+        {"evalId": "e", "results": {"version": 3, "results": [], "stats": {}}, "config": {}},
+        {"testCases": [{"name": "a", "actualOutput": "yes"}], "testPassed": 1},
     ],
 )
-def test_another_tools_results_are_refused_by_name(content, tool, tmp_path):
+def test_another_tools_results_are_refused(content, tmp_path):
     done = command(
         "prompts", write(tmp_path / "g.json", NOT_SORRY), write(tmp_path / "o.json", content)
     )
-    assert (done.returncode, tool in done.stderr) == (2, True)
+    assert (done.returncode, "none of the cases" in done.stderr) == (2, True)
+
+
+@both_kinds
+def test_an_id_may_be_a_key_of_another_tool(check):
+    assert check({"testCases": "+", "evalId": "+"}).passed
 
 
 @both_kinds

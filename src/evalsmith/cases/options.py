@@ -1,6 +1,7 @@
 """The rules that a set of cases and each case may state, and the options of a set."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
@@ -83,22 +84,21 @@ def is_agent_rate(metric: str) -> bool:
     return bool(re.fullmatch(r"agent_pass_rate|pass\^[1-9][0-9]{0,5}", metric))
 
 
-def _agent_rate(metric: str) -> str:
-    if not (is_agent_rate(metric) or is_check_rate(metric)):
-        advice = "Use agent_pass_rate, pass^K or check.NAME."
-        raise ValueError(f"{quote(metric)} is not a rate of agent cases. {advice}")
-    return metric
+def _rate_name(is_own: Callable[[str], bool], names: str) -> Any:
+    def check(metric: str) -> str:
+        if not (is_own(metric) or is_check_rate(metric)):
+            raise ValueError(f"{quote(metric)} is not a rate of {names} or check.NAME.")
+        return metric
+
+    return score_names(check)
 
 
-def _prompt_rate(metric: str) -> str:
-    if not (metric == "prompt_pass_rate" or is_check_rate(metric)):
-        advice = "Use prompt_pass_rate or check.NAME."
-        raise ValueError(f"{quote(metric)} is not a rate of prompt cases. {advice}")
-    return metric
+_AGENT_RATE = _rate_name(is_agent_rate, "agent cases. Use agent_pass_rate, pass^K")
+_PROMPT_RATE = _rate_name("prompt_pass_rate".__eq__, "prompt cases. Use prompt_pass_rate")
 
 
 class AgentOptions(AgentRules, CaseOptions):
-    max_drop: Limits[Annotated[str, score_names(_agent_rate)]] = Field(
+    max_drop: Limits[Annotated[str, _AGENT_RATE]] = Field(
         {}, description='How far a rate may fall below the baseline\'s: {"agent_pass_rate": 0.05}.'
     )
 
@@ -125,7 +125,7 @@ class JudgeOptions(Input):
 
 
 class PromptOptions(CaseOptions):
-    max_drop: Limits[Annotated[str, score_names(_prompt_rate)]] = Field(
+    max_drop: Limits[Annotated[str, _PROMPT_RATE]] = Field(
         {},
         description='How far the rate may fall below the baseline\'s: {"prompt_pass_rate": 0.05}.',
     )

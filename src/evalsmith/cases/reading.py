@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from evalsmith import progress
 from evalsmith.base import KeyPath
@@ -24,11 +24,6 @@ _VOCABULARY = {
 }
 _FIGURES = ("tokens", "seconds", "cost")
 _TABLE_VOCABULARY = _VOCABULARY | {name: (name,) for name in ("error", *_FIGURES)}
-# Keys by which other tools' results are known. They hold verdicts, and no outputs by case id.
-_OTHER_TOOLS = {
-    "promptfoo": ("evalId", "gradingResult", "shareableUrl"),
-    "DeepEval": ("testCases", "testRunData", "test_results", "metricsData", "metrics_data"),
-}
 _ROW_KEYS = ROW_FIELDS - {"answer"}
 _ROW_EXTRAS = _ROW_KEYS - {"output"}
 _NO_ERROR = ("", "none", "null", "nan", "na", "n/a", "false", "0", "-")
@@ -38,6 +33,8 @@ _NAME_THEM = "Name them `id` and `output`, or set `columns: {id: NAME, output: N
 
 
 TrialRows = Iterator[tuple[str, Trace | None]]
+# An output's samples, and whether they were given as a list. One without an answer is missing.
+_Output = tuple[list[Trace], bool]
 
 
 class Trials(Protocol):
@@ -62,16 +59,6 @@ class TraceFile:
         return read_trials(self.source, ids)
 
 
-class Output(NamedTuple):
-    """One sample, or several. A sample without an answer is missing."""
-
-    samples: list[Trace]
-    is_list: bool = False
-
-
-_ABSENT = Output([])
-
-
 class OutputFile:
     """Outputs by case id, rows of `{id, output}` or a batch's results. It is read whole."""
 
@@ -82,32 +69,32 @@ class OutputFile:
         self.errors: dict[str, str] = {}
 
     def read(self, ids: Collection[str]) -> TrialRows:
-        outputs = _read_outputs(self.source)
+        samples: dict[str, list[Trace]] = {}
+        for case_id, (traces, is_list) in _outputs(self.source):
+            if is_list or case_id in samples:
+                self.listed.add(case_id)
+            samples.setdefault(case_id, []).extend(traces)
         for done, case_id in enumerate(ids):
             if done % 1000 == 0:
                 progress.report("Checking outputs", done, len(ids))
-            samples, is_list = outputs.pop(case_id, _ABSENT)
-            if is_list:
-                self.listed.add(case_id)
-            for trace in samples:
+            for trace in samples.pop(case_id, ()):
                 if trace.error:
                     self.errors.setdefault(case_id, trace.error)
                 yield case_id, trace
-        yield from dict.fromkeys(outputs).items()
+        yield from dict.fromkeys(samples).items()
 
 
-def _read_outputs(source: Source) -> dict[str, Output]:
+def _outputs(source: Source) -> Iterator[tuple[str, _Output]]:
     columns = None
     if isinstance(source, File):
         source.check_format(_FORMATS)
         if (source.format or source.suffix[1:]) in _TABLE_FORMATS:
-            return _gather(_table_rows(source))
+            return _table_rows(source)
         columns, source = source.columns, replace(source, columns=None)
     # Rows are written by programs, which put NaN where a figure is unknown.
     document = load(source, log=isinstance(source, File) and source.suffix in (".jsonl", ".ndjson"))
-    _refuse_other_tools(document)
     if isinstance(document.value, list):
-        return _gather(_record_rows(document, columns))
+        return _record_rows(document, columns)
     if not isinstance(document.value, Mapping):
         raise InputError(
             f"{document.label}: should be an object of outputs by case id, or rows of "
@@ -115,40 +102,10 @@ def _read_outputs(source: Source) -> dict[str, Output]:
         )
     if columns is not None:
         raise InputError(f"{document.label}: `columns` applies only to rows. Remove it.")
-    outputs: dict[str, Output] = {}
-    for key, value in document.value.items():
-        case_id = _case_id(key, document, (key,))
-        if case_id in outputs:
-            raise InputError(f"{document.place((key,))}: {quote(key)} is given twice. Keep one.")
-        outputs[case_id] = _keyed_output(value, document, (key,))
-    return outputs
-
-
-def _refuse_other_tools(document: Document) -> None:
-    first = (
-        document.value[0] if document.value and isinstance(document.value, list) else document.value
+    return (
+        (_case_id(key, document, (key,)), _keyed_output(value, document, (key,)))
+        for key, value in document.value.items()
     )
-    if isinstance(first, dict) and isinstance(first.get("results"), dict):
-        first = first | ({"evalId": None} if "stats" in first["results"] else {})
-    for tool, keys in _OTHER_TOOLS.items():
-        if isinstance(first, dict) and any(key in first for key in keys) and "output" not in first:
-            raise InputError(
-                f"{document.label}: is a results file of {tool}'s, which does not file outputs by "
-                'case id. Write its outputs as rows of {"id": ..., "output": ...}.'
-            )
-
-
-def _gather(rows: Iterator[tuple[str, Output]]) -> dict[str, Output]:
-    """A repeated id is another sample."""
-    groups: dict[str, list[Output]] = {}
-    for case_id, output in rows:
-        groups.setdefault(case_id, []).append(output)
-    return {
-        case_id: Output([trace for output in group for trace in output.samples], is_list=True)
-        if len(group) > 1
-        else group[0]
-        for case_id, group in groups.items()
-    }
 
 
 def _case_id(value: object, document: Document, path: KeyPath) -> str:
@@ -157,27 +114,22 @@ def _case_id(value: object, document: Document, path: KeyPath) -> str:
     raise InputError(f"{document.place(path)}: a case id should be text, not {quote(value)}.")
 
 
-def _keyed_output(value: Any, document: Document, path: KeyPath) -> Output:
+def _keyed_output(value: Any, document: Document, path: KeyPath) -> _Output:
     """Under its id may stand the output itself, or a row with `output` and `error` or figures."""
-    if (
-        isinstance(value, dict)
-        and "output" in value
-        and len(value) > 1
-        and value.keys() <= _ROW_KEYS
-    ):
+    if isinstance(value, dict) and {"output"} < value.keys() <= _ROW_KEYS:
         return _with_row(_output(value["output"], document, path), value)
     return _output(value, document, path)
 
 
-def _with_row(output: Output, row: Mapping[str, Any]) -> Output:
+def _with_row(output: _Output, row: Mapping[str, Any]) -> _Output:
     if _ROW_EXTRAS.isdisjoint(row):
         return output
-    return output._replace(samples=[with_row_fields(trace, row) for trace in output.samples])
+    return [with_row_fields(trace, row) for trace in output[0]], output[1]
 
 
-def _output(value: object, document: Document, path: KeyPath) -> Output:
+def _output(value: object, document: Document, path: KeyPath) -> _Output:
     if isinstance(value, str):
-        return Output([Trace(answer=well_formed(value))])
+        return [Trace(answer=well_formed(value))], False
     # The readers of every provider's logs are loaded only for outputs that may be one.
     from evalsmith.traces.answers import read_answers
     from evalsmith.traces.plain import to_plain
@@ -185,10 +137,10 @@ def _output(value: object, document: Document, path: KeyPath) -> Output:
     try:
         value = to_plain(value)
         if (traces := read_answers(value)) is not None:
-            return Output(traces, is_list=len(traces) > 1)
+            return traces, len(traces) > 1
         if isinstance(value, list) and value:
-            return Output([trace for item in value for trace in _samples(item)], is_list=True)
-        return Output(_samples(None if value == [] else value))
+            return [trace for item in value for trace in _samples(item)], True
+        return _samples(None if value == [] else value), False
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{document.place(path)}: the output {quote(path[0])}: {error}") from None
 
@@ -204,13 +156,9 @@ def _samples(value: object) -> list[Trace]:
     ]
 
 
-def _batch_answers(row: dict[str, Any]) -> list[Trace] | None:
+def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, _Output]]:
     from evalsmith.traces.answers import batch_answers
 
-    return batch_answers(row)
-
-
-def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, Output]]:
     keys_by_shape: dict[tuple[Any, ...], dict[str, Any]] = {}
     has_outputs = False
     for index, row in enumerate(document.value):
@@ -219,8 +167,8 @@ def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, Out
                 f"{document.place((index,))}: row {index + 1} should be {{id, output}}, "
                 f"not {quote(row)}."
             )
-        if "custom_id" in row and columns is None and (traces := _batch_answers(row)) is not None:
-            case_id, output = row["custom_id"], Output(traces or [Trace()], is_list=len(traces) > 1)
+        if "custom_id" in row and columns is None and (traces := batch_answers(row)) is not None:
+            case_id, output = row["custom_id"], (traces or [Trace()], len(traces) > 1)
             has_outputs = True
         else:
             shape = tuple(row)
@@ -251,7 +199,7 @@ def _keys_of(row: dict[Any, Any], columns: object, place: str) -> dict[str, Any]
     return {role: names[at] for role, at in roles.items()}
 
 
-def _table_rows(file: File) -> Iterator[tuple[str, Output]]:
+def _table_rows(file: File) -> Iterator[tuple[str, _Output]]:
     # Git and Windows editors rewrite the line ends inside quoted fields too.
     text = read_text(file).replace("\r\n", "\n")
     header = _header(text, file)
@@ -269,7 +217,7 @@ def _table_rows(file: File) -> Iterator[tuple[str, Output]]:
                 row[figure] = float(
                     cells[figure].replace(",", ".") if header.separator == ";" else cells[figure]
                 )
-        yield canonical(case_id), _with_row(Output([Trace(answer=cells["output"] or None)]), row)
+        yield canonical(case_id), _with_row(([Trace(answer=cells["output"] or None)], False), row)
 
 
 def _header(text: str, file: File) -> tables.Header:

@@ -156,18 +156,6 @@ def call_warnings(rubrics: Mapping[str, Rubric], now: Side) -> list[ResultWarnin
         return []
     warnings, label = rule_warnings(checked, now.called), next(iter(rubrics.values())).label
     unchecked = now.ids_by_warning.get("nothing_checked", ())
-    if any(rules.only_tools or rules.ignore_tools for rules, _ in checked):
-        expected = {tool for _, steps in checked for step in steps or () for tool in step.tools}
-        rule_sets = {id(rules): rules for rules, _ in checked}.values()
-        if expected and not any(
-            rules.limits_calls
-            or any(map(rules.keeps, expected | now.called if rules.forbids_extras else expected))
-            for rules in rule_sets
-        ):
-            raise InputError(
-                f"{label}: `onlyTools` and `ignoreTools` leave nothing to check in any case. The "
-                f"expected tools are {sample(sorted(expected), 5)}."
-            )
     for case_id in (i for i in unchecked if rubrics[i].expected is None):
         raise InputError(
             f'{label}: case {quote(case_id)}: the key "expected" is missing. Give it, or `checks`.'
