@@ -46,6 +46,7 @@ def test_a_drop_gate_holds_through_a_stored_result(limit, passed):
     for given in (result, result.model_dump(mode="json")):
         report = json.loads(generate_report(given, format="json").content)
         row = {"metric": "mrr drop", "kind": "maxDrop", "threshold": limit, "actual": 0.1875}
+        row["section"] = "retrieval"
         row["coverage"] = {"compared": 4, "total": 4, "unit": "queries"}
         assert (report["passed"], report["gates"]) == (passed, [row | {"passed": passed}])
 

@@ -1,7 +1,8 @@
-"""Records with named fields, one at a time, from a file or value of any format."""
+"""Records with named fields, from a file or value of any format, and the values inside them."""
 
+import dataclasses
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count, zip_longest
@@ -9,7 +10,6 @@ from typing import Any
 
 from evalsmith.errors import InputError
 from evalsmith.files.documents import decoded_lines, format_of, load
-from evalsmith.files.fields import Path, dotted, locate, members, pluck
 from evalsmith.files.reading import read_bytes, read_text
 from evalsmith.files.sources import Columns, File, Inline, Source
 from evalsmith.files.tables import (
@@ -26,6 +26,10 @@ Record = tuple[str, Mapping[Any, Any]]
 
 MOST_COLUMNS = 200
 _FRAME_ROWS = 1000
+
+Path = tuple[Any, ...]
+
+_DEEPEST = 4
 
 
 def records_by_role(
@@ -208,3 +212,52 @@ def whole_parquet(file: File) -> Iterator[None]:
     except (PolarsError, PanicException, OSError) as error:
         problem = f"is not a whole Parquet file ({clip(str(error))})"
         raise InputError(f"{file.label}: {problem}.") from None
+
+
+def members(value: object) -> Mapping[Any, Any] | None:
+    """An object's fields by name, without copying them. None for text, numbers and lists."""
+    if type(value) is dict or isinstance(value, Mapping):
+        return value
+    if value is None or isinstance(value, str | int | float | list):
+        return None
+    if isinstance(value, tuple):
+        return value._asdict() if hasattr(value, "_asdict") else None
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    # Elasticsearch's client wraps the JSON that it received.
+    if isinstance(body := getattr(value, "body", None), dict):
+        return body
+    return getattr(value, "__dict__", None) or None
+
+
+def paths_in(record: object, above: Path = ()) -> Iterator[Path]:
+    """The path of every field, each before those inside it."""
+    for key, value in (members(record) or {}).items():
+        yield (path := (*above, key))
+        if len(path) < _DEEPEST:
+            yield from paths_in(value, path)
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def locate(record: object, name: str) -> Path | None:
+    """Where a column's name, or a dotted path such as metadata.source, leads in `record`."""
+    fields = members(record) or {}
+    if name in fields:
+        return (name,)
+    for key, value in fields.items():
+        if name.startswith(f"{key}.") and (rest := locate(value, name[len(str(key)) + 1 :])):
+            return (key, *rest)
+    return next(((key,) for key in fields if fold(key) == fold(name)), None)
+
+
+def pluck(records: Sequence[Any], path: Path) -> Sequence[Any]:
+    """Each record's value at `path`, or None where it has none."""
+    for key in path:
+        try:
+            records = [record.get(key) for record in records]
+        except AttributeError:
+            records = [(members(record) or {}).get(key) for record in records]
+    return records

@@ -13,8 +13,7 @@ from typing import Any
 
 from evalsmith.errors import InputError
 from evalsmith.files.documents import format_of, load
-from evalsmith.files.fields import members
-from evalsmith.files.records import Record, is_frame, named_records, records_by_role
+from evalsmith.files.records import Record, is_frame, members, named_records, records_by_role
 from evalsmith.files.sources import File, Inline, Source
 from evalsmith.files.tables import find_header, list_in
 from evalsmith.retrieval.labels import Labels, Qrels, Queries

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalsmith.errors import InputError
-from evalsmith.files.fields import Path, dotted, locate, members, paths_in, pluck
+from evalsmith.files.records import Path, dotted, locate, members, paths_in, pluck
 from evalsmith.retrieval.readers.roles import QRELS, RUN, Listing, Reading
 from evalsmith.retrieval.readers.rows import check_no_late_grade, is_number_type
 from evalsmith.text import clip, quote, sample, suggest, well_formed

@@ -12,9 +12,9 @@ import polars as pl
 
 from evalsmith.errors import InputError
 from evalsmith.files.documents import json_lines
-from evalsmith.files.fields import Path, dotted, locate, members, pluck
 from evalsmith.files.json_text import check_depth
 from evalsmith.files.reading import Block, line_blocks
+from evalsmith.files.records import Path, dotted, locate, members, pluck
 from evalsmith.files.sources import File
 from evalsmith.files.tables import check_chosen
 from evalsmith.retrieval.readers.hits import Failure, failure_in, from_lists, is_container, lists_in
