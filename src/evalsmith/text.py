@@ -100,7 +100,7 @@ def is_slip(name: str, option: str) -> bool:
     a, b = fold(name[:100]), fold(option[:100])
     # A metric's cut-off makes no name more alike.
     letters = len(a.partition("@")[0])
-    allowed = 2 if letters >= 12 else 1 if letters >= 3 else 0
+    allowed = 2 if letters >= 9 else 1 if letters >= 3 else 0
     if OSA.distance(a, b, score_cutoff=2) > allowed or ("@" in a) > ("@" in b):
         return False
     if sorted(a) != sorted(b) and (a[:1] != b[:1] or len(a) == len(b) < 4):

@@ -122,7 +122,7 @@ def test_unreadable_arguments_fail_even_absent(call, reason, warned):
         (with_x({"type": "exact", "valeu": 1}), r'\[0\].args.x: unknown key "valeu".*"value"'),
         (with_x({"type": "exact", "value": 1, "name": "x"}), "only a check on the answer"),
         (with_x({"type": "absent", "not": True}), "cannot be negated"),
-        (with_x({"type": "any_of", "checks": [{"type": "any"}]}), "cannot stand in an `any_of`"),
+        (with_x({"type": "any_of", "checks": [{"type": "any"}]}), "unknown type"),
         (with_x({"type": "exact"}), 'key "value" is missing'),
         (with_x({"type": "oneof", "values": [1]}), 'Did you mean "one_of"'),
         (with_x({"type": "one_of", "values": []}), "at least 1"),

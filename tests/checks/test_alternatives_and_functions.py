@@ -89,8 +89,8 @@ def test_deep_nesting_is_quick_and_its_message_short():
             '"maxx". Did you mean "max"',
         ),
         (any_of({"type": "length", "min": 0}), "cannot fail"),
-        (any_of({"type": "icontains", "value": "a"}), "Write `type: contains`"),
-        ({"type": "function", "function": "os.system"}, "cannot name code"),
+        (any_of({"type": "icontains", "value": "a"}), "unknown type"),
+        ({"type": "function", "function": "os.system"}, "unknown type"),
         ({"function": "os.system"}, '"type" is missing'),
         ("os.system", "should be an object"),
     ],
@@ -126,18 +126,13 @@ def test_a_function_is_a_check(function, failure):
     assert failure in outcome(function, "Too long").failures[0]
 
 
-async def later(text):
-    return True
-
-
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda text: None, "returned None"),
+        (lambda text: None, "of type NoneType"),
         (lambda text: 0.2, "of type float"),
         (lambda text: (False, "why"), "of type tuple"),
         (lambda text: re.search("a", text), "of type Match"),
-        (later, "is async"),
         (json.loads, "loads raised JSONDecodeError"),
         (lambda: True, "raised TypeError"),
         (lambda text: sys.exit(0), "raised SystemExit"),

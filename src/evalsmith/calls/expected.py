@@ -15,7 +15,7 @@ from evalsmith.calls.rules import AnyOfTools, ToolList, ToolName, is_call_to
 from evalsmith.checks.check import Answer, Check
 from evalsmith.checks.extraction import NotJsonError, UncheckableError, decode, extracted_value
 from evalsmith.checks.functions import FunctionCheck
-from evalsmith.checks.kinds import AnyOf, TypedCheck, as_check, type_names
+from evalsmith.checks.kinds import AnyOf, TypedCheck, as_check
 from evalsmith.checks.text_checks import Exact
 from evalsmith.text import canonical, quote
 from evalsmith.traces.trace import Call, result_text
@@ -72,7 +72,6 @@ class FromResult(_ArgumentCheck):
 
 ArgumentOnly = AnyValue | Absent | FromResult
 Matcher = TypedCheck | ArgumentOnly
-_TYPES = type_names(Matcher)
 BARE = (str, int, float, bool)
 
 
@@ -89,7 +88,7 @@ def _bare_or_matcher(value: object, build: ValidatorFunctionWrapHandler) -> obje
             f"{quote(value, 40)} is not a matcher. Only text, a number, true or false may stand "
             "alone: write {type: exact, value: ...}, or another type such as subset or one_of."
         )
-    check = as_check(value, build, _TYPES)
+    check = as_check(value, build)
     check.refuse_misplaced(on_argument=True)
     return check
 

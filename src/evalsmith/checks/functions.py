@@ -1,7 +1,6 @@
 """A function as a check, in the Python API."""
 
 from collections.abc import Callable
-from inspect import iscoroutine
 from typing import Any
 
 from evalsmith.checks.check import Answer, ArgumentFault, Check
@@ -56,17 +55,9 @@ class FunctionCheck(Check):
         if type(returned).__name__ in ("bool", "bool_"):
             return None if returned else ""
         raise InputError(
-            f"{answer.where}: the function {self.function_name} {_no_verdict(returned)}"
+            f"{answer.where}: the function {self.function_name} returned a value of type "
+            f"{type(returned).__name__}. Return True, False or a reason, and do not make it async."
         )
-
-
-def _no_verdict(returned: object) -> str:
-    if iscoroutine(returned):
-        returned.close()
-        return "is async, and is never awaited. Pass a plain function that calls asyncio.run."
-    if returned is None:
-        return "returned None. Return True or False, also after an `assert`."
-    return f"returned a value of type {type(returned).__name__}. Return True, False or a reason."
 
 
 def _one_line(text: str) -> str:

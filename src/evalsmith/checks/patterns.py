@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache, partial
-from itertools import dropwhile, pairwise
+from itertools import dropwhile
 from operator import is_not
 from typing import Annotated, Self
 
@@ -46,15 +46,9 @@ def _refuse_invalid(pattern: str, flags: str) -> None:
         # The wrapping for `y` could balance a stray bracket.
         Regex(*for_engine(pattern, flags.replace("y", "")))
     except (RegressError, UnicodeEncodeError) as error:
-        hint = ""
-        if "(?P<" in pattern:
-            hint = " Write a named group as (?<name>...)."
-        elif pattern.startswith(("(?i)", "(?m)", "(?s)")):
-            hint = f" Write {pattern[:4]} as `flags: {pattern[2]}`."
-        elif "property" in str(error):
-            hint = r" Write a category as \p{Lu}, and a script as \p{Script=Han}."
         raise ValueError(
-            f"{spell_pattern(pattern, flags)} is not a valid JavaScript regex ({error}).{hint}"
+            f"{spell_pattern(pattern, flags)} is not a valid JavaScript regex ({error}). "
+            "Write (?i) as `flags: i`, and (?P<name> as (?<name>."
         ) from None
 
 
@@ -168,21 +162,7 @@ def _strict_escape(token: str) -> str:
 
 
 _ESCAPED_LETTERS = "bBdDfnrsStvwW"
-_JAVASCRIPT_FOR = {
-    "A": "^",
-    "Z": "$",
-    "z": "$",
-    "h": r"[ \t]",
-    "R": r"\r?\n",
-    "e": r"\x1b",
-    "p": r"\p{L}, with braces",
-    "P": r"\P{L}, with braces",
-    **dict.fromkeys("uUxN", r"a character's code as \u{1F600}"),
-    **dict.fromkeys("QE", "a backslash before each symbol"),
-}
 _HALF_A_PAIR = re.compile(r"\\u[Dd][89A-Fa-f]..")
-_CAPTURING = re.compile(r"\((?:\?<\w+>)?")
-_GROUP_NUMBER = re.compile(r"\\[1-9][0-9]?")
 
 
 def _refuse_foreign_escapes(pattern: str) -> None:
@@ -190,23 +170,15 @@ def _refuse_foreign_escapes(pattern: str) -> None:
     for escape in _ESCAPE.findall(pattern):
         letter = escape[1:]
         if len(letter) == 1 and letter.encode().isalpha() and letter not in _ESCAPED_LETTERS:
-            fix = _JAVASCRIPT_FOR.get(letter, f"{letter} alone, or \\{escape} for a backslash too")
-            raise ValueError(f"JavaScript takes {escape} for the letter {letter}. Write {fix}.")
+            raise ValueError(
+                f"JavaScript takes {escape} for the letter {letter}. Write that part as JavaScript "
+                f"does, or \\{escape} for a backslash and the letter."
+            )
         if _HALF_A_PAIR.fullmatch(escape):
             raise ValueError(
                 f"{escape} is half a character, and patterns match whole ones. "
                 r"Write a code such as \u{1F600}, or \p{Extended_Pictographic} for any emoji."
             )
-        is_reference = letter.startswith("k<") or _GROUP_NUMBER.fullmatch(escape)
-        if is_reference and letter not in _references_in(pattern):
-            raise ValueError(f"{escape} refers to a group that the pattern lacks. Correct it.")
-
-
-@lru_cache(maxsize=1)
-def _references_in(pattern: str) -> set[str]:
-    """What may follow a backslash to refer to one of the pattern's groups."""
-    groups = [token for token in _tokens_of(pattern) if _CAPTURING.fullmatch(token)]
-    return {f"k{group[2:]}" for group in groups} | {str(n) for n in range(1, len(groups) + 1)}
 
 
 _WRITTEN_AS_LITERAL = re.compile(r"/(?:[^/\\\[]|\\.|\[(?:[^\]\\]|\\.)*+\])++/([dgimsuvy]{0,6})")
@@ -224,12 +196,12 @@ def _refuse_slashes(pattern: str, *, even_if_a_path: bool) -> None:
         )
 
 
-_EATEN = (
-    "the pattern holds the control character {}, as when double quotes eat a backslash. "
-    "Use single quotes in YAML, two backslashes in JSON, or r'...' in Python."
-)
-_OUTSIDE_CLASSES = {
-    r"[\x01-\x08]|\u2029(?=\{)|\f(?=rac)": _EATEN,
+# What quoting makes of a backslash, and other dialects' syntax. A class counts as [] here.
+_LOOKALIKES = {
+    r"[\x01-\x08]|\u2029(?=\{)|\f(?=rac)": (
+        "the pattern holds the control character {}, as when double quotes eat a backslash. "
+        "Use single quotes in YAML, two backslashes in JSON, or r'...' in Python."
+    ),
     r"(?<!\\)\{(?: *+, *+[0-9]++|[0-9]++(?:, ++| ++, *+)[0-9]*+)\}": (
         "JavaScript takes {} for plain text. Write a count as {{0,3}}, with its lower bound and "
         r"no space, or a brace as \{{."
@@ -244,37 +216,17 @@ _OUTSIDE_CLASSES = {
         r"out, or write (?<!\p{{L}}) before the word and (?!\p{{L}}) after it."
     ),
     r"(?<!\\)\$(?:[0-9]|\\d)": r"{} starts with the end of a line. Write \$ for the sign itself.",
-    r"(?<!\\)\\(?:boxed|begin|frac|sqrt|text|times)(?=\\?\{|$)": (
-        "{} starts with a regex escape. Double the backslash to match LaTeX."
-    ),
 }
-_IN_A_CLASS = {
-    r"\[:\^?(?:al(?:num|pha)|blank|cntrl|x?digit|graph|lower|print|punct|space|upper|word):\]": (
-        r"JavaScript has no POSIX classes such as {}. Write \d, \s, \p{{L}} or a range."
-    ),
-    r"^\[\]$": r"{} is an empty class, which matches nothing. Write a bracket as \[ or \].",
-    r"^\[\^\]\]": r"JavaScript takes {} for any character and then a bracket. Write [^\]].",
-    r"&&\[": "{} intersects classes only under `flags: v`. Add that flag.",
-    r"(?<!\\)\\[bB](?!\]$)|(?<![\\\[])\\[bB]": (
-        r"{} is no word boundary inside [...]. Write (?:\b|...), or \x08 for a backspace."
-    ),
-}
+_POSIX_CLASS = re.compile(r"(?<=.)\[:\^?[a-z]{4,6}:\]")
 _ANY_TEXT = re.compile(r"\^?\(?(\.|\[\^\]|\[\\s\\S\]|\[\\S\\s\])(?:\*|\{0,\})\)?\$?")
 
 
 def _refuse_lookalikes(pattern: str, flags: str) -> None:
-    """Refuse other dialects' syntax, and what quoting has made of a backslash."""
-    tokens = _tokens_of(pattern, flags)
-    _refuse_first(_OUTSIDE_CLASSES, "".join("[]" if token[0] == "[" else token for token in tokens))
-    for token, following in pairwise([*tokens, ""]):
-        if token[0] == "[":
-            text = "[^]]" if (token, following) == ("[^]", "]") else token
-            _refuse_first(_IN_A_CLASS, text.replace("&&", "") if "v" in flags else text)
-
-
-def _refuse_first(mistakes: dict[str, str], text: str) -> None:
-    for mistake, message in mistakes.items():
-        if found := re.search(mistake, text):
+    if posix := _POSIX_CLASS.search(pattern):
+        raise ValueError(f"JavaScript has no POSIX classes such as {posix[0]}. Write a range.")
+    outline = "".join("[]" if token[0] == "[" else token for token in _tokens_of(pattern, flags))
+    for mistake, message in _LOOKALIKES.items():
+        if found := re.search(mistake, outline):
             raise ValueError(message.format(printable(found[0])))
 
 

@@ -127,19 +127,10 @@ _NEEDS = {
     "maxContains": ("contains",),
 }
 # Other libraries' names for JSON Schema's keywords.
-_GUESSES = {
-    "min": "`minimum`, `minLength` or `minItems`",
-    "max": "`maximum`, `maxLength` or `maxItems`",
-    "length": "`minLength` and `maxLength`",
-    "minvalue": "`minimum`",
-    "maxvalue": "`maximum`",
-    "regex": "`pattern`",
-    "regexp": "`pattern`",
-    "ref": "`$ref`",
-    "unique": "`uniqueItems`",
-    **dict.fromkeys(("fields", "props"), "`properties`"),
-    **dict.fromkeys(("requiredfields", "requiredproperties", "mandatory"), "`required`"),
-    **dict.fromkeys(("choices", "values", "options", "allowed", "allowedvalues"), "`enum`"),
+_FOREIGN_KEYWORDS = {
+    *("min", "max", "length", "minvalue", "maxvalue", "regex", "regexp", "ref", "unique", "props"),
+    *("fields", "requiredfields", "requiredproperties", "mandatory", "choices", "allowedvalues"),
+    *("values", "allowed"),
 }
 _VERBOSE = re.compile(r"\(\?[a-z]*x")
 _TYPE_NAMES = (*TYPES, "str", "int", "float", "bool", "list", "dict")
@@ -172,28 +163,18 @@ def refuse_ignored_rules(schemas: list[tuple[KeyPath, Keywords]], draft: int) ->
 
 def _refuse_unknown(key: str, schema: Keywords) -> None:
     """An unknown key is taken for a note only if it cannot have been meant as a rule."""
-    if key.lower().startswith("x-"):
-        return
-    value = schema.get(key)
-    meant = _keyword_like(key[:100])
-    if meant and not (meant == "`enum`" and isinstance(value, dict)):
-        fix = f"Did you mean {meant}?"
-    elif _describes_a_property(value, schema):
-        fix = "Describe a key of the object under `properties`, and list it under `required`."
-    elif "title" not in schema and not any(keyword in CONSTRAINTS for keyword in schema):
-        fix = "Write the rule with `type`, `properties`, `enum` or another keyword."
-    else:
-        return
-    raise ValueError(
-        f"{quote(key)} is not a keyword, so it checks nothing. {fix} If it is only a note, start "
-        "its name with x-."
-    )
+    is_rule = _looks_like_a_keyword(key) or _describes_a_property(schema.get(key), schema)
+    has_nothing_else = "title" not in schema and not any(word in CONSTRAINTS for word in schema)
+    if (is_rule or has_nothing_else) and not key.lower().startswith("x-"):
+        raise ValueError(
+            f"{quote(key)} is not a keyword, so it checks nothing. Write the rule with a keyword, "
+            "and a key of the object under `properties`. If it is a note, start its name with x-."
+        )
 
 
 @lru_cache(maxsize=1024)
-def _keyword_like(key: str) -> str | None:
-    slips = (f"`{keyword}`" for keyword in CONSTRAINTS if is_slip(key, keyword))
-    return _GUESSES.get(fold(key)) or next(slips, None)
+def _looks_like_a_keyword(key: str) -> bool:
+    return fold(key) in _FOREIGN_KEYWORDS or any(is_slip(key, word) for word in CONSTRAINTS)
 
 
 def _describes_a_property(value: object, schema: Keywords) -> bool:

@@ -3,13 +3,15 @@
 Schemas as providers, OpenAPI and pydantic write them are first put into standard form.
 """
 
+import json
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import Field, PlainValidator
 
 from evalsmith.base import Input, KeyPath, spell_path
+from evalsmith.base.json_values import as_json
 from evalsmith.checks.schema_keywords import (
     CONSTRAINTS,
     FIRST_DRAFT,
@@ -38,10 +40,6 @@ _VALIDATOR_NAMES = {
 class _Compiled(NamedTuple):
     validator: "Validator"
     constrains: bool
-
-
-_KEPT_SCHEMAS = 4096
-_compiled_schemas: dict[str, _Compiled] = {}
 
 
 def _object_or_boolean(schema: object) -> object:
@@ -77,13 +75,7 @@ class Schema(Input):
 
     @cached_property
     def _compiled(self) -> _Compiled:
-        key = repr(self.schema_)
-        compiled = _compiled_schemas.get(key)
-        if compiled is None:
-            if len(_compiled_schemas) >= _KEPT_SCHEMAS:
-                _compiled_schemas.clear()
-            compiled = _compiled_schemas[key] = _compile(self.schema_)
-        return compiled
+        return _compile(as_json(self.schema_))
 
     def violation(self, value: object, where: str) -> tuple[KeyPath, str] | None:
         """None if `value` is valid, else the path of its first fault and a short reason.
@@ -97,10 +89,12 @@ class Schema(Input):
         return None
 
 
-def _compile(written: Keywords | bool) -> _Compiled:
+@lru_cache(maxsize=4096)
+def _compile(text: str) -> _Compiled:
+    written = json.loads(text)
     if isinstance(written, bool):
         return _Compiled(_validator(written, 7), constrains=not written)
-    root = _copy(_unwrapped(written))
+    root = _unwrapped(written)
     schemas = subschemas(root)
     for _, schema in schemas:
         _standardize(schema)
@@ -111,13 +105,6 @@ def _compile(written: Keywords | bool) -> _Compiled:
     validator = _validator(root, draft)
     refuse_ignored_rules(schemas, draft)
     return _Compiled(validator, constrains(root))
-
-
-def _copy(value: Any) -> Any:
-    """A copy in which every object may be rewritten."""
-    if isinstance(value, dict):
-        return {key: _copy(item) for key, item in value.items()}
-    return [_copy(item) for item in value] if isinstance(value, list) else value
 
 
 def _validator(schema: Keywords | bool, draft: int) -> "Validator":

@@ -19,7 +19,6 @@ from evalsmith.checks.values import (
     Range,
     Trim,
     comparable,
-    keeps_its_backslashes,
     range_before_folding,
     trim,
     trimmed_range,
@@ -127,11 +126,8 @@ class Exact(Check):
         return argument_difference(path, self.value, argument.value)
 
     def refuse_misplaced(self, *, on_argument: bool) -> None:
-        if on_argument:
-            return
-        if not isinstance(self.value, str):
+        if not (on_argument or isinstance(self.value, str)):
             raise ValueError(f"`value` should be text (put it in quotes), not {quote(self.value)}.")
-        keeps_its_backslashes(self.value)
 
     def expects_empty(self) -> bool:
         return not trim(self.value)

@@ -53,7 +53,9 @@ def range_before_folding(text: str, folded: Range, case_sensitive: bool) -> Rang
 _EATEN_BACKSLASH = re.compile(r"[\a\x08\f\v](?=[A-Za-z])|(?<=[A-Za-z])\x08")
 
 
-def keeps_its_backslashes(text: str) -> str:
+def _can_be_looked_for(text: str) -> str:
+    if not text:
+        raise ValueError("is empty, and so is found in any text. Write what to look for.")
     if not text.isprintable() and (found := _EATEN_BACKSLASH.search(text)):
         raise ValueError(
             f"holds the control character {printable(found[0])}, as when double quotes eat a "
@@ -63,13 +65,7 @@ def keeps_its_backslashes(text: str) -> str:
     return text
 
 
-def _not_empty(text: str) -> str:
-    if not text:
-        raise ValueError("is empty, and so is found in any text. Write what to look for.")
-    return keeps_its_backslashes(text)
-
-
 # Text to look for.
-Needle = Annotated[str, AfterValidator(_not_empty)]
+Needle = Annotated[str, AfterValidator(_can_be_looked_for)]
 CaseSensitive = Annotated[bool, Field(description="Whether letter case must agree.")]
 Trim = Annotated[bool, Field(description="Whether to ignore white space at both ends.")]
