@@ -6,7 +6,17 @@ import re
 import numpy as np
 import pytest
 from report import suites
-from report.pages import IS_FIREFOX, cells, html, ids, open_everything, open_row, panel, texts
+from report.pages import (
+    IS_FIREFOX,
+    cells,
+    html,
+    ids,
+    is_in_view,
+    open_everything,
+    open_row,
+    panel,
+    texts,
+)
 from scipy import stats
 from support import write
 
@@ -256,14 +266,13 @@ def test_a_saved_result_says_that_it_has_no_texts_and_shows_what_it_has(visit, e
     page = visit(suites.report(everything, "html", saved=True))
     [change] = (each for each in data["retrieval"]["change"] if each["metric"] == "ndcg@10")
     page.get_by_role("link", name="ndcg@10 fell").click()
-    queries = page.locator("#queries")
-    assert f"of {change['losses']} queries. This page leaves out" in texts(queries, ".status")[0]
-    assert [float(row[-1]) for row in cells(queries)[:10]] == [
-        q["delta"] for q in change["worstQueries"]
-    ]
-    query = open_row(queries, change["worstQueries"][0]["queryId"]).inner_text()
+    falls = page.locator("#falls-1")
+    assert is_in_view(page.locator("#retrieval h2"))
+    assert f"of {change['losses']} rows. This page leaves out" in texts(falls, ".status")[0]
+    assert [float(row[-1]) for row in cells(falls)] == [q["delta"] for q in change["worstQueries"]]
+    query = open_row(page.locator("#queries"), ids(page)[0]).inner_text()
     case = open_row(page.locator("#agent-cases"), "wobbly").inner_text()
-    assert "answer (grade 1): rank 1 -> " in query
+    assert "answer (grade 1): rank 1 -> " in falls.inner_text()
     assert "over all trials" in case
     assert "book was never called" in case
     assert all("saved result" in text for text in (query, case, texts(page, "#tool_calls")[0]))

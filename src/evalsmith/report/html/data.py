@@ -49,6 +49,7 @@ class Content(NamedTuple):
     rows: str | None = None
     # The spelling that the list has for each tag, by `tag_key`.
     tags: Mapping[str, str] = {}
+    lists_falls: bool = True
 
 
 class SectionContext(NamedTuple):
@@ -81,7 +82,7 @@ def tag_spellings(tags: Iterable[str]) -> dict[str, str]:
 
 def gate_link(gate: Gate, section: str, content: Content) -> Data:
     """The rows behind a gate: those that fell for a drop limit, and the lowest for a minimum."""
-    if content.rows is None:
+    if content.rows is None or (gate.kind and not content.lists_falls):
         return link(section)
     metric, tag = split_tag(gate.score_name)
     own = content.tags.get(tag_key(tag or ""))

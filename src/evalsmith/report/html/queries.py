@@ -1,7 +1,6 @@
 """The page's list of queries, for a run against its baseline and for the top two configs."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,70 +16,36 @@ Scores = NDArray[np.float64]
 
 _QUESTION_LENGTH = 300
 _PASSAGE_SHARE = 0.1
-# A view behind a failed gate gets this many times as many queries with texts as another.
-_URGENT_WEIGHT = 8
 
 
-class Focus(NamedTuple):
-    """A view of the list: the queries of `rows`, or all, by their fall or else by their score."""
+def query_list(
+    section: Section,
+    now: QueryTable,
+    before: QueryTable | None,
+    order: list[int],
+    tags: Mapping[str, Sequence[int]],
+    limits: Limits,
+) -> Data:
+    """`order` has the rows by urgency. The least urgent lose their texts, then their place.
 
-    metric: str
-    rows: Sequence[int] | None
-    by_fall: bool
-    is_urgent: bool
-
-
-class Queries(NamedTuple):
-    """`before` and `gaps` have the same queries and metrics as `now`, with NaN where not known."""
-
-    now: QueryTable
-    before: QueryTable | None
-    gaps: dict[str, Scores]
-
-    @classmethod
-    def of(cls, now: QueryTable, before: QueryTable | None) -> Self:
-        known = {} if before is None else before.scores
-        return cls(now, before, {metric: now.scores[metric] - known[metric] for metric in known})
-
-    def urgent_first(self, views: Iterable[Focus], named: set[str]) -> list[int]:
-        """The `named` queries, and then the top of each view in turn."""
-        size = len(self.now)
-        urgency = np.full(size, np.inf)
-        for metric, own, by_fall, is_urgent in views:
-            rows = np.arange(size) if own is None else np.array(own, dtype=int)
-            values = self.gaps[metric] if by_fall else self.now.scores[metric]
-            rows = rows[values[rows].argsort(kind="stable")]
-            places = np.arange(1.0, len(rows) + 1) * (1 if is_urgent else _URGENT_WEIGHT)
-            if by_fall:
-                places += size * _URGENT_WEIGHT * ~(values[rows] < -FLOAT_NOISE)
-            urgency[rows] = np.minimum(urgency[rows], places)
-        if named:
-            urgency[[at for at, query in enumerate(self.now.ids) if query in named]] = 0
-        order: list[int] = urgency.argsort(kind="stable").tolist()
-        return order
-
-    def data(
-        self, section: Section, order: list[int], tags: Mapping[str, Sequence[int]], limits: Limits
-    ) -> Data:
-        """`order` has the rows by urgency. The least urgent lose their texts, then their place."""
-        columns = len(self.now.scores) * (1 if self.before is None else 3)
-        urgent = order[: min(limits.rows, limits.scores // columns)]
-        kept = sorted(urgent)
-        now = self.now.take(kept)
-        before = None if self.before is None else self.before.take(kept)
-        places = {row: at for at, row in enumerate(kept)}
-        return {
-            "ids": list(map(label, now.ids)),
-            "texts": [printable(clip(now.texts.get(q, ""), _QUESTION_LENGTH)) for q in now.ids],
-            "tags": [
-                (label(tag), [places[row] for row in rows if row in places])
-                for tag, rows in tags.items()
-            ],
-            "scores": _columns(now),
-            "before": None if before is None else _columns(before),
-            "changes": {m: _changes(gaps[kept]) for m, gaps in self.gaps.items()} or None,
-            **_bodies(section, self.now.take(urgent[: limits.opened_queries]), limits),
-        }
+    `before` has the same rows and metrics as `now`, with NaN for a query that it lacks.
+    """
+    columns = len(now.scores) * (1 if before is None else 3)
+    urgent = order[: min(limits.rows, limits.scores // columns)]
+    kept = sorted(urgent)
+    listed, places = now.take(kept), {row: at for at, row in enumerate(kept)}
+    data = {
+        "ids": list(map(label, listed.ids)),
+        "texts": [printable(clip(listed.texts.get(q, ""), _QUESTION_LENGTH)) for q in listed.ids],
+        "tags": [(label(t), [places[r] for r in rows if r in places]) for t, rows in tags.items()],
+        "scores": _columns(listed),
+        **_bodies(section, now.take(urgent[: limits.opened_queries]), limits),
+    }
+    if before is not None:
+        earlier = before.take(kept)
+        data["before"] = _columns(earlier)
+        data["changes"] = {m: _changes(listed.scores[m] - own) for m, own in earlier.scores.items()}
+    return data
 
 
 def _columns(table: QueryTable) -> Data:

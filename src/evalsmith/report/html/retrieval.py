@@ -1,13 +1,13 @@
 """The page's data on retrieval scores and on a comparison."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from evalsmith.base.results import round_difference, round_score, score_text
 from evalsmith.base.section import Gate
 from evalsmith.base.tags import split_tag, tag_key
-from evalsmith.compare.results import ComparisonResult
+from evalsmith.compare.results import ComparisonResult, Pair
 from evalsmith.compare.score_table import QueryTable
 from evalsmith.report.html.data import (
     Content,
@@ -19,10 +19,10 @@ from evalsmith.report.html.data import (
     link,
     tag_spellings,
 )
-from evalsmith.report.html.queries import Focus, Queries
+from evalsmith.report.html.queries import query_list
 from evalsmith.report.outline import gated_metrics, retrieval
 from evalsmith.report.outline.blocks import Table, name, p_value
-from evalsmith.retrieval.results import RetrievalResult
+from evalsmith.retrieval.results import MetricChange, RetrievalResult
 from evalsmith.text import count, printable
 
 _GAIN_BARS = 240
@@ -31,10 +31,12 @@ _SUMMARY_METRICS = 3
 
 
 def scores(result: RetrievalResult, run: SectionContext) -> Content:
-    gated = gated_metrics(run.gates)
+    gated, most = gated_metrics(run.gates), run.limits.table_rows
+    # A saved result has the baseline's scores only for the queries that fell most.
+    has_baseline = result.baseline_per_query is not None
     changes = retrieval.ordered_changes(result, gated)
     key = retrieval.key_metrics(result.metrics, gated)
-    slices = retrieval.slice_table(result, _key_first(result.metrics, key), run.limits.table_rows)
+    slices = retrieval.slice_table(result, _key_first(result.metrics, key), most)
     queries = _query_list(result, run) if result.per_query else None
     listed = queries["scores"] if queries else ()
     # A saved result does not say which queries have which tag.
@@ -55,12 +57,13 @@ def scores(result: RetrievalResult, run: SectionContext) -> Content:
         "intervalLabel": result.interval_label() if result.intervals else "",
         "groups": _bars(result, run.gates),
         "change": blocks([retrieval.change_table(result, changes)], change_links),
+        "falls": blocks([] if has_baseline else retrieval.lost_most(changes, most)),
         "deltas": [change.delta.model_dump(mode="json") for change in changes],
         "slices": _folded(blocks([slices], tag_links), slices, 2 + len(key)),
         "unscored": blocks([*retrieval.characters(result), *retrieval.unscored(result, _MOST_IDS)]),
         "list": queries,
     }
-    return Content(data, "queries" if queries else None, tags)
+    return Content(data, "queries" if queries else None, tags, has_baseline)
 
 
 def _bars(result: RetrievalResult, gates: list[Gate]) -> list[list[Data]]:
@@ -94,55 +97,34 @@ def _folded(tables: list[Data], table: Table, shown: int) -> list[Data]:
 
 
 def _query_list(result: RetrievalResult, run: SectionContext) -> Data:
-    queries = Queries.of(result.per_query, result.baseline_per_query)
-    if result.change and queries.before is None:
-        queries = _largest_falls(result)
-    key = retrieval.key_metrics(queries.now.scores, gated_metrics(run.gates))
+    now, before = result.per_query, result.baseline_per_query
+    key = retrieval.key_metrics(now.scores, gated_metrics(run.gates))
     tags = {piece.tag: piece.rows for piece in result.slices or () if piece.rows}
-    named = {example.id for finding in run.findings for example in finding.examples}
-    views = [Focus(metric, None, queries.before is not None, metric == key[0]) for metric in key]
-    order = queries.urgent_first([*views, *_gate_views(run.gates, queries, tags)], named)
-    changes = result.change or []
+    # The queries that causes name come first, then the worst of the list and of each failed gate.
+    urgency = np.full(len(now), np.inf)
+    failed = [(g.score_name, g.kind is not None) for g in run.gates if not g.passed]
+    for score, by_fall in [(key[0], True), *failed]:
+        metric, tag = split_tag(score)
+        if metric in now.scores:
+            values = now.scores[metric] - (before.scores[metric] if before and by_fall else 0)
+            own = [rows for spelt, rows in tags.items() if tag_key(spelt) == tag_key(tag or "")]
+            rows = np.array(own[0]) if own else np.arange(len(now))
+            rows = rows[values[rows].argsort(kind="stable")]
+            urgency[rows] = np.minimum(urgency[rows], np.arange(len(rows)))
+    if named := {example.id for finding in run.findings for example in finding.examples}:
+        urgency[[at for at, query in enumerate(now.ids) if query in named]] = -1
+    order = urgency.argsort(kind="stable").tolist()
     return {
         "key": "queries",
         "total": result.queries,
-        "isSaved": bool(changes) and result.baseline_per_query is None,
         "keyMetrics": key,
-        "tallies": {c.metric: {"fell": c.losses, "rose": c.wins, "level": c.ties} for c in changes},
-        "moved": [
-            (split_tag(change.metric).metric, label(query.query_id), list(map(printable, moves)))
-            for change in changes
-            for query in change.worst_queries
-            if (moves := retrieval.movements(query))
-        ],
-        **queries.data(result, order, tags, run.limits),
+        "tallies": {change.metric: _tally(change) for change in result.change or ()},
+        **query_list(result, now, before, order, tags, run.limits),
     }
 
 
-def _gate_views(gates: list[Gate], queries: Queries, tags: dict[str, list[int]]) -> Iterator[Focus]:
-    members = {tag_key(tag): rows for tag, rows in tags.items()}
-    for gate in gates:
-        metric, tag = split_tag(gate.score_name)
-        if metric in queries.now.scores:
-            by_fall = gate.kind is not None and queries.before is not None
-            yield Focus(metric, members.get(tag_key(tag or "")), by_fall, not gate.passed)
-
-
-def _largest_falls(result: RetrievalResult) -> Queries:
-    """A saved result has the baseline's score only for the queries that fell most."""
-    table = result.per_query
-    falls = [(split_tag(c.metric).metric, q) for c in result.change or () for q in c.worst_queries]
-    ids = list(dict.fromkeys([*table.ids, *(query.query_id for _, query in falls)]))
-    rows = {query: at for at, query in enumerate(ids)}
-    before, gaps = ({m: np.full(len(ids), np.nan) for m in table.scores} for _ in range(2))
-    now = {m: np.append(own, before[m][len(own) :]) for m, own in table.scores.items()}
-    for metric, query in falls:
-        if metric in now:
-            row = rows[query.query_id]
-            before[metric][row], now[metric][row] = query.baseline, query.candidate
-            gaps[metric][row] = query.delta
-    texts = {query.query_id: query.text for _, query in falls if query.text} | table.texts
-    return Queries(QueryTable(ids, now, texts), QueryTable(ids, before), gaps)
+def _tally(counts: MetricChange | Pair) -> Data:
+    return {"fell": counts.losses, "rose": counts.wins, "level": counts.ties}
 
 
 def comparison(result: ComparisonResult, run: SectionContext) -> Content:
@@ -182,13 +164,11 @@ def _top_two(result: ComparisonResult, key: list[str], run: SectionContext) -> D
     )
     if not first or not second:
         return {}
-    queries = Queries.of(first, second)
-    gains = queries.gaps[result.metric]
+    gains = first.scores[result.metric] - second.scores[result.metric]
     rising = gains.argsort(kind="stable")
     spaced = np.linspace(0, len(gains) - 1, min(len(gains), _GAIN_BARS)).round().astype(int)
     # The queries that part the two most come first, whichever way they go.
     order = (-np.abs(gains)).argsort(kind="stable").tolist()
-    pair = result.pairs[0]
     # A comparison fails no run, so it keeps fewer texts than the sections that can.
     limits = run.limits._replace(
         opened_queries=run.limits.opened_queries // 2, characters=run.limits.characters // 2
@@ -199,10 +179,7 @@ def _top_two(result: ComparisonResult, key: list[str], run: SectionContext) -> D
             "key": "top-two",
             "total": len(gains),
             "keyMetrics": key,
-            "tallies": {
-                result.metric: {"fell": pair.losses, "rose": pair.wins, "level": pair.ties}
-            },
-            "moved": [],
-            **queries.data(result, order, {}, limits),
+            "tallies": {result.metric: _tally(result.pairs[0])},
+            **query_list(result, first, second, order, {}, limits),
         },
     }

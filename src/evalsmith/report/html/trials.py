@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from evalsmith.calls.results import Aligned
@@ -96,20 +97,8 @@ def _usage(trial: TrialDetail, budgets: Mapping[str, float]) -> Iterator[Data]:
 
 def _value_text(value: Any) -> str:
     """Equal values give equal text, so that a diff of two shows only what differs."""
-    return _laid_out(_normalised(value), "")
-
-
-def _laid_out(value: Any, indent: str) -> str:
-    """JSON in which whatever is short stays on one line."""
-    flat = json.dumps(value, ensure_ascii=False, default=str)
-    if len(flat) <= _FLAT_LENGTH or not isinstance(value, dict | list):
-        return flat
-    deeper = indent + "  "
-    if isinstance(value, list):
-        items = [_laid_out(item, deeper) for item in value]
-    else:
-        items = [f"{_laid_out(k, '')}: {_laid_out(item, deeper)}" for k, item in value.items()]
-    return f"{flat[0]}\n{deeper}" + f",\n{deeper}".join(items) + f"\n{indent}{flat[-1]}"
+    dump = partial(json.dumps, _normalised(value), ensure_ascii=False, default=str)
+    return flat if len(flat := dump()) <= _FLAT_LENGTH else dump(indent=2)
 
 
 def _normalised(value: Any) -> Any:

@@ -60,12 +60,10 @@ def key_metrics(metrics: Collection[str], first: Iterable[str]) -> list[str]:
 
 def scores(result: RetrievalResult, gated: list[str], most: int) -> list[Block]:
     changes = ordered_changes(result, gated)
-    # Metrics mostly lose on the same queries, so one list of them is enough.
-    fallen = [change for change in changes if change.worst_queries][:1]
     return [
         Text(f"{count(result.queries, 'query', 'queries')} scored."),
         change_table(result, changes[: max(most // 2, len(set(gated)))]),
-        *(_lost_most(change, most // 2) for change in fallen),
+        *lost_most(changes, most // 2),
         *_metric_tables(result),
         _interval_table(result, gated),
         slice_table(result, key_metrics(result.metrics, gated), most),
@@ -85,7 +83,7 @@ def ordered_changes(result: RetrievalResult, gated: list[str]) -> list[MetricCha
     return sorted(result.change or (), key=urgency)
 
 
-def direction(change: MetricChange) -> Text:
+def _direction(change: MetricChange) -> Text:
     if change.conclusive:
         return Text("worse", "fail") if change.delta.mean < 0 else Text("better", "pass")
     return Text("chance?" if change.wins or change.losses else "same")
@@ -101,7 +99,7 @@ def change_table(result: RetrievalResult, changes: list[MetricChange]) -> Table:
                 difference_text(change.delta.mean),
                 interval_text(change.delta),
                 p_value(change.p_value),
-                direction(change),
+                _direction(change),
             ]
         )
         for change in changes
@@ -114,7 +112,7 @@ def change_table(result: RetrievalResult, changes: list[MetricChange]) -> Table:
     return Table(title, columns, rows, result.total("change"))
 
 
-def movement(document: MovedDocument) -> str:
+def _movement(document: MovedDocument) -> str:
     absent = "not found whole" if document.is_quote else "not retrieved"
     before, after = (
         absent if rank is None else f"rank {rank:,}" for rank in (document.before, document.after)
@@ -124,33 +122,25 @@ def movement(document: MovedDocument) -> str:
     return f"{name(document.doc_id)} (grade {document.grade:g}): {before} -> {after}"
 
 
-def movements(query: QueryChange, most: int | None = None) -> list[str]:
-    """A query's moves, and a count of all that are left out."""
-    shown = query.moved[:most]
-    rest = len(query.moved) - len(shown) + (query.more_moved or 0)
-    return [*map(movement, shown), *([f"... and {rest:,} more moved"] if rest else [])]
-
-
-def _lost_most(change: MetricChange, most: int) -> Table:
-    rows = [
-        Row(
-            [
-                name(q.query_id),
-                score_text(q.baseline),
-                score_text(q.candidate),
-                difference_text(q.delta),
-            ],
-            [*details([q.text] if q.text else []), *movements(q, _MOVES)],
-        )
-        for q in change.worst_queries[:most]
-    ]
+def lost_most(changes: list[MetricChange], most: int) -> list[Table]:
+    """Metrics mostly lose on the same queries, so the list of the first that fell is enough."""
+    change = next((change for change in changes if change.worst_queries), None)
+    if change is None:
+        return []
     columns = [Column("query", "name"), *map(Column, ("baseline", "run", "change"))]
-    title = f"Queries that lost most {change.metric} ({tally(change)})"
-    return Table(title, columns, rows, change.losses)
+    tally = f"{change.losses:,} fell, {change.wins:,} rose, {change.ties:,} level"
+    rows = list(map(_fallen, change.worst_queries[:most]))
+    return [
+        Table(f"Queries that lost most {change.metric} ({tally})", columns, rows, change.losses)
+    ]
 
 
-def tally(change: MetricChange) -> str:
-    return f"{change.losses:,} fell, {change.wins:,} rose, {change.ties:,} level"
+def _fallen(query: QueryChange) -> Row:
+    scores = (score_text(query.baseline), score_text(query.candidate), difference_text(query.delta))
+    lines = [*details([query.text] if query.text else []), *map(_movement, query.moved[:_MOVES])]
+    if rest := len(query.moved[_MOVES:]) + (query.more_moved or 0):
+        lines.append(f"... and {rest:,} more moved")
+    return Row([name(query.query_id), *scores], lines)
 
 
 def _characters_text(characters: dict[str, float] | None, cutoff: str) -> str:

@@ -8,7 +8,6 @@
 // pickers           {key, label, options, fallback?, test?(row, option)}; one with a test filters
 // bodies, body(row, view)   what rows open to
 // group(row, view)  a heading that is drawn wherever it changes
-// whyFewer          why the page has fewer rows than the result counts
 
 import { follow, isShared, link, record, viewOf } from "./address.js";
 import { controls, headings } from "./controls.js";
@@ -116,13 +115,12 @@ function tally(spec, shown, listed, total) {
   if (total === 0) return "Nothing matches here.";
   const text = `Showing ${whole(shown)} of ${counted(total, ...spec.noun)}.`;
   return total > listed
-    ? `${text} This page leaves out ${whole(total - listed)}: ${spec.whyFewer}`
+    ? `${text} This page leaves out ${whole(total - listed)}: it keeps the worst.`
     : text;
 }
 
 export function list(given) {
   const spec = { pickers: [], chips: () => [allChip(given.total)], isSearched: true, ...given };
-  spec.whyFewer ??= "it keeps the worst.";
   const search = searcher(spec);
   const [titles, body, footer] = [h("tr"), h("tbody"), h("div.pager")];
   const table = h("table", h("thead", titles), body);

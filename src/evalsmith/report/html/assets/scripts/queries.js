@@ -6,9 +6,9 @@ import { trendOf } from "./charts.js";
 import { h } from "./dom.js";
 import { allChip, list, opener } from "./list.js";
 import { fixed, signed } from "./numbers.js";
-import { faint, part } from "./parts.js";
-import { cutoffOf, queryBody } from "./query.js";
-import { isolated, sentence } from "./text.js";
+import { faint } from "./parts.js";
+import { queryBody } from "./query.js";
+import { isolated } from "./text.js";
 
 const MOST_SCORE_COLUMNS = 4;
 // Scores arrive as ten-thousandths, and as null where they are not known.
@@ -62,21 +62,6 @@ function scoreStrip({ scores, before, changes, keyMetrics }, row, metric) {
   return h("dl.strip", [...new Set([metric, ...keyMetrics])].map(figure));
 }
 
-/** The result's own list of moves, for where the hits are absent or stop short of the cut-off. */
-function moves({ moved }, id, metric) {
-  const lines = moved.find(([name, query]) => name === metric && query === id)?.[2];
-  return (
-    lines &&
-    part(
-      "What moved",
-      h(
-        "ul.moves",
-        lines.map((line) => h("li", sentence(line))),
-      ),
-    )
-  );
-}
-
 /** `names` has the words for the two sides, for their difference, and for which way it goes. */
 export function queryList(data, names) {
   const { key, ids, texts, total, keyMetrics } = data;
@@ -107,7 +92,6 @@ export function queryList(data, names) {
     const [id, found] = [ids[row], bodies.of(ids[row])];
     return [
       scoreStrip(data, row, metric),
-      (!found || cutoffOf(metric).size > found.depth) && moves(data, id, metric),
       found && queryBody(found, metric),
       bodies.whyNoTexts(id),
     ];
@@ -120,7 +104,6 @@ export function queryList(data, names) {
     body,
     title: names.title,
     noun: names.noun,
-    whyFewer: data.isSaved ? "a saved result has only the largest falls." : undefined,
     texts: (row) => [ids[row], texts[row], ...tagsOf[row], ...bodies.texts(ids[row])],
     pickers: [
       { ...metrics, fallback: keyMetrics[0] },

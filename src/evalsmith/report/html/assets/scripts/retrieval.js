@@ -65,6 +65,7 @@ export function retrievalSection(section) {
   // Against a baseline, what changed matters more than where the scores stand.
   return [
     section.change.map((table) => changeTable(table, section.deltas)),
+    blocks("falls", section.falls),
     section.change.length > 0 ? [queries, scores] : [scores, queries],
     blocks("unscored", section.unscored),
   ];
