@@ -92,7 +92,11 @@ class AgentCasesResult(CasesResult):
 
 @collector_paused()
 def check_cases(
-    cases: Source, traces: Source, baseline: Source | None, options: AgentOptions
+    cases: Source,
+    traces: Source,
+    baseline: Source | None,
+    options: AgentOptions,
+    earlier: CaseSet | None = None,
 ) -> AgentCasesResult:
     from evalsmith.cases.details import case_details
     from evalsmith.cases.reading import TraceFile
@@ -100,7 +104,9 @@ def check_cases(
 
     case_set = CaseSet.from_file(cases, AgentCase, options)
     sides = [TraceFile(source) for source in (traces, baseline) if source is not None]
-    summary = summarise(AgentCasesResult, case_set, *sides)
+    summary = summarise(
+        AgentCasesResult, case_set, sides[0], sides[1] if baseline else None, earlier
+    )
     tallies = [outcome.now for outcome in summary.outcomes]
     tried = [tally.trials for tally in tallies if tally.trials]
     most, fewest = max(tried), min(tried)
@@ -130,7 +136,7 @@ def check_cases(
         "failures_by_kind": dict((+by_kind).most_common()),
         "tags": summary.tags(rates),
         "per_case": list(map(_row, summary.outcomes)),
-        "reread": Reread(case_details, case_set, sides),
+        "reread": Reread(case_details, case_set, sides, earlier),
     }
     result = AgentCasesResult(**summary.fields | rates(summary.outcomes) | own)
     result.summary = _summary(result)
@@ -169,4 +175,6 @@ def _summary(result: AgentCasesResult) -> str:
             f"{count(result.total('regressions'), 'regression')} and "
             f"{count(result.total('improvements'), 'improvement')} against the baseline"
         )
+    if worse := result.number("worse"):
+        parts.append(f"{worse:,} that already failed got worse")
     return "; ".join(parts) + "."

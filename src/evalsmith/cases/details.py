@@ -121,24 +121,39 @@ class CaseDetail(Result):
 
 
 def case_details(
-    result: CasesResult, ids: Collection[str], cases: CaseSet, sides: Sequence[Trials]
+    result: CasesResult,
+    ids: Collection[str],
+    cases: CaseSet,
+    sides: Sequence[Trials],
+    earlier: CaseSet | None = None,
 ) -> dict[str, CaseDetail]:
     """Grade those of `ids` that are its cases again. No file is read if there are none."""
     wanted = set(ids)
     rows = [row for row in result.per_case if row.id in wanted]
     if not rows or not (rubrics := {i: r for i, r in cases.rubrics().items() if i in wanted}):
         return {}
-    found: list[dict[str, list[Trial]]] = [{i: [] for i in rubrics} for _ in sides]
-    for source, by_id in zip(sides, found, strict=True):
-        trials = [Trial(rubrics[i], trace) for i, trace in source.read(rubrics) if trace]
-        grade(trials, cases.more_grades)
-        for trial in trials:
-            by_id[trial.case_id].append(trial)
+    found = [_graded(source, rubrics, cases) for source in sides]
+    if earlier and (own := {row.id for row in rows if row.relabelled}):
+        found[1] |= _graded(
+            sides[1], {i: r for i, r in earlier.rubrics().items() if i in own}, earlier
+        )
+    for row in rows if earlier else ():
+        if row.new:
+            found[1][row.id] = []
     return {
         row.id: case_detail(rubrics[row.id], row.status, *(by_id[row.id] for by_id in found))
         for row in rows
         if row.id in rubrics
     }
+
+
+def _graded(source: Trials, rubrics: dict[str, Rubric], cases: CaseSet) -> dict[str, list[Trial]]:
+    trials = [Trial(rubrics[case_id], trace) for case_id, trace in source.read(rubrics) if trace]
+    grade(trials, cases.more_grades)
+    by_id: dict[str, list[Trial]] = {case_id: [] for case_id in rubrics}
+    for trial in trials:
+        by_id[trial.case_id].append(trial)
+    return by_id
 
 
 def case_detail(

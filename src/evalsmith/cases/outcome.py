@@ -18,6 +18,7 @@ Status = Literal[
     "broken",
     "regressed",
     "stopped passing",
+    "worse",
     "failed",
     "flaky",
     "still failing",
@@ -28,7 +29,7 @@ Status = Literal[
 ]
 URGENCY: dict[str, int] = {status: place for place, status in enumerate(get_args(Status))}
 PASSING = ("fixed", "improved", "passed")
-WORSE: tuple[Status, ...] = ("broken", "regressed", "stopped passing")
+WORSE: tuple[Status, ...] = ("broken", "regressed", "stopped passing", "worse")
 
 
 # The kinds of failure that say nothing of the system: the request failed, or the log is not whole.
@@ -144,6 +145,24 @@ class Tally(msgspec.Struct, gc=False):
                 found[reason] = found.get(reason, 0) + times
         return found
 
+    def failures_by_check(self) -> Counter[str]:
+        found = Counter[str]()
+        for failed, times in (self.failures or {}).items():
+            found.update(dict.fromkeys((grade.check for grade in failed), times))
+        return found
+
+    def trials_by_failures(self) -> Counter[float]:
+        """How many trials failed each number of checks. An error is worse than any number."""
+        found = Counter[float]()
+        for failed, times in (self.failures or {}).items():
+            is_error = all(grade.kind in _ERRORS for grade in failed)
+            found[math.inf if is_error else len({grade.check for grade in failed})] += times
+        return found
+
+    def standing(self) -> tuple[int, int, int]:
+        """Of two gradings of the same trials, the better has the higher standing."""
+        return self.passes, -self.errors, -self.failures_by_check().total() if self.failures else 0
+
     def kinds(self) -> dict[FailureKind, int] | None:
         """The failed trials, each under the first of its kinds."""
         found = Counter[FailureKind]()
@@ -166,6 +185,14 @@ class Outcome(msgspec.Struct, gc=False):
     known_failure: str | None = None
     min_pass_rate: float = 1
     status: Status = "passed"
+    # The baseline under today's checks, where it did better under its own, which `before` has.
+    regraded: Tally | None = None
+    # It was added, or given another input, so the baseline is not expected to have it.
+    is_new: bool = False
+    # Its trials are the very samples that the baseline has, and fare the same.
+    is_unchanged: bool = False
+    # Why it fails the checks that got worse, if it failed on the baseline too.
+    worse_checks: list[str] | None = None
 
     @property
     def baseline(self) -> Tally | None:
@@ -190,7 +217,10 @@ class Outcome(msgspec.Struct, gc=False):
         before, now = self.baseline, self.now
         return bool(before and now.passes / (now.trials or 1) < before.passes / before.trials)
 
-    def classify(self, fail_on: FailOn, *, fell_conclusively: bool = False) -> Status:
+    def classify(
+        self, fail_on: FailOn, *, fell_conclusively: bool = False, others_compared: bool = False
+    ) -> Status:
+        """`others_compared` says that other cases have a baseline result."""
         before, now = self.baseline, self.now
         if now.forbidden:
             return "forbidden"
@@ -199,7 +229,9 @@ class Outcome(msgspec.Struct, gc=False):
         if now.passed:
             return "improved" if before and not before.passed else "passed"
         if before is None:
-            return "failed"
+            # Of several new cases, one often has a bad trial by chance.
+            may_be_chance = fail_on == "conclusive" and others_compared and now.passes
+            return "flaky" if may_be_chance and 2 * now.passes >= now.trials else "failed"
         if fell_conclusively:
             return "broken"
         if before.passed:
@@ -212,6 +244,8 @@ class Outcome(msgspec.Struct, gc=False):
         ):
             # The baseline failed only for its errors, and those excuse nothing.
             return "failed"
+        if self.worse_checks and (fail_on == "any" or not now.passes):
+            return "worse"
         return "flaky" if now.passes else "still failing"
 
     def row_fields(self) -> dict[str, Any]:
@@ -226,6 +260,14 @@ class Outcome(msgspec.Struct, gc=False):
         if now.failures or not now.trials:
             names = [n.name for n in (now.named or {}).values() if n.passes < (n.trials or 1)]
             fields |= {"failure_kinds": now.kinds(), "failed_checks": names or None}
+            fields["worse_checks"] = self.worse_checks if self.status in WORSE else None
+        if self.regraded or self.is_unchanged or self.is_new:
+            marks = {
+                "relabelled": self.regraded,
+                "unchanged": self.is_unchanged,
+                "new": self.is_new,
+            }
+            fields |= {name: True for name, is_so in marks.items() if is_so}
         return fields
 
     def history(self) -> str:

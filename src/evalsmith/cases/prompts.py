@@ -129,6 +129,7 @@ def check_outputs(
     candidate: Source,
     options: PromptOptions,
     judge_settings: JudgeSettings | None = None,
+    earlier: CaseSet | None = None,
 ) -> RegressionResult:
     """The verdict comes from the checks alone. A judge, given its settings, adds its opinion."""
     judge = None
@@ -137,7 +138,7 @@ def check_outputs(
 
         judge = Judge(judge_settings, options.judge)
     cases = CaseSet.from_file(golden, GoldenCase, options)
-    result = check_answers(RegressionResult, cases, candidate, baseline)
+    result = check_answers(RegressionResult, cases, candidate, baseline, earlier)
     if judge:
         judge.add_opinions(result, cases.read(), candidate, baseline)
         result.summary = _summary(result)
@@ -145,12 +146,18 @@ def check_outputs(
 
 
 @collector_paused()
-def check_answers(view: type[R], cases: CaseSet, candidate: Source, baseline: Source | None) -> R:
+def check_answers(
+    view: type[R],
+    cases: CaseSet,
+    candidate: Source,
+    baseline: Source | None,
+    earlier: CaseSet | None = None,
+) -> R:
     from evalsmith.cases.details import case_details
     from evalsmith.cases.summary import summarise
 
     sides = [OutputFile(source) for source in (candidate, baseline) if source is not None]
-    summary = summarise(view, cases, *sides)
+    summary = summarise(view, cases, sides[0], sides[1] if baseline else None, earlier)
 
     def rates(outcomes: list[Outcome]) -> dict[str, float | None]:
         old = [outcome.before for outcome in outcomes if outcome.before]
@@ -169,7 +176,7 @@ def check_answers(view: type[R], cases: CaseSet, candidate: Source, baseline: So
     ]
     own = {"fail_on": cases.options.fail_on, "tags": summary.tags(rates), "per_case": rows}
     result = view(**summary.fields | rates(summary.outcomes) | own)
-    result.summary, result.reread = _summary(result), Reread(case_details, cases, sides)
+    result.summary, result.reread = _summary(result), Reread(case_details, cases, sides, earlier)
     return result
 
 
@@ -182,7 +189,7 @@ def _output_fields(tally: Tally, file: OutputFile, case_id: str) -> dict[str, An
             "missing": tally.errors == tally.trials or None,
             "error": file.errors.get(case_id),
         }
-    if case_id not in file.listed:
+    if case_id not in file.listed or not tally.trials:
         return fields if tally.trials else fields | {"failures": [NO_OUTPUT.reason]}
     commonest = sorted(reasons.items(), key=lambda reason: -reason[1])
     samples = count(tally.trials, "sample")
@@ -200,6 +207,8 @@ def _summary(result: RegressionResult) -> str:
         sentences.append(_changes(result))
     elif failed := [row.id for row in result.per_case if not row.candidate.passed]:
         sentences.append(f"Failing: {sample(failed)}")
+    if worse := result.number("worse"):
+        sentences.append(f"{count(worse, 'case')} that already failed got worse")
     if result.flaky:
         flaky = count(len(result.flaky), "case is flaky", "cases are flaky")
         sentences.append(f"{flaky} on either side" if result.has_baseline else flaky)

@@ -95,6 +95,10 @@ class CaseRow(Result):
     known_failure: str | None = optional()
     failure_kinds: dict[FailureKind, int] | None = optional("Failed trials, by their main fault.")
     failed_checks: list[str] | None = optional("The named checks that some trial failed.")
+    worse_checks: list[str] | None = optional("The failures that are new, if it failed before too.")
+    relabelled: bool | None = optional("The baseline did better under its own checks, which count.")
+    new: bool | None = optional("It was added or given another input, and has no baseline.")
+    unchanged: bool | None = optional("It has the same samples as the baseline.")
 
     @abstractmethod
     def outcome(self) -> Outcome: ...
@@ -151,6 +155,8 @@ class CasesResult(Section):
     )
     p_value: PValue | None = optional("Exact test of the overall change, stratified by case.")
     declined: bool | None = optional("The pass rate fell conclusively, and a case that fell fails.")
+    checks_declined: bool | None = optional("Cases that never pass fail conclusively more checks.")
+    reached: int | None = optional("Compared cases with new samples, if the recordings say.")
     fail_on: FailOn | None = optional()
     regressed: bool | None = optional("What got worse fails the run, given failOn.")
     trials_needed: int | None = optional("Trials a side that would find one broken case.")
@@ -231,6 +237,8 @@ class CasesResult(Section):
         blocking: list[Status] = ["forbidden", "broken"]
         if self.declined or self.fail_on != "conclusive":
             blocking += ["regressed", "stopped passing"]
+        if self.checks_declined or self.fail_on != "conclusive":
+            blocking.append("worse")
         causes: list[str] = [status for status in blocking if self.number(status)]
         if self.regressed and not causes:
             causes.append("declined")
@@ -250,13 +258,23 @@ class CasesResult(Section):
             title = f"{cases} broke"
             explanation = "Each fell further than chance would make any of the cases fall."
             finding = Finding(label="Broken", tone="fail", explanation=explanation)
+        elif cause == "worse":
+            title = f"{cases} that already failed got worse"
+            explanation = "A check that passed on the baseline fails now, or more checks fail."
+            if self.checks_declined:
+                explanation += " Over all such cases, that is more than chance explains."
+            finding = Finding(label="More checks fail", tone="fail", explanation=explanation)
         elif cause == "failed":
             title = f"{number:,} of {count(self.cases, f'{self.subject} case')} failed"
             title += ", with no baseline result" if self.has_baseline else ""
             finding = self._counted([row for row in ordered if row.status == cause], self.cases)
         else:
+            # A regression that is also broken or forbidden has a finding of its own.
+            is_all = number == self.total("regressions")
+            regressed = count(number, f"{self.subject} regression")
+            others = f"{count(number, f'more {self.subject} case')} regressed"
             title = {
-                "regressed": count(number, f"{self.subject} regression"),
+                "regressed": regressed if is_all else others,
                 "stopped passing": f"{cases} stopped passing any {self.trial}",
             }.get(cause, f"the {self.subject} cases pass less often")
             finding = self._trend()
@@ -289,7 +307,8 @@ class CasesResult(Section):
             text += f"; the share of {self.trial}s that pass went from {change.sentence()}"
         p_value = 1 if self.p_value is None else self.p_value
         lean = "is more than chance explains" if p_value <= 0.05 else "may be chance"
-        return f"{text}. The overall change {lean} ({p_text(p_value)})."
+        scope = "" if self.reached is None else f" on the {count(self.reached, 'case')} it reached"
+        return f"{text}. The overall change{scope} {lean} ({p_text(p_value)})."
 
     def explain(self, gate: Gate) -> Finding:
         metric, tag = split_tag(gate.score_name)
@@ -331,9 +350,15 @@ class CasesResult(Section):
                 f"{self.cases - self.failed_cases:,} of {self.cases:,} {self.subject} cases pass"
             ]
         elif worse := sum(map(self.number, WORSE)):
-            held = [f"{count(worse, f'{self.subject} regression')}, not conclusive"]
+            regressions = self.number("regressed")
+            changes = [count(regressions, f"{self.subject} regression")] if regressions else []
+            if others := worse - regressions:
+                changes.append(f"{count(others, f'failing {self.subject} case')} got worse")
+            held = [f"{' and '.join(changes)}, not conclusive"]
         else:
             held = [f"no {self.subject} regression"]
+        if self.reached is not None and self.reached < (compared := self.coverage().compared):
+            held.append(f"the change reached {self.reached:,} of {count(compared, 'case')}")
         if known := self.number("known failure"):
             held.append(count(known, "known failure"))
         if fixed := self.number("fixed"):
@@ -349,9 +374,11 @@ class CasesResult(Section):
             "forbidden"
         ):
             yield "`statuses` or `failedCases` is less than the rest of the result shows"
-        if any(
-            URGENCY[r.outcome().classify("conclusive")] < URGENCY[r.status] for r in self.per_case
-        ):
+        is_noisy = self.fail_on == "conclusive"
+        least = (
+            r.outcome().classify("conclusive", others_compared=is_noisy) for r in self.per_case
+        )
+        if any(URGENCY[s] < URGENCY[r.status] for s, r in zip(least, self.per_case, strict=True)):
             yield "the `status` of a case is kinder than its counts"
         # Format 0.1 does not say what it compared, and its verdict followed other rules.
         causes = (
@@ -369,6 +396,6 @@ def _causes(row: CaseRow) -> tuple[str, ...]:
 
 def _example(row: CaseRow) -> tuple[str, str]:
     """One whole reason says more than the ends of several."""
-    outcome, (first, *others) = row.outcome(), row.reasons() or ["failed"]
+    outcome, (first, *others) = row.outcome(), row.worse_checks or row.reasons() or ["failed"]
     why = f"{first} (and {count(len(others), 'more reason')})" if others else first
     return row.id, f"{outcome.history()}: {why}" if outcome.now.trials > 1 else why

@@ -3,18 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import cache
+from contextlib import suppress
+from copy import deepcopy
 from itertools import islice
 from typing import Any, NamedTuple
 
-from evalsmith.base.results import Delta
+from evalsmith.base.json_values import json_equal
 from evalsmith.base.section import Coverage
-from evalsmith.base.tags import group_by_tag, split_tag, tag_key
+from evalsmith.base.tags import group_by_tag, tag_key
+from evalsmith.cases.change import View, compare
 from evalsmith.cases.grading import CaseSet, Rubric, Trial, grade
-from evalsmith.cases.options import CaseOptions, is_check_rate
+from evalsmith.cases.options import CaseOptions
 from evalsmith.cases.outcome import (
     URGENCY,
-    WORSE,
     GradedTrial,
     NamedTally,
     Outcome,
@@ -24,16 +25,13 @@ from evalsmith.cases.outcome import (
     trial_pass_rate,
 )
 from evalsmith.cases.reading import Trials
-from evalsmith.cases.results import CasesResult, CheckRate, RateChange, Usage
+from evalsmith.cases.results import CheckRate, Usage
 from evalsmith.cases.warnings import call_warnings, case_warnings, require_trials, warning_codes
 from evalsmith.errors import InputError
-from evalsmith.stats import trials as stats
-from evalsmith.text import count, suggest
+from evalsmith.traces.trace import Trace
 
 # How many of a side's trials are graded together, and then let go.
 _BATCH = 250
-
-View = type[CasesResult]
 
 
 class Summary(NamedTuple):
@@ -57,24 +55,38 @@ def summarise(
     cases: CaseSet,
     now: Trials,
     before: Trials | None = None,
+    earlier: CaseSet | None = None,
     *,
     keep_trials: bool = False,
 ) -> Summary:
-    """`view` gives the words for a case and a trial, and the names of the rates."""
+    """`view` gives the words for a case and a trial. `earlier` are the baseline's own cases."""
     options, rubrics = cases.options, cases.rubrics()
     if options.max_drop and before is None:
-        raise InputError("maxDrop needs a `baseline`: main's results, to measure the drop from.")
-    sides = _tally(cases, rubrics, [now, before] if before else [now], keep_trials)
+        raise InputError(
+            "maxDrop needs a baseline to measure the drop from. Run with `--against main`, or give "
+            "main's results as `baseline`."
+        )
+    edits = _Edits(earlier if before else None, rubrics)
+    sides = _tally(cases, rubrics, [now, before] if before else [now], edits, keep_trials)
     new, old = sides[0], sides[1] if before else None
     require_trials(view, new, old)
-    outcomes = [_outcome(rubric, new, old, options) for rubric in rubrics.values()]
+    for case_id in edits.new_inputs if old else ():
+        sides[1].tallies[case_id] = Tally()
+    outcomes = [_outcome(rubric, new, old, edits, options) for rubric in rubrics.values()]
     by_tag = _by_tag(outcomes)
-    change = _compare(view, outcomes, by_tag, options) if old else {}
+    if before:
+        reached = _mark_origins(outcomes, now, before)
+        change = compare(view, outcomes, by_tag, options) | {"reached": reached}
+    else:
+        change = {}
+        for outcome in outcomes:
+            outcome.status = outcome.classify(options.fail_on)
+    has_baseline = before and not all(outcome.is_new for outcome in outcomes)
     statuses = Counter(outcome.status for outcome in outcomes)
     fields: dict[str, Any] = {
         "cases": len(outcomes),
         "compared": Coverage(
-            compared=sum(1 for o in outcomes if not old or o.baseline),
+            compared=sum(1 for o in outcomes if not has_baseline or o.baseline),
             total=len(outcomes) + len(new.unknown_ids),
             unit=f"{view.subject} cases",
         ),
@@ -92,19 +104,49 @@ def summarise(
     return Summary(outcomes, by_tag, fields | change, rubrics)
 
 
+class _Edits:
+    """How the cases differ from the baseline's own, where those are known and can be read."""
+
+    def __init__(self, earlier: CaseSet | None, rubrics: dict[str, Rubric]) -> None:
+        self.earlier = earlier
+        self.rubrics: dict[str, Rubric] = {}
+        with suppress(InputError):
+            self.rubrics = earlier.rubrics() if earlier else {}
+        kept = [(i, old, rubrics[i]) for i, old in self.rubrics.items() if i in rubrics]
+        self.new_inputs = {i for i, a, b in kept if not json_equal(a.case.input, b.case.input)}
+        # The baseline under its own checks, for the cases whose checks or rules have changed.
+        self.own = Side("", (i for i, old, new in kept if old.demands() != new.demands()))
+
+    def regrade(self, rows: Iterable[tuple[str, Trace]]) -> None:
+        # Each grading gets its own calls, since `errorPattern` marks them as failed.
+        trials = [
+            Trial(self.rubrics[case_id], deepcopy(trace) if trace.calls else trace)
+            for case_id, trace in rows
+            if case_id in self.own.tallies
+        ]
+        # The branch may be the one that mends a check which cannot run.
+        with suppress(InputError):
+            grade(trials, self.earlier.more_grades if self.earlier else None)
+            for trial in trials:
+                count_trial(self.own, trial)
+
+
 def _tally(
-    cases: CaseSet, rubrics: dict[str, Rubric], sources: list[Trials], keep_trials: bool
+    cases: CaseSet, rubrics: dict[str, Rubric], sources: list[Trials], edits: _Edits, keep: bool
 ) -> list[Side]:
     """The sides are read in step, so that an answer which they share is checked once."""
-    readers = [(Side(source.label, rubrics), iter(source.read(rubrics))) for source in sources]
+    sides = [Side(source.label, rubrics) for source in sources]
+    readers = [(side, iter(each.read(rubrics))) for side, each in zip(sides, sources, strict=True)]
     while rows := [(side, *row) for side, reader in readers for row in islice(reader, _BATCH)]:
         batch = [(side, Trial(rubrics[i], trace)) for side, i, trace in rows if trace is not None]
         for side, case_id, _ in (row for row in rows if row[2] is None):
             side.unknown_ids[case_id] = None
+        if edits.own.tallies:
+            edits.regrade((t.case_id, t.trace) for side, t in batch if side is not sides[0])
         grade([trial for _, trial in batch], cases.more_grades)
         for side, trial in batch:
-            count_trial(side, trial, keep=keep_trials)
-    return [side for side, _ in readers]
+            count_trial(side, trial, keep=keep)
+    return sides
 
 
 def count_trial(side: Side, trial: Trial, *, keep: bool = False) -> None:
@@ -126,47 +168,51 @@ def count_trial(side: Side, trial: Trial, *, keep: bool = False) -> None:
         tally.graded.append(GradedTrial(trial.grades, trace.tokens, trace.seconds, trace.cost))
 
 
-def _outcome(rubric: Rubric, now: Side, before: Side | None, options: CaseOptions) -> Outcome:
+def _outcome(
+    rubric: Rubric, now: Side, before: Side | None, edits: _Edits, options: CaseOptions
+) -> Outcome:
+    """The baseline gets the better of two results: under its own labels, and under today's."""
     case = rubric.case
     needed = case.min_pass_rate or options.min_pass_rate
     new, old = now.tallies[case.id], before.tallies[case.id] if before else None
-    for tally in (new, old) if old else (new,):
-        tally.passed = tally.passes / (tally.trials or 1) >= needed
+    new.passed = new.passes / (new.trials or 1) >= needed
     if not new.trials:
         new.named = {c.name.lower(): NamedTally(c.name) for c in rubric.checks if c.name}
     outcome = Outcome(case.id, new, old, case.tags or None, case.known_failure, needed)
-    outcome.status = outcome.classify(options.fail_on)
+    if old and edits.earlier and edits.rubrics:
+        then, own = edits.rubrics.get(case.id), edits.own.tallies.get(case.id)
+        outcome.is_new = not old.trials and (then is None or case.id in edits.new_inputs)
+        if then:
+            needed = min(needed, then.case.min_pass_rate or edits.earlier.options.min_pass_rate)
+        if own and own.trials == old.trials:
+            own.named = old.named = _better_names(old.named or {}, own.named or {})
+            if own.standing() > old.standing():
+                outcome.before, outcome.regraded = own, old
+    if old := outcome.before:
+        old.passed = old.passes / (old.trials or 1) >= needed
     return outcome
 
 
-def _compare(
-    view: View, outcomes: list[Outcome], by_tag: dict[str, list[Outcome]], options: CaseOptions
-) -> dict[str, Any]:
-    """The fields on the change from the baseline. A case that broke gets that status."""
-    counted = [(o, counts) for o in outcomes if not o.known_failure and (counts := o.counts())]
-    tested = Counter(counts for _, counts in counted)
-    falls = stats.conclusive_falls(tested)
-    broken = [o for o, counts in counted if counts in falls and not o.now.passed]
-    for outcome in broken:
-        outcome.status = outcome.classify(options.fail_on, fell_conclusively=True)
-    p_value, declined = stats.overall_test(tested)
-    declined = declined and any(o.fell and not o.now.passed for o, _ in counted)
-    regressions = [o.id for o, _ in counted if o.before and o.before.passed > o.now.passed]
-    worse = bool(regressions) or any(o.status in WORSE for o in outcomes)
-    return {
-        "regressions": regressions,
-        "improvements": [o.id for o in outcomes if o.baseline and o.baseline.passed < o.now.passed],
-        "broken": [o.id for o in broken],
-        "p_value": p_value,
-        "fail_on": options.fail_on,
-        "declined": declined,
-        "regressed": declined or bool(broken) or (worse and options.fail_on == "any"),
-        "trials_needed": stats.trials_needed(tested) if tested else None,
-        "pass_rate_change": _change(view.trial_metric, outcomes, view),
-        "drop_limits": [
-            _drop(name, limit, outcomes, by_tag, view) for name, limit in options.max_drop.items()
-        ],
+def _better_names(
+    today: dict[str, NamedTally], own: dict[str, NamedTally]
+) -> dict[str, NamedTally]:
+    return {key: max(t, own.get(key, t), key=lambda t: t.passes) for key, t in today.items()}
+
+
+def _mark_origins(outcomes: list[Outcome], now: Trials, before: Trials) -> int | None:
+    """Mark the cases that are new or unchanged. Returns how many the change reached, if known."""
+    if (absent := [o for o in outcomes if o.before and not o.before.trials]) and before.is_whole():
+        for outcome in absent:
+            outcome.is_new = True
+    old = before.sample_ids()
+    same = {
+        case_id
+        for case_id, sample in (old and now.sample_ids()).items()
+        if old.get(case_id) == sample
     }
+    for o in outcomes if old else ():
+        o.is_unchanged = o.id in same and (o.baseline or Tally()).standing() == o.now.standing()
+    return sum(not o.is_unchanged for o in outcomes if o.baseline) if old else None
 
 
 def _check_rates(outcomes: list[Outcome]) -> list[CheckRate] | None:
@@ -208,56 +254,3 @@ def _by_tag(outcomes: list[Outcome]) -> dict[str, list[Outcome]]:
         keys = dict.fromkeys(map(tag_key, outcome.tags or ()))
         outcome.tags = [spelt[key] for key in keys if key] or None
     return {tag: [tagged[at] for at in positions] for tag, positions in groups.items()}
-
-
-@cache
-def _case_score(k: int | None, needed: float) -> stats.CaseScore:
-    """The chance that k trials all pass or, without k, whether the case passes."""
-    if k is None:
-        return lambda passes, trials: passes / trials >= needed
-    return lambda passes, trials: math.comb(passes, k) / math.comb(trials, k)
-
-
-def _change(name: str, outcomes: Iterable[Outcome], view: View) -> RateChange | None:
-    """Only cases with a baseline result count, so that new ones cannot hide a fall."""
-    metric = split_tag(name).metric
-    check = metric.removeprefix("check.") if is_check_rate(metric) else None
-    k = 1 if check or metric == view.trial_metric else int(metric[5:]) if "^" in metric else None
-    having = (o for o in outcomes if not check or check in (o.now.named or ()))
-    alike = Counter((o.counts(check), o.min_pass_rate) for o in having)
-    groups = [(c, _case_score(k, needed), times) for (c, needed), times in alike.items() if c]
-    if not groups:
-        return None
-    if any(min(counts.trials, counts.trials_before) < (k or 1) for counts, _, _ in groups):
-        raise InputError(f"maxDrop: {name} needs {count(k or 1, 'trial')} a case, on both sides.")
-    old, new, reach = stats.mean_change(groups)
-    gap = new - old
-    return RateChange(
-        metric=name,
-        baseline=old,
-        candidate=new,
-        delta=Delta(mean=gap, low=max(gap - reach, -1), high=min(gap + reach, 1)),
-        coverage=Coverage(
-            compared=sum(times for _, _, times in groups),
-            total=alike.total(),
-            unit=f"{view.subject} cases",
-        ),
-    )
-
-
-def _drop(
-    name: str,
-    limit: float,
-    outcomes: list[Outcome],
-    by_tag: dict[str, list[Outcome]],
-    view: View,
-) -> RateChange:
-    score = split_tag(name)
-    change = _change(name, outcomes if score.tag is None else score.pick(by_tag, "case"), view)
-    if change is None:
-        names = [f"check.{key}" for key in _by_name(o.now for o in outcomes)]
-        if is_check_rate(score.metric) and score.metric not in names:
-            raise InputError(f"maxDrop: {name} names no check. {suggest(score.metric, names)}")
-        raise InputError(f"maxDrop: the baseline has no result for any case of {name}.")
-    change.max_drop = limit
-    return change

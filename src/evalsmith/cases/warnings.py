@@ -37,14 +37,13 @@ def _lost_outputs(tally: Tally) -> int:
 
 
 def about(
-    code: str, ids: Collection[str], lack: str, *, blocking: bool = False, noun: str = "case"
+    code: str, ids: Collection[str], lack: str, *, noun: str = "case", **marks: bool
 ) -> Iterator[ResultWarning]:
-    """A warning that names `ids`, if there are any."""
+    """A warning that names `ids`, if there are any. `marks` are `blocking` and `guess`."""
     if ids:
         message = f"{count(len(ids), noun)} {'has' if len(ids) == 1 else 'have'} {lack}"
-        yield ResultWarning(
-            code=code, message=f"{message}: {sample(ids)}.", blocking=blocking or None
-        )
+        set_marks = {name: True for name, is_set in marks.items() if is_set}
+        yield ResultWarning(code=code, message=f"{message}: {sample(ids)}.", **set_marks)
 
 
 def case_warnings(
@@ -65,11 +64,13 @@ def case_warnings(
             now.unknown_ids,
             f"no case, and went unchecked{advice}",
             blocking=mostly_unknown,
+            guess=mostly_unknown,
             noun=f"{noun} id",
         ),
         *(_baseline_gaps(view, outcomes, before) if before else ()),
         *about("uneven_trials", _uneven(outcomes), f"an uneven number of {view.trial}s"),
         *_cannot_fail(view, outcomes, fail_on, has_baseline=before is not None),
+        *(_too_few_trials(view, outcomes) if before and fail_on == "conclusive" else ()),
     ]
 
 
@@ -89,26 +90,28 @@ def _baseline_gaps(
 ) -> Iterator[ResultWarning]:
     """New cases are fine. A damaged baseline is not, where some case fails that it might pass."""
     absent = [o for o in outcomes if o.baseline is None]
-    failing = [o for o in outcomes if not (o.now.passed or o.known_failure)]
+    kept = [o for o in outcomes if not o.is_new]
+    failing = [o for o in kept if not (o.now.passed or o.known_failure)]
     void = {
         o.id
-        for o in outcomes
+        for o in kept
         if not o.baseline or 2 * (o.baseline.errors + o.baseline.blanks) > o.baseline.trials
     }
     hidden = [o.id for o in failing if o.id in void and not (o.now.blanks and o.baseline)]
-    if hidden and 2 * len(void) > len(outcomes):
+    if hidden and 2 * len(void) > len(kept):
         message = (
-            f"The baseline is missing or empty for {len(void):,} of {len(outcomes):,} cases, so a "
+            f"The baseline is missing or empty for {len(void):,} of {len(kept):,} cases, so a "
             f"regression cannot be ruled out in {sample(hidden)}. Record it again."
         )
-        yield ResultWarning(code=view.missing_baseline, message=message, blocking=True)
+        yield ResultWarning(code=view.missing_baseline, message=message, blocking=True, guess=True)
         return
     unknown = {fold(name).removesuffix("0") for name in before.unknown_ids}
     respelt = [o.id for o in failing if not o.baseline and fold(o.id).removesuffix("0") in unknown]
     lack = f"no baseline {view.recorded}, and can neither regress nor improve"
     if before.unknown_ids:
         lack += f" (the baseline has ids that match no case: {sample(before.unknown_ids)})"
-    yield from about(view.missing_baseline, [o.id for o in absent], lack, blocking=bool(respelt))
+    ids, is_damaged = [o.id for o in absent], bool(respelt)
+    yield from about(view.missing_baseline, ids, lack, blocking=is_damaged, guess=is_damaged)
 
 
 def _cannot_fail(
@@ -138,6 +141,25 @@ def _cannot_fail(
     else:
         return
     yield ResultWarning(code=code, message=message, blocking=True)
+
+
+def _too_few_trials(view: type[CasesResult], outcomes: list[Outcome]) -> Iterator[ResultWarning]:
+    """Cases that pass no trial, and that only a lack of trials may keep from being broken."""
+    short = {
+        o.id: counts._replace(trials=counts.trials_before)
+        for o in outcomes
+        if not o.now.passes and o.status in ("regressed", "stopped passing")
+        if (counts := o.counts()) and o.now.trials < counts.trials_before
+    }
+    if short:
+        held = (o for o in outcomes if not (o.known_failure or o.is_unchanged))
+        level = Counter(c for o in held if (c := short.get(o.id) or o.counts()))
+        falls = stats.conclusive_falls(level)
+        ids = [
+            o.id for o in outcomes if o.id in short and (not o.now.trials or short[o.id] in falls)
+        ]
+        lack = f"no passing {view.trial}, in fewer {view.trial}s than the baseline. Record as many"
+        yield from about("too_few_trials", ids, lack, blocking=True)
 
 
 def _worst_would_fail(cases: list[stats.Counts]) -> bool:

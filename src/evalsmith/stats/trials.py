@@ -55,7 +55,7 @@ def _observed(case: Counts) -> tuple[int, list[float]]:
     return case.passes - fewest, chances
 
 
-def overall_test(cases: Cases) -> tuple[float, bool]:
+def overall_test(cases: Cases, level: float = LEVEL) -> tuple[float, bool]:
     """The two-sided p-value of the change, and whether it is a conclusive decline.
 
     With one trial a side, this is McNemar's exact test.
@@ -68,7 +68,7 @@ def overall_test(cases: Cases) -> tuple[float, bool]:
     observed = sum(at * times for at, _, times in varying)
     is_small = sum((len(chances) - 1) * times for _, chances, times in varying) <= EXACT_UP_TO
     tail = (_exact_tail if is_small else _saddlepoint_tail)([e[1:] for e in varying], observed)
-    return min(1.0, 2 * tail), fell and tail <= LEVEL
+    return min(1.0, 2 * tail), fell and tail <= level
 
 
 def _exact_tail(groups: list[tuple[list[float], int]], observed: int) -> float:
