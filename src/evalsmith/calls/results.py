@@ -23,6 +23,8 @@ FailureKind = Literal[
     "wrong_answer",
     "over_budget",
     "not_recorded",
+    "wrong_state",
+    "wrong_turns",
 ]
 
 
@@ -38,6 +40,7 @@ class Step(Result):
     displaced: bool | None = optional("Its call is right, but another fault moved it.")
     nearest_index: int | None = optional("The call that came closest, or that aligns best.")
     path: str | None = optional("Where that call's arguments first differ.")
+    turn: int | None = optional()
     wrong_args: SkipJsonSchema[list[str] | None] = hidden()
     expected_args: SkipJsonSchema[dict[str, Any] | None] = hidden()
     # Last, because it hides the function of the same name.
@@ -62,6 +65,7 @@ class Fault(Violation):
     """One thing that went wrong, counted once. `index` is the call, and `step` the expected one."""
 
     step: int | None = optional()
+    turn: int | None = optional()
 
 
 class Aligned(Result):
@@ -75,6 +79,7 @@ class Aligned(Result):
     passed: bool | None = optional("Absent if it counts neither way.")
     reasons: list[str] = Field(default_factory=list)
     wrong_args: list[str] = Field(default_factory=list)
+    turn: int | None = optional()
 
 
 _OUTCOMES = {"missing_call": "missing", "extra_call": "not expected", "forbidden_tool": "forbidden"}

@@ -127,7 +127,8 @@ def check_cases(
         by_tool[grade.tool] += times
         by_kind[grade.kind] += times
     by_kind["no_trace"] += len(tallies) - len(tried)
-    bans = any(each.rules and each.rules.forbidden_tools for each in summary.rubrics.values())
+    parts = (part for rubric in summary.rubrics.values() for part in rubric.with_turns())
+    bans = any(part.rules and part.rules.forbidden_tools for part in parts)
     own = {
         "trials": sum(tried),
         "forbidden_cases": sum(tally.forbidden for tally in tallies),

@@ -4,15 +4,15 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from evalsmith.base import Id, parse
+from evalsmith.base import ON_FIRST_USE, Id, parse
 from evalsmith.base.inputs import one_or_more
 from evalsmith.base.spelling import KeyGuard
 from evalsmith.calls.expected import ExpectedCall
-from evalsmith.cases.options import AgentRules, PassRate, TrialRules
+from evalsmith.cases.options import AgentRules, Checks, PassRate, TrialRules
 from evalsmith.errors import InputError
 from evalsmith.files.documents import Document, line_records, load
 from evalsmith.files.sources import Source
@@ -33,6 +33,47 @@ _ANSWER_GUARD = KeyGuard(
 )
 
 
+Question = Annotated[
+    Any, BeforeValidator(lambda v: v, json_schema_input_type=str | dict[str, Any] | list[Any])
+]
+
+
+class CaseTurn(TrialRules):
+    """One message of the user's, and what the reply to it is held to."""
+
+    input: Question = Field(description="What the user says.")
+
+    @model_validator(mode="after")
+    def _has_no_time_budget(self) -> Self:
+        if self.max_seconds is not None:
+            raise ValueError("logs do not time each turn. Put `maxSeconds` on the case.")
+        return self
+
+
+class AgentTurn(AgentRules, CaseTurn):
+    expected: list[ExpectedCall] | None = Field(
+        None, description="The calls to make in this turn. Without it, its calls are free."
+    )
+
+
+def _unless_metadata(*keys: str) -> BeforeValidator:
+    """Cases may have metadata called `turns` or `state`. Ours are known by the keys inside."""
+
+    def is_ours(item: object) -> bool:
+        return callable(item) or (isinstance(item, dict) and not item.keys().isdisjoint(keys))
+
+    def validate(value: Any) -> Any:
+        if isinstance(value, list):
+            return value if any(map(is_ours, value)) else None
+        # A lone check is a slip for a list of one, and is refused as that.
+        return value if is_ours(value) and (callable(value) or len(value) > 1) else None
+
+    return BeforeValidator(validate)
+
+
+_TURNS = _unless_metadata("input", "expected", "checks")
+
+
 class Case(TrialRules):
     """One task. Keys that are not ours are metadata, unless they look like a lost rule."""
 
@@ -40,9 +81,14 @@ class Case(TrialRules):
     guard: ClassVar[KeyGuard]
 
     id: Id = Field(description="Names the case. Its traces or outputs carry the same id.")
-    input: Annotated[
-        Any, BeforeValidator(lambda v: v, json_schema_input_type=str | dict[str, Any] | list[Any])
-    ] = Field(None, description="What the model or the agent is asked.")
+    input: Question = Field(None, description="What the model or the agent is asked.")
+    turns: Annotated[list[CaseTurn] | None, _TURNS, ON_FIRST_USE] = Field(
+        None, description="A conversation, in place of `input`."
+    )
+    state: Annotated[Checks | None, _unless_metadata("type")] = Field(
+        None, description="Checks on the `state` that a trial leaves behind."
+    )
+    metadata: Any = Field(None, description="Anything of your own.")
     tags: Annotated[list[Id] | None, BeforeValidator(one_or_more)] = Field(
         None, description="Groups that each get a pass rate, which a gate can name."
     )
@@ -60,6 +106,14 @@ class Case(TrialRules):
             if not data.get("checks"):
                 _ANSWER_GUARD.check(data, cls)
         return data
+
+    @model_validator(mode="after")
+    def _input_from_turns(self) -> Self:
+        if self.turns:
+            if self.input is not None:
+                raise ValueError("it has both `input` and `turns`. Make the input its first turn.")
+            self.input = [turn.input for turn in self.turns]
+        return self
 
 
 class GoldenCase(Case):
@@ -88,6 +142,9 @@ class AgentCase(AgentRules, Case):
         ),
     )
 
+    turns: Annotated[list[AgentTurn] | None, _TURNS, ON_FIRST_USE] = Field(  # type: ignore[assignment]
+        None, description="A conversation, in place of `input`."
+    )
     expected: list[ExpectedCall] | None = Field(
         None, description="The calls that the agent should make. Without it, its calls are free."
     )
@@ -102,7 +159,7 @@ class AgentCase(AgentRules, Case):
             raise ValueError(
                 "`expected` is empty. List the calls, write [] for none, or remove it."
             )
-        for key in data.keys() - {"checks", "input", "metadata"}:
+        for key in data.keys() - {"checks", "input", "metadata", "turns", "state"}:
             first = next(iter(data[key]), None) if isinstance(data[key], list) else None
             is_near = isinstance(data[key], list) and is_slip(fold(key)[:8], "expected")
             if is_near or (isinstance(first, dict) and "tool" in first):

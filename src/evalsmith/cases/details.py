@@ -1,20 +1,21 @@
 """One case in full, for `explain` and the reports. All is decided here, and they only show it."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny
 
 from evalsmith.base import Result, Score, optional
 from evalsmith.base.json_values import json_equal
 from evalsmith.calls.results import Aligned, FailureKind, Fault, Step, line_up
-from evalsmith.cases.grading import CaseSet, Rubric, Trial, check_key, grade
+from evalsmith.cases.grading import CaseSet, Trial, grade
 from evalsmith.cases.options import BUDGETS
 from evalsmith.cases.outcome import Grade, kinds_of
 from evalsmith.cases.reading import Trials
 from evalsmith.cases.results import CasesResult
+from evalsmith.cases.rubric import Rubric
 from evalsmith.checks.check import Check, locate
 from evalsmith.traces.trace import Trace, result_text
 
@@ -67,6 +68,7 @@ class GradeDetail(Result):
     score: Score | None = optional()
     reason: str | None = optional()
     expected: dict[str, Any] | None = optional("A check that failed, as it was written.")
+    turn: int | None = optional()
 
     @classmethod
     def of(cls, graded: Grade, check: Check | None) -> Self:
@@ -75,12 +77,20 @@ class GradeDetail(Result):
             passed=graded.passed,
             score=graded.score,
             reason=graded.reason,
+            turn=graded.turn,
         )
         if check and not graded.name:
             detail.check = f"should {'not ' if check.negated else ''}{check.demand()}"
         if check and not graded.passed and not check.calls_function():
             detail.expected = check.model_dump(mode="json", exclude_unset=True)
         return detail
+
+
+class Said(Result):
+    role: Literal["user", "assistant"]
+    text: str
+    turn: int
+    before_call: int = Field(description="How many calls came before it.")
 
 
 class TrialDetail(TraceDetail):
@@ -90,6 +100,9 @@ class TrialDetail(TraceDetail):
     kinds: list[FailureKind] = Field(default_factory=list, description="The gravest is first.")
     grades: list[GradeDetail] = Field(default_factory=list)
     over: list[str] = Field(default_factory=list, description="The figures whose budget fails.")
+    conversation: list[Said] | None = optional("What the user and the agent said, in order.")
+    state: Any = optional()
+    cut_off: bool | None = optional("A reply stopped at its token limit.")
 
 
 class AgentTrial(TrialDetail):
@@ -193,7 +206,7 @@ def _most_telling(now: list[Trial], before: list[Trial]) -> list[int]:
 
 def _trial_detail(trial: Trial) -> TrialDetail:
     failed = {each.check for each in trial.grades if not each.passed}
-    checks = {check_key(at): check for at, check in enumerate(trial.rubric.checks)}
+    checks = dict(trial.rubric.keyed_checks())
     marking, alignment = trial.marking, trial.alignment
     spans = locate(marking.answer, marking.checks) if failed and marking else []
     fields: dict[str, Any] = {
@@ -203,14 +216,41 @@ def _trial_detail(trial: Trial) -> TrialDetail:
         "kinds": kinds_of(trial.grades),
         "grades": [GradeDetail.of(each, checks.get(each.check)) for each in trial.grades],
         "over": [figure for figure, budget in BUDGETS.items() if budget in failed],
+        "conversation": list(_conversation(trial.trace)) or None,
+        "state": trial.trace.state,
+        "cut_off": trial.trace.cut_off or None,
     }
     if alignment is None:
         return TrialDetail.of(trial.trace, **fields)
-    steps, faults = alignment.steps(), trial.faults()
-    rows = line_up(steps, faults, range(len(trial.trace.calls)), set(alignment.unexpected()))
+    faults = trial.faults()
+    steps, rows = _lined_up(trial, faults)
     others = [fault.message for fault in faults if fault.step is None and fault.index is None]
     fields |= {"steps": steps, "faults": faults, "alignment": rows, "other_failures": others}
     return AgentTrial.of(trial.trace, **fields)
+
+
+def _lined_up(trial: Trial, faults: list[Fault]) -> tuple[list[Step], list[Aligned]]:
+    """Each turn's steps and calls, and then those of the whole run."""
+    steps, rows, shown = [], [], 0
+    for turn, part in [*enumerate(trial.turns), (None, trial)]:
+        assert part.alignment
+        own = [step.model_copy(update={"turn": turn}) for step in part.alignment.steps()]
+        its_faults = [fault for fault in faults if turn in (None, fault.turn)]
+        calls, shown = range(shown, len(part.trace.calls)), len(part.trace.calls)
+        lined = line_up(own, its_faults, calls, set(part.alignment.unexpected()))
+        steps += own
+        rows += [row.model_copy(update={"turn": turn}) for row in lined]
+    return steps, rows
+
+
+def _conversation(trace: Trace) -> Iterator[Said]:
+    calls = 0
+    for at, turn in enumerate(trace.turns):
+        if turn.input is not None:
+            yield Said(role="user", text=turn.input, turn=at, before_call=calls)
+        calls += len(turn.calls)
+        if turn.answer is not None:
+            yield Said(role="assistant", text=turn.answer, turn=at, before_call=calls)
 
 
 def _first_difference(trial: TraceDetail, other: TraceDetail) -> int | None:

@@ -1,80 +1,71 @@
 """Grade a trial: one grade for each check, expected call, rule and budget of its case."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple, Self
 
-import msgspec
+from msgspec.structs import replace
 
 from evalsmith.calls.alignment import Alignment, broken_rules
-from evalsmith.calls.expected import ExpectedCall
 from evalsmith.calls.fits import CallTrial, mark_errors, prefetch_arguments
-from evalsmith.calls.results import Fault
-from evalsmith.cases.case import AgentCase, Case, read_cases
-from evalsmith.cases.options import BUDGETS, AgentRules, CaseOptions, TrialRules, figure_text
+from evalsmith.calls.results import FailureKind, Fault
+from evalsmith.cases.case import Case, read_cases
+from evalsmith.cases.options import BUDGETS, AgentRules, CaseOptions, figure_text
 from evalsmith.cases.outcome import NO_OUTPUT, Grade
+from evalsmith.cases.rubric import Rubric, key
 from evalsmith.checks.check import Answer, Check, prefetch
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
-from evalsmith.text import clip, printable
-from evalsmith.traces.trace import Trace
+from evalsmith.text import count
+from evalsmith.traces.trace import Trace, Turn, answer_text
 
-
-class Rubric(msgspec.Struct, gc=False):
-    """All that a case's trials are held to: its own rules, over those of its set."""
-
-    case: Case
-    checks: Sequence[Check]
-    budgets: dict[str, float] | None
-    # The file of cases, to name in an error.
-    label: str
-    # These two are None for a prompt.
-    rules: AgentRules | None = None
-    expected: list[ExpectedCall] | None = None
-
-    @classmethod
-    def of(cls, case: Case, shared: TrialRules | None, label: str) -> Self:
-        rules = case if shared is None else shared.under(case)
-        rubric = cls(case, rules.checks, rules.budgets() or None, label)
-        if isinstance(case, AgentCase) and isinstance(rules, AgentRules):
-            rubric.rules = rules.with_free_calls() if case.expected is None else rules
-            rubric.expected = case.expected
-        return rubric
-
-    @property
-    def where(self) -> str:
-        return f'{self.label}: case "{printable(clip(self.case.id))}"'
+_CRASHES = ("crashed", "no_trace")
 
 
 class _Marking:
     """A text and its checks. Trials of a case that gave the same answer share one."""
 
-    __slots__ = ("answer", "checks", "grades", "prefix")
+    __slots__ = ("answer", "checks", "grades")
 
-    def __init__(self, answer: Answer, checks: Sequence[Check], prefix: str) -> None:
-        self.answer, self.checks, self.prefix = answer, checks, prefix
+    def __init__(self, trace: Trace, checks: Sequence[Check], rubric: Rubric) -> None:
+        self.answer, self.checks = Answer.of(trace, checks, rubric.where, rubric.case), checks
         self.grades: list[Grade] = []
 
-    def mark(self) -> None:
+    def mark(self, noun: str, kind: FailureKind, prefix: str) -> None:
         for at, check in enumerate(self.checks):
             passed, reason, score = check.mark(self.answer)
-            key, name = check_key(at), check.name
             if passed:
-                self.grades.append(Grade(key, True, score, name=name))
+                self.grades.append(Grade(key(noun, at), True, score, None, None, check.name))
             else:
-                reason = self.prefix + reason
-                self.grades.append(Grade(key, False, score, reason, "wrong_answer", name))
+                self.grades.append(
+                    Grade(key(noun, at), False, score, prefix + reason, kind, check.name)
+                )
 
 
 class Trial:
-    """One attempt at a case. `grade` fills in the rest."""
+    """One attempt at a case, or one turn of that. `grade` fills in the rest.
 
-    __slots__ = ("alignment", "grades", "marking", "rubric", "trace")
+    A turn's trace has the calls of earlier turns too, and its own begin at `first_call`.
+    """
 
-    def __init__(self, rubric: Rubric, trace: Trace) -> None:
-        self.rubric, self.trace = rubric, trace
+    __slots__ = (
+        "alignment",
+        "first_call",
+        "grades",
+        "marking",
+        "rubric",
+        "state",
+        "trace",
+        "turns",
+    )
+
+    def __init__(self, rubric: Rubric, trace: Trace, first_call: int = 0) -> None:
+        self.rubric, self.trace, self.first_call = rubric, trace, first_call
+        self.turns: Sequence[Trial] = list(_turns_of(rubric, trace)) if rubric.turns else ()
         self.grades: list[Grade] = []
         self.marking: _Marking | None = None
+        self.state: _Marking | None = None
         self.alignment: Alignment | None = None
 
     @property
@@ -92,10 +83,23 @@ class Trial:
 
     def faults(self) -> list[Fault]:
         return [
-            Fault(kind=g.kind, index=g.call, tool=g.tool, step=g.step, message=g.reason)
+            Fault(
+                kind=g.kind, index=g.call, tool=g.tool, step=g.step, turn=g.turn, message=g.reason
+            )
             for g in self.grades
             if g.reason and g.kind
         ]
+
+
+def _turns_of(rubric: Rubric, trace: Trace) -> Iterator[Trial]:
+    """A log without the user's messages is one turn. A crash belongs to the last."""
+    turns, end = trace.turns or [Turn(None, trace.calls, trace.answer, trace.whole)], 0
+    for own, turn in zip(rubric.turns, turns, strict=False):
+        start, end = end, end + len(turn.calls)
+        part = Trace(trace.calls[:end], turn.answer, warnings=trace.warnings, whole=turn.whole)
+        part.tokens, part.cost = turn.tokens, turn.cost
+        part.error = trace.error if turn is turns[-1] else None
+        yield Trial(own, part, start)
 
 
 MoreGrades = Callable[[Trial], Iterable[Grade]]
@@ -119,110 +123,157 @@ class CaseSet(NamedTuple):
         shared = options if has_rules else None
         rubrics = {i: Rubric.of(case, shared, self.label) for i, case in self.read().items()}
         for rubric in rubrics.values():
-            if not (rubric.checks or rubric.budgets or rubric.rules or self.more_grades):
+            if not (
+                rubric.checks or rubric.rules or rubric.checks_more_than_calls or self.more_grades
+            ):
                 raise InputError(f"{rubric.where} has no `checks`, and so cannot fail. Add one.")
         return rubrics
 
 
 def grade(trials: Sequence[Trial], more_grades: MoreGrades | None = None) -> None:
     """Trials are graded in batches, because their regexes are far quicker to run together."""
-    _align([(trial, rules) for trial in trials if (rules := trial.rubric.rules) is not None])
-    _mark(trials)
-    for trial in trials:
-        has_more = trial.alignment or trial.rubric.budgets
-        trial.grades = [
-            *(trial.marking.grades if trial.marking and not has_more else _grades(trial))
-        ]
-        if more_grades:
+    parts = [*(turn for trial in trials for turn in trial.turns), *trials]
+    _align([(part, rules) for part in parts if (rules := part.rubric.rules) is not None])
+    _mark(parts)
+    for part in parts:
+        has_more = part.alignment or part.rubric.budgets or part.rubric.state or part.turns
+        part.grades = [*(part.marking.grades if part.marking and not has_more else _grades(part))]
+    if more_grades:
+        for trial in trials:
             trial.grades += more_grades(trial)
 
 
 def _align(trials: list[tuple[Trial, AgentRules]]) -> None:
     mark_errors((t.trace, r.error_pattern, t.rubric.where) for t, r in trials if r.error_pattern)
-    ready = [CallTrial(t.trace, t.rubric.expected, rules, t.rubric.where) for t, rules in trials]
+    ready = [
+        CallTrial(t.trace, t.rubric.expected, rules, t.rubric.where, t.first_call)
+        for t, rules in trials
+    ]
     prefetch_arguments((each.fits, each.where) for each in ready if not each.is_plain)
     for (trial, _), calls in zip(trials, ready, strict=True):
         trial.alignment = Alignment(calls)
 
 
 def _mark(trials: Sequence[Trial]) -> None:
-    markings: dict[object, _Marking] = {}
+    answers: dict[object, _Marking] = {}
     for trial in trials:
         rubric, trace = trial.rubric, trial.trace
-        if not (checks := rubric.checks) or trace.answer is None or trial.has_crashed:
+        if trace.error and trial.has_crashed:
             continue
-        key: object = id(rubric), trace.answer
-        if trace.whole is not None or (key in markings and any(c.reads_trial for c in checks)):
-            key = trial
-        if key not in markings:
-            answer = Answer.of(trace, checks, rubric.where, rubric.case)
-            markings[key] = _Marking(answer, checks, "the answer: " if rubric.rules else "")
-        trial.marking = markings[key]
-    prefetch((marking.answer, marking.checks) for marking in markings.values())
-    for marking in markings.values():
-        marking.mark()
+        if rubric.state and trace.state is not None:
+            trial.state = _Marking(Trace(answer=answer_text(trace.state)), rubric.state, rubric)
+        if (checks := rubric.checks) and trace.answer is not None:
+            same: object = id(rubric), trace.answer
+            if trace.whole is not None or (same in answers and any(c.reads_trial for c in checks)):
+                same = trial
+            trial.marking = answers.get(same) or answers.setdefault(
+                same, _Marking(trace, checks, rubric)
+            )
+    states = [trial.state for trial in trials if trial.state]
+    prefetch((marking.answer, marking.checks) for marking in (*answers.values(), *states))
+    for trial in trials:
+        if trial.marking and not trial.marking.grades:
+            trial.marking.mark("check", "wrong_answer", "the answer: " if trial.alignment else "")
+    for marking in states:
+        marking.mark("state", "wrong_state", "the state: ")
 
 
-def _grades(trial: Trial) -> Iterator[Grade]:
-    """A trial that crashed fails for that, and for the rules that it broke until then."""
-    rubric, trace, alignment = trial.rubric, trial.trace, trial.alignment
-    rules = _rule_grades(alignment.trial) if alignment and alignment.rules.limits_calls else []
+def _grades(trial: Trial) -> list[Grade]:
+    """A trial that crashed fails for that, and for what it did wrong until then."""
+    rubric, alignment = trial.rubric, trial.alignment
+    grades = list(_turn_grades(trial)) if trial.turns else []
+    rules = _rule_grades(trial) if alignment and alignment.rules.limits_calls else []
     if trial.has_crashed:
-        yield _crash(trace) if alignment else NO_OUTPUT
-        yield from rules
-        yield from _unchecked(rubric.checks)
-        return
-    faults = alignment.faults() if alignment else []
-    if alignment:
-        by_step = {fault.step: fault for fault in faults}
-        for at in alignment.trial.step_indices:
-            passing = _passing_step(at)
-            yield _failed(passing.check, by_step[at]) if at in by_step else passing
-    yield from rules
+        grades += [_crash(trial) if alignment else NO_OUTPUT, *rules]
+    else:
+        faults = alignment.faults() if alignment else []
+        grades += _step_grades(alignment, faults) if alignment else ()
+        grades += rules
+        grades += _outcome_grades(trial)
+        # A forbidden call is not also an extra one.
+        banned = {each.call for each in rules if each.is_ban}
+        grades += (
+            _failed("extraCalls", f) for f in faults if f.step is None and f.index not in banned
+        )
+    if not all(each.passed for each in grades):
+        # A check that was never reached does not pass, though it has no reason of its own.
+        reached = {each.check for each in grades}
+        grades += (
+            Grade(k, False, name=c.name) for k, c in rubric.keyed_checks() if k not in reached
+        )
+    return grades
+
+
+def _turn_grades(trial: Trial) -> Iterator[Grade]:
+    wanted, had = len(trial.rubric.turns), len(trial.trace.turns) or 1
+    if had != wanted and not trial.has_crashed:
+        reason = f"the conversation has {count(had, 'turn')}, and the case has {wanted:,}"
+        yield Grade("turns", False, None, reason, "wrong_turns")
+    for at, turn in enumerate(trial.turns):
+        # The crash is the whole trial's to report.
+        for each in (g for g in turn.grades if g.kind not in _CRASHES or not trial.has_crashed):
+            yield replace(_in_turn(each, at), check=f"{key('turn', at)} {each.check}")
+
+
+def _step_grades(alignment: Alignment, faults: list[Fault]) -> list[Grade]:
+    grades = list(map(_passing_step, alignment.trial.step_indices))
+    by_step = {fault.step: fault for fault in faults}
+    return (
+        [_failed(g.check, by_step[g.step]) if g.step in by_step else g for g in grades]
+        if faults
+        else grades
+    )
+
+
+def _outcome_grades(trial: Trial) -> Iterator[Grade]:
+    """On the answer, the state and the budgets."""
+    rubric = trial.rubric
     if trial.marking:
         yield from trial.marking.grades
     elif rubric.checks:
         reason = "`checks` is set, but the trace has no final answer"
         yield Grade("answer", False, None, reason, "not_recorded")
-        yield from _unchecked(rubric.checks)
+    if trial.state:
+        yield from trial.state.grades
+    elif rubric.state:
+        reason = "the case checks `state`, but none was recorded"
+        yield Grade("state", False, None, reason, "not_recorded")
     for figure, limit in rubric.budgets.items() if rubric.budgets else ():
-        yield _budget_grade(figure, getattr(trace, figure), limit)
-    for fault in faults:
-        # A forbidden call is not also an extra one.
-        if fault.step is None and not any(g.call == fault.index and g.is_ban for g in rules):
-            yield _failed("extraCalls", fault)
-
-
-@lru_cache(maxsize=256)
-def check_key(index: int) -> str:
-    return f"check {index + 1}"
+        yield _budget_grade(figure, getattr(trial.trace, figure), limit)
 
 
 @lru_cache(maxsize=256)
 def _passing_step(index: int) -> Grade:
-    return Grade(f"step {index + 1}", True, step=index)
+    return Grade(key("step", index), True, step=index)
 
 
-def _failed(key: str, fault: Fault) -> Grade:
+def _failed(check: str, fault: Fault) -> Grade:
     place = fault.tool, fault.index, fault.step
-    return Grade(key, False, None, fault.message, fault.kind, None, *place)
+    return Grade(check, False, None, fault.message, fault.kind, None, *place)
 
 
-def _crash(trace: Trace) -> Grade:
+def _crash(trial: Trial) -> Grade:
+    trace = trial.trace
     reason = (trace.error or "").removesuffix(".")
-    return Grade("run", False, None, reason, "crashed" if trace.calls else "no_trace")
+    graded = Grade("run", False, None, reason, "crashed" if trace.calls else "no_trace")
+    return _in_turn(graded, max(len(trace.turns) - 1, 0)) if trial.turns else graded
 
 
-def _unchecked(checks: Sequence[Check]) -> Iterator[Grade]:
-    """Without an answer no check passes, though none has a reason of its own."""
-    return (Grade(check_key(at), False, name=check.name) for at, check in enumerate(checks))
-
-
-def _rule_grades(calls: CallTrial) -> list[Grade]:
+def _rule_grades(trial: Trial) -> list[Grade]:
+    assert trial.alignment
     grades = []
-    for rule, faults in broken_rules(calls):
-        grades += [_failed(rule, fault) for fault in faults] or [Grade(rule, True)]
-    return grades
+    for rule, faults in broken_rules(trial.alignment.trial):
+        own = (f for f in faults if f.index is None or f.index >= trial.first_call)
+        grades += [_failed(rule, fault) for fault in own] or [Grade(rule, True)]
+    starts = [turn.first_call for turn in trial.turns]
+    return [
+        g if g.call is None or not starts else _in_turn(g, bisect(starts, g.call) - 1)
+        for g in grades
+    ]
+
+
+def _in_turn(graded: Grade, turn: int) -> Grade:
+    return replace(graded, reason=graded.reason and f"turn {turn + 1}: {graded.reason}", turn=turn)
 
 
 def _budget_grade(figure: str, used: float | None, limit: float) -> Grade:

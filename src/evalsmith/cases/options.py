@@ -42,7 +42,7 @@ class TrialRules(Input):
         return {figure: limit for figure, limit in limits.items() if limit is not None}
 
     def under(self, case: "TrialRules") -> Self:
-        """A set's rules as they apply to `case`, whose own replace them or add to them."""
+        """These rules as they apply to a case or a turn, whose own replace them or add to them."""
         if not (names := case.model_fields_set & _rules_of(type(self), type(case))):
             return self
         return self.model_copy(update={n: self._merged(n, getattr(case, n)) for n in names})

@@ -53,6 +53,7 @@ class Grade(msgspec.Struct, frozen=True, gc=False):
     tool: str | None = None
     call: int | None = None
     step: int | None = None
+    turn: int | None = None
 
     @property
     def is_ban(self) -> bool:

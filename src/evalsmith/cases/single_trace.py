@@ -25,10 +25,11 @@ from evalsmith.calls.expected import ExpectedCall
 from evalsmith.calls.results import Aligned, Fault, Order, Step, UnexpectedCall, Violation, line_up
 from evalsmith.calls.warnings import rule_warnings, trace_warnings
 from evalsmith.cases.case import AgentCase, load_list
-from evalsmith.cases.grading import Rubric, Trial, grade
+from evalsmith.cases.grading import Trial, grade
 from evalsmith.cases.options import AgentRules
 from evalsmith.cases.outcome import Side
 from evalsmith.cases.results import Usage
+from evalsmith.cases.rubric import Rubric
 from evalsmith.files.sources import Source
 from evalsmith.text import count
 

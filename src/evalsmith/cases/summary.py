@@ -12,7 +12,7 @@ from evalsmith.base.json_values import json_equal
 from evalsmith.base.section import Coverage
 from evalsmith.base.tags import group_by_tag, tag_key
 from evalsmith.cases.change import View, compare
-from evalsmith.cases.grading import CaseSet, Rubric, Trial, grade
+from evalsmith.cases.grading import CaseSet, Trial, grade
 from evalsmith.cases.options import CaseOptions
 from evalsmith.cases.outcome import (
     URGENCY,
@@ -26,6 +26,7 @@ from evalsmith.cases.outcome import (
 )
 from evalsmith.cases.reading import Trials
 from evalsmith.cases.results import CheckRate, Usage
+from evalsmith.cases.rubric import Rubric
 from evalsmith.cases.warnings import call_warnings, case_warnings, require_trials, warning_codes
 from evalsmith.errors import InputError
 from evalsmith.traces.trace import Trace
@@ -177,7 +178,7 @@ def _outcome(
     new, old = now.tallies[case.id], before.tallies[case.id] if before else None
     new.passed = new.passes / (new.trials or 1) >= needed
     if not new.trials:
-        new.named = {c.name.lower(): NamedTally(c.name) for c in rubric.checks if c.name}
+        new.named = {c.name.lower(): NamedTally(c.name) for _, c in rubric.keyed_checks() if c.name}
     outcome = Outcome(case.id, new, old, case.tags or None, case.known_failure, needed)
     if old and edits.earlier and edits.rubrics:
         then, own = edits.rubrics.get(case.id), edits.own.tallies.get(case.id)

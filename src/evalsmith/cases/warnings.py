@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 
 from evalsmith.base import ResultWarning
 from evalsmith.calls.warnings import call_codes, rule_warnings, trace_warnings
-from evalsmith.cases.grading import Rubric, Trial
+from evalsmith.cases.grading import Trial
 from evalsmith.cases.options import FailOn
 from evalsmith.cases.outcome import NO_OUTPUT, Outcome, Side, Tally
 from evalsmith.cases.results import CasesResult
+from evalsmith.cases.rubric import Rubric
 from evalsmith.errors import InputError
 from evalsmith.stats import trials as stats
 from evalsmith.text import count, fold, quote, sample
@@ -168,21 +169,25 @@ def _worst_would_fail(cases: list[stats.Counts]) -> bool:
 
 
 def warning_codes(trial: Trial) -> list[str]:
-    checks_more = bool(trial.rubric.checks or trial.rubric.budgets)
-    return call_codes(trial.alignment.trial, checks_more=checks_more) if trial.alignment else []
+    calls = [part.alignment.trial for part in (trial, *trial.turns) if part.alignment]
+    checks_more = trial.rubric.checks_more_than_calls
+    return [code for each in calls for code in call_codes(each, checks_more=checks_more)]
 
 
 def call_warnings(rubrics: Mapping[str, Rubric], now: Side) -> list[ResultWarning]:
     """What is amiss in the rules on calls, and in the traces that they were held to."""
-    if not (checked := [(r.rules, r.expected) for r in rubrics.values() if r.rules]):
+    parts = [part for rubric in rubrics.values() if rubric.rules for part in rubric.with_turns()]
+    if not (checked := [(part.rules, part.expected) for part in parts if part.rules]):
         return []
     warnings, label = rule_warnings(checked, now.called), next(iter(rubrics.values())).label
     unchecked = now.ids_by_warning.get("nothing_checked", ())
-    for case_id in (i for i in unchecked if rubrics[i].expected is None):
+    for case_id in (
+        i for i in unchecked if all(p.expected is None for p in rubrics[i].with_turns())
+    ):
         raise InputError(
             f'{label}: case {quote(case_id)}: the key "expected" is missing. Give it, or `checks`.'
         )
-    banning = (i for i, rubric in rubrics.items() if rubric.rules and rubric.rules.forbidden_tools)
+    banning = dict.fromkeys(p.case.id for p in parts if p.rules and p.rules.forbidden_tools)
     unseen = [case_id for case_id in banning if not now.tallies[case_id].trials]
     lack = "no trace, so a call to a forbidden tool cannot be ruled out"
     return [
