@@ -5,8 +5,8 @@ python benchmarks/calibration.py [--runs N] [comparisons | cases]
 Comparisons: each query has one relevant document, whose rank depends on the query's difficulty,
 the config's strength and noise. Every run goes through compare_configs.
 
-Cases: each has its own chance of passing a trial. Runs take turns through check_agent_cases and
-detect_prompt_regression, under `failOn: conclusive`.
+Cases: each has three checks and its own chance of passing a trial, and the branch adds five cases.
+Runs take turns through check_agent_cases and detect_prompt_regression, under `failOn: conclusive`.
 """
 
 import argparse
@@ -18,6 +18,8 @@ from measure import print_row
 from evalsmith import check_agent_cases, compare_configs, detect_prompt_regression
 
 DEPTH = 10
+CHECKS = "abc"
+NEW_CASES = [0.95] * 5
 
 
 def draw_ranks(rng, queries, strengths):
@@ -104,38 +106,50 @@ SCENARIOS = [
 
 
 def answers(rng, chances, trials):
+    """An answer has the letters of the checks that it passes. A failed trial lacks one or more."""
+
+    def failed(case):
+        weakest = case % len(CHECKS)
+        return "".join(c for at, c in enumerate(CHECKS) if at != weakest and rng.random() < 0.7)
+
     return [
-        (case, "yes" if draw < chance else "no")
+        (case, CHECKS if draw < chance else failed(case))
         for case, chance in enumerate(chances)
         for draw in rng.random(trials or rng.integers(1, 9))
     ]
 
 
 def as_agent(cases, before, now):
-    listed = [{"id": case, "expected": [{"tool": "yes"}]} for case in cases]
-    old, new = ([{"id": i, "trace": [{"tool": a}]} for i, a in side] for side in (before, now))
-    return check_agent_cases(listed, new, baseline=old, fail_on="conclusive")
+    listed = [{"id": case, "expected": [{"tool": c} for c in CHECKS]} for case in cases]
+    old, new = (
+        [{"id": i, "trace": [{"tool": c} for c in f"{made}z"]} for i, made in side]
+        for side in (before, now)
+    )
+    return check_agent_cases(listed, new, baseline=old, order="lax", fail_on="conclusive")
 
 
 def as_prompts(cases, before, now):
-    golden = [{"id": case, "checks": [{"type": "exact", "value": "yes"}]} for case in cases]
-    old, new = ([{"id": i, "output": a} for i, a in side] for side in (before, now))
-    return detect_prompt_regression(golden, old, new, fail_on="conclusive")
+    golden, checks = [{"id": i} for i in cases], [{"type": "contains", "value": c} for c in CHECKS]
+    old, new = ([{"id": i, "output": f"{a}z"} for i, a in side] for side in (before, now))
+    return detect_prompt_regression(golden, old, new, checks=checks, fail_on="conclusive")
 
 
 def cases(runs):
     rng = np.random.default_rng(2027)
-    print_row("Cases", "Trials a side", "Change", "Fails", "Names that case", header=True)
+    titles = "Cases", "Trials a side", "Change", "Fails", "For getting worse", "Names that case"
+    print_row(*titles, header=True)
     for draw_chances, trials, change in SCENARIOS:
-        failed, named = [], []
+        failed, regressed, named = [], [], []
         for run in range(runs):
             chances = draw_chances(rng)
-            sides = answers(rng, chances, trials), answers(rng, CHANGES[change](chances), trials)
-            result = (as_agent, as_prompts)[run % 2](range(len(chances)), *sides)
+            branch = [*CHANGES[change](chances), *NEW_CASES]
+            sides = answers(rng, chances, trials), answers(rng, branch, trials)
+            result = (as_agent, as_prompts)[run % 2](range(len(branch)), *sides)
             failed.append(not result.passed)
+            regressed.append(result.regressed)
             named.append("0" in result.broken)
         names = share(named) if change.startswith("one") else "-"
-        print_row(len(chances), trials or "uneven", change, share(failed), names)
+        print_row(len(chances), trials or "uneven", change, share(failed), share(regressed), names)
 
 
 if __name__ == "__main__":

@@ -88,9 +88,7 @@ def test_turns_inherit_the_rules_of_the_set():
 
 
 def test_a_crash_names_its_turn_once():
-    [reason] = failures(RIGHT[:1], {"error": "down"})
-    assert reason.startswith("turn 1: ")
-    assert reason.endswith("down")
+    assert failures(RIGHT[:1], {"error": "down"}) == ['turn 1: the run failed: "down"']
 
 
 def test_details_show_the_conversation():

@@ -176,7 +176,7 @@ def test_a_drop_limit_on_a_pass_rate_leaves_new_cases_out(check):
     assert gates(**{rate: 0.19, f"{rate}[billing]": 0.4}) == [(0.2, False), (0.5, False)]
     with pytest.raises(InputError, match="unknown tag"):
         gates(**{f"{rate}[biling]": 0.1})
-    with pytest.raises(InputError, match="needs a `baseline`"):
+    with pytest.raises(InputError, match="needs a baseline"):
         check(now, max_drop={rate: 0.1})
 
 

@@ -82,7 +82,7 @@ class Case(TrialRules):
 
     id: Id = Field(description="Names the case. Its traces or outputs carry the same id.")
     input: Question = Field(None, description="What the model or the agent is asked.")
-    turns: Annotated[list[CaseTurn] | None, _TURNS, ON_FIRST_USE] = Field(
+    turns: Annotated[Annotated[list[CaseTurn], ON_FIRST_USE] | None, _TURNS] = Field(
         None, description="A conversation, in place of `input`."
     )
     state: Annotated[Checks | None, _unless_metadata("type")] = Field(
@@ -142,7 +142,7 @@ class AgentCase(AgentRules, Case):
         ),
     )
 
-    turns: Annotated[list[AgentTurn] | None, _TURNS, ON_FIRST_USE] = Field(  # type: ignore[assignment]
+    turns: Annotated[Annotated[list[AgentTurn], ON_FIRST_USE] | None, _TURNS] = Field(  # type: ignore[assignment]
         None, description="A conversation, in place of `input`."
     )
     expected: list[ExpectedCall] | None = Field(
