@@ -290,9 +290,9 @@ def broken_rules(trial: CallTrial) -> Iterator[tuple[str, list[Fault]]]:
         found = [(at, call.tool) for at, call in enumerate(calls) if is_call_to(call, banned)]
         yield "forbiddenTools", [_forbidden(*call) for call in found]
     if (most := rules.max_calls) is not None:
-        message = f"{count(len(calls), 'call')} made, and maxCalls is {most:,}"
-        is_over = len(calls) > most
-        yield "maxCalls", [Fault(kind="too_many_calls", message=message)] if is_over else []
+        made = len(calls) - trial.first
+        message = f"{count(made, 'call')} made, and maxCalls is {most:,}"
+        yield "maxCalls", [Fault(kind="too_many_calls", message=message)] if made > most else []
     for chain in rules.before or ():
         for first, then in pairwise(chain):
             name = f"{' or '.join(first)} before {' or '.join(then)}"

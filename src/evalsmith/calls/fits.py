@@ -278,22 +278,28 @@ def prefetch_arguments(batch: Iterable[tuple[Fits, str]]) -> None:
 class CallTrial:
     """`steps` and `calls` are those that the rules keep; the indices are their places before that.
 
-    Without `expected`, the calls are free. `where` names the trial in an error.
+    Without `expected`, the calls are free. `where` names the trial in an error. The calls before
+    `first` are those of earlier turns.
     """
 
     def __init__(
-        self, trace: Trace, expected: list[ExpectedCall] | None, rules: Rules, where: str
+        self,
+        trace: Trace,
+        expected: list[ExpectedCall] | None,
+        rules: Rules,
+        where: str,
+        first: int = 0,
     ) -> None:
         self.trace, self.expected, self.rules, self.where = trace, expected, rules, where
-        calls, steps = trace.calls, expected or []
-        self.indices: list[int] | range = range(len(calls))
+        self.first, calls, steps = first, trace.calls[first:], expected or []
+        self.indices: list[int] | range = range(first, len(trace.calls))
         self.step_indices: list[int] | range = range(len(steps))
         if rules.only_tools or rules.ignore_tools or rules.failed_calls == "ignore":
             self.step_indices = [at for at, s in enumerate(steps) if any(map(rules.keeps, s.tools))]
-            self.indices = [at for at, call in enumerate(calls) if rules.keeps_call(call)]
+            self.indices = [at for at, call in enumerate(calls, first) if rules.keeps_call(call)]
             steps, calls = (
                 [steps[at] for at in self.step_indices],
-                [calls[at] for at in self.indices],
+                [trace.calls[at] for at in self.indices],
             )
         if len(steps) * len(calls) > limits.CALL_PAIRS:
             raise InputError(

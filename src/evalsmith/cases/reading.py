@@ -1,10 +1,11 @@
 """Read the trials of a set of cases: agents' traces, or a model's outputs."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from evalsmith import progress
 from evalsmith.base import KeyPath
@@ -37,20 +38,27 @@ TrialRows = Iterator[tuple[str, Trace | None]]
 _Output = tuple[list[Trace], bool]
 
 
-class Trials(Protocol):
-    """One side's trials, wherever they are kept."""
-
-    label: str
-
-    def read(self, ids: Collection[str]) -> Iterable[tuple[str, Trace | None]]:
-        """Each trial's case id and trace. An id that is not in `ids` has None."""
-
-
-class TraceFile:
-    """JSON Lines or a list of `{id, trace}`, or a folder. It is read a trial at a time."""
+class Trials(ABC):
+    """One side's trials."""
 
     def __init__(self, source: Source) -> None:
         self.source, self.label = source, source.label
+
+    @abstractmethod
+    def read(self, ids: Collection[str]) -> TrialRows:
+        """Each trial's case id and trace. An id that is not in `ids` has None."""
+
+    def is_whole(self) -> bool:
+        """Whether checksums show that no row was lost."""
+        return False
+
+    def sample_ids(self) -> dict[str, str]:
+        """By case. Two sides have the same one only if their trials are the very same samples."""
+        return {}
+
+
+class TraceFile(Trials):
+    """JSON Lines or a list of `{id, trace}`, or a folder. It is read a trial at a time."""
 
     def read(self, ids: Collection[str]) -> TrialRows:
         # The readers of every provider's logs are slow to load, and plain outputs need none.
@@ -59,11 +67,11 @@ class TraceFile:
         return read_trials(self.source, ids)
 
 
-class OutputFile:
+class OutputFile(Trials):
     """Outputs by case id, rows of `{id, output}` or a batch's results. It is read whole."""
 
     def __init__(self, source: Source) -> None:
-        self.source, self.label = source, source.label
+        super().__init__(source)
         # The ids whose output is a list of samples, and the first error of each id.
         self.listed: set[str] = set()
         self.errors: dict[str, str] = {}

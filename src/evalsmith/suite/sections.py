@@ -1,13 +1,25 @@
 """The sections of a suite. Each loads its scoring only when it runs."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from evalsmith.base.section import Section
-from evalsmith.cases.options import AgentOptions, PromptOptions, is_agent_rate, is_check_rate
+from evalsmith.base.tags import split_tag
+from evalsmith.cases.case import AgentCase, Case, GoldenCase
+from evalsmith.cases.grading import CaseSet
+from evalsmith.cases.options import (
+    AgentOptions,
+    AgentRules,
+    CaseOptions,
+    PromptOptions,
+    is_agent_rate,
+    is_check_rate,
+)
+from evalsmith.errors import InputError
 from evalsmith.files.sources import DataFile, FileReference
 from evalsmith.retrieval import options as retrieval
 from evalsmith.retrieval.metric_names import parse_metric
@@ -21,7 +33,7 @@ from evalsmith.suite.protocol import (
     Scores,
     check_record,
 )
-from evalsmith.suite.recordings import Recording
+from evalsmith.suite.recordings import Project, Recording
 
 if TYPE_CHECKING:
     from evalsmith.suite.file import Suite
@@ -111,13 +123,50 @@ class CompareSection(retrieval.CompareSection, QuerySection):
         return {"comparison": compare(loader, self.qrels, self.configs, self.queries, self)}
 
 
-class AgentSection(RecordedSection, AgentOptions):
+class CaseSection(RecordedSection, CaseOptions):
+    """A section whose one file of labels holds cases of some `shape`."""
+
+    shape: ClassVar[type[Case]]
+
+    def case_set(self, project: Project) -> CaseSet:
+        return CaseSet.from_file(project.folder.file(self.label_files()[0]), self.shape, self)
+
+    def mains_cases(self, main: Main | None) -> CaseSet | None:
+        """None unless they, or the rules of their set, may differ from today's."""
+        rules = [*AgentRules.model_fields, "min_pass_rate"]
+        if main is None or (
+            main.same_labels
+            and all(getattr(main.section, r, None) == getattr(self, r, None) for r in rules)
+        ):
+            return None
+        with suppress(InputError):
+            cases: CaseSet = main.section.case_set(main.project)
+            return cases
+        return None
+
+    def with_limits(self, run: Run) -> Self:
+        """The run's limit on a named check is left to another section, if only that one has it."""
+        drops = dict(run.drops)
+        if named := [name for name in drops if is_check_rate(name)]:
+            sections = (each for _, each in run.project.suite if isinstance(each, CaseSection))
+            anywhere = {rate for each in sections for rate in each.check_rates(run.project)}
+            elsewhere = anywhere - self.check_rates(run.project)
+            for name in (name for name in named if split_tag(name).metric in elsewhere):
+                del drops[name]
+        return run._replace(drops=drops).with_limits(self)
+
+    def check_rates(self, project: Project) -> set[str]:
+        rubrics = self.case_set(project).rubrics().values() if self.label_files() else ()
+        return {f"check.{c.name.lower()}" for r in rubrics for _, c in r.keyed_checks() if c.name}
+
+
+class AgentSection(CaseSection, AgentOptions):
     scores = (
         Scores("toolCalls", "tool_calls".__eq__, "`agent.trace` and `agent.expected`"),
         Scores("agentCases", is_agent_rate, "`agent.cases`, with that many trials of every case"),
         Scores("agentCases", is_check_rate, _NAMED_CHECK),
     )
-    kind, output_key = "agent", "traces"
+    kind, output_key, shape = "agent", "traces", AgentCase
 
     trace: FileReference | None = Field(None, description="One recorded run of the agent.")
     expected: FileReference | None = Field(None, description="The calls that run should make.")
@@ -152,16 +201,17 @@ class AgentSection(RecordedSection, AgentOptions):
 
             cases, traces = folder.file(self.cases), folder.file(self.traces)
             baseline = folder.optional(run.baseline, "baseline")
-            results["agentCases"] = check_cases(cases, traces, baseline, run.with_limits(self))
+            options, earlier = self.with_limits(run), self.mains_cases(run.main)
+            results["agentCases"] = check_cases(cases, traces, baseline, options, earlier)
         return results
 
 
-class PromptsSection(RecordedSection, PromptOptions):
+class PromptsSection(CaseSection, PromptOptions):
     scores = (
         Scores("regression", "prompt_pass_rate".__eq__, "a `prompts` section"),
         Scores("regression", is_check_rate, _NAMED_CHECK),
     )
-    kind, output_key = "prompts", "candidate"
+    kind, output_key, shape = "prompts", "candidate", GoldenCase
 
     golden: FileReference = Field(description="The cases and their checks.")
     baseline: FileReference | None = Field(None, description="Outputs before the change.")
@@ -173,8 +223,9 @@ class PromptsSection(RecordedSection, PromptOptions):
     def evaluate(self, run: Run) -> dict[str, Section]:
         from evalsmith.cases.prompts import check_outputs
 
-        folder, options = run.project.folder, run.with_limits(self)
+        folder, options = run.project.folder, self.with_limits(run)
         golden, candidate = folder.file(self.golden), folder.file(self.candidate)
         baseline = folder.optional(run.baseline, "baseline")
-        result = check_outputs(golden, baseline, candidate, options, run.judge_settings)
+        earlier = self.mains_cases(run.main)
+        result = check_outputs(golden, baseline, candidate, options, run.judge_settings, earlier)
         return {"regression": result}
