@@ -56,7 +56,7 @@ def test_calls_groups_results_and_failures(name, tmp_path):
         assert [(call.tool, call.args) for call in found] == [c[1:] for c in (A, B, C)]
         assert found[0].group == found[1].group != found[2].group
         assert [result_text(call.result) for call in found] == list(RESULTS.values())
-        assert [call.failed for call in found] == [False, name in FLAGGED, False]
+        assert [call.flagged for call in found] == [False, name in FLAGGED, False]
     expected = [{"tool": "weather", "args": A[2]}, {"tool": "pack"}]
     result = evalsmith.check_tool_calls(
         trace, expected, failed_calls="ignore", error_pattern="^Error"
@@ -245,7 +245,7 @@ def test_the_calls_command_writes_an_expected_file_that_the_trace_passes(tmp_pat
     assert not evalsmith.check_tool_calls(other, expected).passed
     listed = command("calls", write(trace, CHAT), "--format", "json").stdout
     assert json.loads(listed) == [
-        {"tool": name, "args": args, "group": int(i == "c"), "failed": False}
+        {"tool": name, "args": args, "group": int(i == "c"), "failed": i == "b"}
         for i, name, args in (A, B, C)
     ]
 

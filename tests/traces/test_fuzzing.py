@@ -66,6 +66,9 @@ def test_a_damaged_trace_gives_a_result_or_our_own_error(name, data):
         result = evalsmith.check_tool_calls(
             Inline(log, "trace"), as_expected([Trace(trace.calls)], "")
         )
+        assert [
+            call for turn in trace.turns for call in turn.calls
+        ] == trace.calls or not trace.turns
         assert result.passed == (not trace.error and not trace.warnings)
         evalsmith.check_tool_calls(
             Inline(log, "trace"), [], failed_calls="ignore", error_pattern="^Error"

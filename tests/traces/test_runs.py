@@ -20,7 +20,7 @@ from traces.trace_samples import (
 
 import evalsmith
 from evalsmith.files.sources import Folder, Inline
-from evalsmith.traces.trace import Trace
+from evalsmith.traces.trace import Trace, Turn
 from evalsmith.traces.trials import read_trials
 
 DONE = {"role": "assistant", "content": "Done."}
@@ -407,6 +407,9 @@ METERED = completion(DONE, usage=USAGE | {"cost": 1})
 ANSWER_ONLY = {"calls_not_recorded"}
 
 
+BARE_HI = Trace(answer="Hi", warnings=ANSWER_ONLY, lost_calls="it is only an answer")
+
+
 @pytest.mark.parametrize(
     ("row", "trace"),
     [
@@ -420,10 +423,13 @@ ANSWER_ONLY = {"calls_not_recorded"}
             Trace([], '{"a":[1]}', 4, 1),
         ),
         ({"trace": METERED, "tokens": "many", "cost": -1}, Trace([], "Done.")),
-        ({"trace": [USER], "answer": "Hi"}, Trace([], "Hi")),
+        (
+            {"trace": [USER], "answer": "Hi"},
+            Trace([], "Hi", turns=[Turn(USER["content"], [], "Hi")]),
+        ),
         ({"trace": {"trace": [], "tokens": 3}, "seconds": 2}, Trace(tokens=3, seconds=2)),
-        ({"trace": "Hi"}, Trace(answer="Hi", warnings=ANSWER_ONLY)),
-        ({"output": "Hi"}, Trace(answer="Hi", warnings=ANSWER_ONLY)),
+        ({"trace": "Hi"}, BARE_HI),
+        ({"output": "Hi"}, BARE_HI),
         ({"trace": '[{"role": "assistant", "content": "Hi"}]'}, Trace(answer="Hi")),
         ({"error": "Timeout"}, Trace(error='the run failed: "Timeout".')),
         ({"trace": {"half": 1}, "error": "Timeout"}, Trace(error='the run failed: "Timeout".')),

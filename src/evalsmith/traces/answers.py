@@ -6,13 +6,14 @@ from evalsmith.traces.builder import NO_REPLY, TraceBuilder
 from evalsmith.traces.conversations import read_item
 from evalsmith.traces.formats import ANY, gemini, is_log, is_whole
 from evalsmith.traces.reading import read_trace
+from evalsmith.traces.returned import find_answer
 from evalsmith.traces.rows import batch_reply
 from evalsmith.traces.shapes import ShapeError, as_object
 from evalsmith.traces.trace import Trace
 
 
 def read_answers(value: object) -> list[Trace] | None:
-    """A trace for each choice or sample, or None if `value` is not a log but itself an answer.
+    """A trace for each choice or sample, or None if `value` is itself the answer.
 
     A log that cannot be read gives a trace whose `error` says why.
     """
@@ -22,7 +23,8 @@ def read_answers(value: object) -> list[Trace] | None:
         has_ended = (t.answer is not None or t.error not in (None, NO_REPLY) for t in samples)
         if isinstance(value[0], list) or all(has_ended):
             return samples
-    return list(map(_read, _choices(value))) if is_log(value) else None
+    is_read = is_log(value) or (isinstance(value, dict) and find_answer(value))
+    return list(map(_read, _choices(value))) if is_read else None
 
 
 def batch_answers(row: dict[str, Any]) -> list[Trace] | None:

@@ -9,6 +9,7 @@ from msgspec import field
 from evalsmith.text import canonical, quote, well_formed
 from evalsmith.traces.shapes import LogFormat, ShapeError, as_object, decoded, first
 from evalsmith.traces.trace import NOT_RECORDED, RESULTS_WITHOUT_CALLS, Call, Trace, answer_text
+from evalsmith.traces.turns import UserMessage, split_turns
 from evalsmith.traces.usage import Meter
 
 NO_REPLY = "the conversation has no reply from the model."
@@ -33,6 +34,10 @@ class TraceBuilder(msgspec.Struct, eq=False):
     # Whether a message was sent to the model, and how many it sent back.
     prompted: bool = False
     replies: int = 0
+    results: int = 0
+    user_messages: list[UserMessage] = field(default_factory=list)
+    cut_off: bool = False
+    lost_calls: str | None = None
     meter: Meter = field(default_factory=Meter)
     # Figures that the log gives for the whole run.
     tokens: int | None = None
@@ -46,9 +51,22 @@ class TraceBuilder(msgspec.Struct, eq=False):
     _labelled: dict[str, int] = field(default_factory=dict)
     _by_id: dict[str, list[Call]] = field(default_factory=dict)
 
+    def begin_turn(self, text: object) -> None:
+        """The user speaks, so what the model last said is no longer the answer."""
+        said = well_formed(text) if isinstance(text, str) else None
+        answer = None if self.reply_error or self.answer is None else well_formed(self.answer)
+        self.user_messages.append(
+            UserMessage(said, len(self.calls), self.replies, answer, self.meter.copy())
+        )
+        self.answer = None
+
+    def lose_calls(self, why: str) -> None:
+        self.lost_calls = self.lost_calls or why
+
     def begin_reply(self) -> None:
         """A new message of the model's starts."""
         self.group = self.answer = self.preamble = self.reply_error = None
+        self.cut_off = False
         self.replies += 1
         self.meter.replies += 1
 
@@ -94,6 +112,7 @@ class TraceBuilder(msgspec.Struct, eq=False):
     ) -> Call | None:
         """Tie a result to its call, and return that call."""
         self.group = None
+        self.results += 1
         key = call_id if type(call_id) is str else "" if call_id is None else str(call_id)
         same_id = self._by_id.get(key)
         is_plain = key and same_id and len(same_id) == 1 and not same_id[0].answered
@@ -101,7 +120,7 @@ class TraceBuilder(msgspec.Struct, eq=False):
         if call is None:
             self.warnings.add(RESULTS_WITHOUT_CALLS)
         else:
-            call.result, call.failed, call.answered = value, bool(failed), True
+            call.result, call.flagged, call.answered = value, bool(failed), True
         return call
 
     def _answered_by(self, key: str, tool: object) -> Call | None:
@@ -145,26 +164,34 @@ class TraceBuilder(msgspec.Struct, eq=False):
     def take_ending(self, other: "TraceBuilder") -> None:
         """End as another builder's messages did."""
         self.answer, self.preamble = other.answer, other.preamble
-        self.reply_error = other.reply_error
+        self.reply_error, self.cut_off = other.reply_error, other.cut_off
+        self.lost_calls = self.lost_calls or other.lost_calls
         self.answer_tools |= other.answer_tools
         self.warnings |= other.warnings
 
     def finish(self) -> Trace:
-        calls, error = self.calls, self.error or self.reply_error
-        if self.answer_tools:
-            calls = [call for call in calls if call.tool not in self.answer_tools]
-        if self.prompted and not (error or self.replies or calls):
+        error = self.error or self.reply_error
+        if self.prompted and not (error or self.replies or self.calls):
             error = NO_REPLY
         cost = self.meter.total_cost if self.cost is None else self.cost
-        return Trace(
-            calls,
+        trace = Trace(
+            self.calls,
             None if error or self.answer is None else well_formed(self.answer),
             self.meter.total_tokens if self.tokens is None else self.tokens,
             None if cost is None else round(cost, 12),
             None if self.seconds is None else round(self.seconds, 6),
             error,
             self.warnings,
+            cut_off=self.cut_off,
         )
+        if self.user_messages:
+            trace.turns = split_turns(self.user_messages, self.calls, trace.answer, self.meter)
+        if self.answer_tools:
+            for calls in (trace.calls, *(turn.calls for turn in trace.turns)):
+                calls[:] = [call for call in calls if call.tool not in self.answer_tools]
+        if self.lost_calls:
+            trace.lose_calls(self.lost_calls)
+        return trace
 
 
 def failure(what: str, cause: object) -> str:

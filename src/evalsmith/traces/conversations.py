@@ -1,7 +1,6 @@
 """Lists of messages and items, request and response bodies, and logs of those."""
 
 from contextlib import suppress
-from copy import copy
 from typing import Any
 
 from evalsmith.base.json_values import json_equal
@@ -10,6 +9,7 @@ from evalsmith.traces.builder import TraceBuilder, failure
 from evalsmith.traces.messages import (
     ARGUMENT_KEYS,
     USAGE_KEYS,
+    read_grounding,
     read_message,
     read_part,
     read_stop,
@@ -156,6 +156,8 @@ def read_body(body: Item, builder: TraceBuilder) -> None:
     history, replies = _history_key(body), _reply_keys(body)
     if history:
         _read_history(body, history, builder)
+    elif _is_bare_prompt(body):
+        builder.begin_turn(first(body, "input", "contents"))
     before = len(builder.calls)
     if replies:
         _read_replies(body, replies, builder)
@@ -176,7 +178,7 @@ def read_body(body: Item, builder: TraceBuilder) -> None:
 
 
 def _read_replies(body: Item, keys: list[str], builder: TraceBuilder) -> None:
-    before, spent = len(builder.calls), copy(builder.meter)
+    before, spent = len(builder.calls), builder.meter.copy()
     for key in keys:
         builder.group = None
         if key in ("choices", "candidates"):
@@ -185,7 +187,7 @@ def _read_replies(body: Item, keys: list[str], builder: TraceBuilder) -> None:
             read_under(body, key, _read_nested, builder)
     builder.group = None
     incomplete = as_object(body.get("incomplete_details")).get("reason")
-    read_stop(stop_reason(body) or incomplete, builder, before)
+    read_stop(stop_reason(body) or incomplete or body.get("done_reason"), builder, before)
     if usage := first(body, *USAGE_KEYS):
         builder.meter.add(usage, since=spent)
     # One request's latency is the run's duration only if there was no other.
@@ -199,6 +201,9 @@ def _read_history(body: Item, key: str, builder: TraceBuilder) -> None:
         read_under(body, key, read_items, replay)
         _continue_with(replay, builder)
     else:
+        if body[key] and not (builder.calls or builder.replies):
+            # A request that got no reply is repeated by the next one.
+            builder.user_messages.clear()
         read_under(body, key, read_items, builder)
 
 
@@ -210,7 +215,7 @@ def _continue_with(replay: TraceBuilder, builder: TraceBuilder) -> None:
         if again and _is_repeat(known, again):
             repeated += 1
             if again.answered and not known.answered:
-                known.settle(again.result, again.failed)
+                known.settle(again.result, again.flagged)
         elif not known.hosted:
             raise ShapeError(
                 f"this request does not repeat the earlier call to {quote(known.tool)}, so the "
@@ -218,6 +223,10 @@ def _continue_with(replay: TraceBuilder, builder: TraceBuilder) -> None:
                 "conversation, or only the responses."
             )
     added = replay.calls[repeated:]
+    for message in replay.user_messages[len(builder.user_messages) :]:
+        message.calls = max(0, message.calls - repeated + len(builder.calls))
+        message.spent = builder.meter.copy()
+        builder.user_messages.append(message)
     builder.adopt(added)
     builder.take_ending(replay)
     if (replay.meter.total_tokens or 0) >= max(1, builder.meter.tokens):
@@ -292,6 +301,7 @@ def read_choice(choice: Item, builder: TraceBuilder) -> None:
         return
     else:
         message = member(choice, key)
+    read_grounding(choice, builder)
     before = len(builder.calls)
     read_message(message | {"role": "assistant"}, builder)
     read_stop(reason, builder, before)

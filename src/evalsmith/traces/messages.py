@@ -56,6 +56,10 @@ _STOPPED_BY_FAULT = re.compile(
     r"|unexpected_tool_call|too_many_tool_calls|missing_thought_signature|pup_limited_disabled"
     r"|pause_turn|server_timeout|schema_enforcement_failed|limit_.*"
 )
+_GROUNDING = {
+    "google_search": ("webSearchQueries", "web_search_queries"),
+    "retrieval": ("retrievalQueries", "retrieval_queries"),
+}
 _STOPPED_AT_LENGTH = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 
 
@@ -112,6 +116,19 @@ def _read_reply_details(message: Item, builder: TraceBuilder, before: int) -> No
     read_stop(stop_reason(message) or stop_reason(metadata), builder, before)
 
 
+def read_grounding(reply: Item, builder: TraceBuilder) -> None:
+    """Gemini reports the searches that it ran itself here, unless they are parts of its message."""
+    grounding = as_object(first(reply, "groundingMetadata", "grounding_metadata"))
+    parts = objects_in(as_object(reply.get("content")).get("parts")) if grounding else []
+    if not grounding or any(first(part, "toolCall", "tool_call") for part in parts):
+        return
+    for tool, keys in _GROUNDING.items():
+        if queries := first(grounding, *keys):
+            call = builder.call(tool, {"queries": queries})
+            call.hosted, builder.group = True, None
+            call.settle(None)
+
+
 def stop_reason(reply: Item) -> object:
     return first(reply, *_STOP_KEYS)
 
@@ -124,24 +141,33 @@ def read_stop(reason: object, builder: TraceBuilder, calls_before: int) -> None:
     gave_nothing = not (made_calls or builder.answer)
     if _STOPPED_BY_FAULT.fullmatch(word) or (gave_nothing and word in _STOPPED_AT_LENGTH):
         builder.reply_error = f"the model stopped with {quote(reason)}."
+    elif word in _STOPPED_AT_LENGTH:
+        builder.cut_off = True
     elif not made_calls and STOPPED_TO_CALL.match(word):
         raise ShapeError("the model stopped to call a tool, but the call is not in the log.")
 
 
 def _read_prompt(message: Item, builder: TraceBuilder, usual: bool) -> None:
-    """A message to the model, which may hold results."""
-    answer, before = builder.answer, len(builder.calls)
+    """A message to the model. A user's begins a turn, unless it only carries tools' results."""
+    answer, before, results = builder.answer, len(builder.calls), builder.results
     builder.group = builder.answer = None
     builder.prompted = True
     answer_tools = builder.answer_tools
     read_content(message, builder, usual)
+    text, made_calls = builder.answer, len(builder.calls) > before
     if message["role"] in USER_ROLES:
         # A simulated user has tools of its own. Its calls still take their results.
         del builder.calls[before:]
-        if builder.answer is not None and not SIGN_OFF.search(builder.answer):
-            answer = None
-    if builder.answer_tools is answer_tools:
-        builder.answer = answer
+    if builder.answer_tools is not answer_tools:
+        return
+    builder.answer = answer
+    if message["role"] not in USER_ROLES or (text and SIGN_OFF.search(text)):
+        return
+    is_picture = text is None and (answer is not None or not builder.replies)
+    if builder.results == results and not made_calls and (text is not None or is_picture):
+        builder.begin_turn(text)
+    elif text is not None:
+        builder.answer = None
 
 
 def _is_one_result(message: Item) -> bool:

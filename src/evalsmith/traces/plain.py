@@ -198,9 +198,12 @@ def _text_of(data: bytes) -> str:
 
 
 def _crash(error: BaseException) -> dict[str, Any]:
-    """The OpenAI Agents SDK keeps the run so far on its exceptions."""
-    run = getattr(error, "run_data", None)
-    row = _plain(run, False) if dataclasses.is_dataclass(run) else {"trace": None}
+    """The OpenAI Agents SDK and pydantic-ai keep the run so far on their exceptions."""
+    row: dict[str, Any] = {"trace": None}
+    if dataclasses.is_dataclass(run := getattr(error, "run_data", None)):
+        row = _plain(run, False)
+    elif dataclasses.is_dataclass(conversation := getattr(error, "conversation", None)):
+        row["trace"] = _plain(getattr(conversation, "messages", None), False)
     return {**row, "error": f"{type(error).__name__}: {error}"}
 
 
@@ -216,6 +219,7 @@ def _pydantic_ai_run(result: Any) -> dict[str, Any]:
         "new_message_index": len(messages) - len(result.new_messages()),
         "output": getattr(result, "output", None),
         "usage": _called(result.usage),
+        "run_steps": getattr(getattr(result, "_state", None), "run_step", None),
     }
 
 
@@ -225,12 +229,15 @@ def _agents_sdk_run(result: Any) -> dict[str, Any]:
         if isinstance(result.input, str)
         else result.input
     )
-    items = [item for item in result.new_items if item.type != "tool_approval_item"]
+    items = _agents_sdk_items(result, _plain(given, False))
     row = {"trace": [*given, *items], "answer": getattr(result, "final_output", None)}
-    # The usage takes in agents that were used as tools, but not the replies of earlier runs.
-    has_history = any(item.get("role") in (None, "assistant") for item in _plain(given, False))
-    if not has_history and all(reply.usage.total_tokens for reply in result.raw_responses):
-        row["tokens"] = result.context_wrapper.usage.total_tokens or None
+    if all(reply.usage.total_tokens for reply in result.raw_responses):
+        # The usage takes in agents that were used as tools, but not the replies of earlier runs.
+        tokens = result.context_wrapper.usage.total_tokens or None
+        if any(item.get("role") in (None, "assistant") for item in _plain(given, False)):
+            row["trace"] = [*given, {"output": items, "usage": {"total_tokens": tokens}}]
+        else:
+            row["tokens"] = tokens
     if not getattr(result, "is_complete", True):
         row["error"] = "the stream was not read to its end"
     elif error := getattr(result, "_stored_exception", None):
@@ -238,9 +245,42 @@ def _agents_sdk_run(result: Any) -> dict[str, Any]:
     return row
 
 
+def _agents_sdk_items(result: Any, given: list[Any]) -> list[Any]:
+    """A hand-off's input filter takes calls out of `new_items`, but not out of the responses."""
+    items = [_plain(item, False) for item in result.new_items if item.type != "tool_approval_item"]
+    replies = [_plain(reply.output, False) for reply in result.raw_responses]
+
+    def call_ids(listed: list[Any]) -> set[str]:
+        calls = (item for item in listed if str(item.get("type")).endswith("_call"))
+        return {call.get("call_id") or call.get("id") for call in calls}
+
+    kept = call_ids([*given, *items])
+    if all(call_ids(reply) <= kept for reply in replies):
+        return items
+    results = [item for item in items if str(item.get("type")).endswith("_output")]
+    rebuilt = []
+    for reply in replies:
+        own_results = [item for item in results if item.get("call_id") in call_ids(reply)]
+        rebuilt += [{"output": reply}, *own_results]
+    return rebuilt
+
+
+def _strands_invocation(result: Any) -> tuple[list[Any], Any]:
+    """The cycles and usage of the result's own run. An agent's results share all its metrics."""
+    remaining = iter(result.metrics.traces)
+    runs = [
+        (list(itertools.islice(remaining, len(invocation.cycles))), invocation.usage)
+        for invocation in result.metrics.agent_invocations
+    ]
+    for cycles, usage in runs:
+        if any(step.message is result.message for cycle in cycles for step in cycle.children):
+            return cycles, usage
+    return runs[-1] if runs else ([], None)
+
+
 def _strands_run(result: Any) -> Any:
     """The result has only the last message, but its metrics keep those of every cycle."""
-    cycles = result.metrics.traces
+    cycles, usage = _strands_invocation(result)
     if not cycles:
         return {
             "type": "agent_result",
@@ -248,10 +288,9 @@ def _strands_run(result: Any) -> Any:
             "stop_reason": result.stop_reason,
         }
     messages = [step.message for cycle in cycles for step in cycle.children if step.message]
-    usage, durations = result.metrics.accumulated_usage, result.metrics.cycle_durations
     row = {"trace": messages, "answer": getattr(result, "structured_output", None), "usage": usage}
-    if len(durations) == len(cycles):
-        row["seconds"] = sum(durations)
+    if all(cycle.end_time for cycle in cycles):
+        row["seconds"] = max(cycle.end_time for cycle in cycles) - cycles[0].start_time
     if result.stop_reason.startswith(("limit_", "cancelled", "content_filtered", "refusal")):
         row["error"] = f"the agent stopped with {result.stop_reason}"
     return row
@@ -287,6 +326,7 @@ _RESULTS: dict[tuple[str, str], Callable[[Any], Any]] = {
     ("agents", "RunResultBase"): _agents_sdk_run,
     ("agents", "RunErrorDetails"): _agents_sdk_run,
     ("agents", "RunItemBase"): lambda item: item.to_input_item(),
+    ("agents", "RunState"): lambda _: {"$schemaVersion": None},
     ("agents", "Agent"): lambda agent: agent.name,
     ("langgraph", "StateSnapshot"): lambda snapshot: snapshot.values,
     ("langgraph", "GraphOutput"): lambda output: output.value,

@@ -15,12 +15,33 @@ from evalsmith.traces.builder import NO_REPLY, TraceBuilder
 from evalsmith.traces.conversations import read_items
 from evalsmith.traces.formats import ANY, FORMATS, is_log
 from evalsmith.traces.plain import to_plain
-from evalsmith.traces.rows import ROW_FIELDS, batch_reply, row_error, with_row_fields
-from evalsmith.traces.shapes import Item, ShapeError, decoded, first, objects_in, reader_for
-from evalsmith.traces.trace import CALLS_NOT_RECORDED, Trace, answer_text
+from evalsmith.traces.returned import find_answer, passages_in, state_in
+from evalsmith.traces.rows import (
+    ROW_FIELDS,
+    batch_reply,
+    from_row,
+    is_plain_row,
+    row_error,
+    with_row_fields,
+)
+from evalsmith.traces.shapes import (
+    Item,
+    ShapeError,
+    as_object,
+    decoded,
+    first,
+    objects_in,
+    reader_for,
+    refusal,
+)
+from evalsmith.traces.trace import Trace, answer_text
 
 # A step or a body may have a row's keys too: a Bedrock response has a `trace` of its own.
 _STEP_OR_BODY = ("role", "tool", "messages", "contents", "choices", "candidates", "stopReason")
+_ONLY_AN_ANSWER = "it is only an answer"
+_refuse_run_state = refusal(
+    "the OpenAI Agents SDK's RunState", "Give the run's result, or save result.to_input_list()"
+)
 
 
 def load_trace(source: Source) -> Trace:
@@ -32,14 +53,73 @@ def load_trace(source: Source) -> Trace:
         raise explain(error, document) from None
 
 
-def read_trace(log: object, name: str | None = None, *, needs_calls: bool = True) -> Trace:
-    """Raises ShapeError rather than take what it does not understand for zero calls."""
-    if isinstance(log, str):
-        if not (log.lstrip().startswith(("[", "{")) and is_log(value := decoded(log))):
-            return Trace(answer=well_formed(log), warnings={CALLS_NOT_RECORDED})
-        log = value
-    if log is None:
+def read_trace(value: object, name: str | None = None, *, needs_calls: bool = True) -> Trace:
+    """Whatever a target returned: a log, an answer, or an object that holds one of those.
+
+    Without `needs_calls`, any other value is itself the answer. With it, such a value raises
+    ShapeError, and is never taken for a run without calls.
+    """
+    if isinstance(value, str):
+        if not (value.lstrip().startswith(("[", "{")) and is_log(log := decoded(value))):
+            return _bare_answer(value, needs_calls)
+        value = log
+    if value is None:
         return Trace(error="the trace is null.")
+    if isinstance(value, dict):
+        if "$schemaVersion" in value and needs_calls:
+            _refuse_run_state(value, TraceBuilder(ANY))
+        if needs_calls and is_plain_row(value) and value.keys().isdisjoint(_STEP_OR_BODY):
+            return read_row(value, name)
+        if trace := _read_found(value, needs_calls):
+            return trace
+    if not (needs_calls or is_log(value)):
+        return _bare_answer(value, needs_calls)
+    trace = _read_log(value, name, needs_calls)
+    is_state = isinstance(value, dict) and "messages" in value
+    return _with_context(trace, as_object(value)) if is_state else trace
+
+
+def _read_found(value: Item, needs_calls: bool) -> Trace | None:
+    """The trial of an object that holds its answer or its error beside other things."""
+    if "trace" in value or not value.keys().isdisjoint(_STEP_OR_BODY):
+        return None
+    found = find_answer(value)
+    if found is None or (found.error and is_log(value)):
+        return None
+    if found.error or found.answer is None:
+        return _with_context(Trace(error=found.error or "the answer is null."), value)
+    trace = _read_answer(found.answer, None, needs_calls)
+    if needs_calls and not trace.calls:
+        trace.lose_calls(_ONLY_AN_ANSWER)
+    _with_context(trace, value)
+    # Beside only its state, an agent's answer is checked as it would be by itself.
+    if not (needs_calls and trace.state is not None and trace.passages is None):
+        trace.whole = found.whole
+    return trace
+
+
+def _with_context(trace: Trace, value: Item) -> Trace:
+    trace.passages, trace.state = passages_in(value), state_in(value)
+    return trace
+
+
+def _bare_answer(value: object, needs_calls: bool) -> Trace:
+    trace = Trace(answer=well_formed(answer_text(value)))
+    if needs_calls:
+        trace.lose_calls(_ONLY_AN_ANSWER)
+    return trace
+
+
+def _read_answer(value: object, name: str | None, needs_calls: bool) -> Trace:
+    """What stands where an answer belongs. It may be a log, but other data is never refused."""
+    if isinstance(value, dict) and (trace := _read_found(value, needs_calls)):
+        return trace
+    if isinstance(value, str) or is_log(value):
+        return read_trace(value, name, needs_calls=needs_calls)
+    return _bare_answer(value, needs_calls)
+
+
+def _read_log(log: object, name: str | None, needs_calls: bool) -> Trace:
     items = log if isinstance(log, list) else [log]
     head = items[0] if items and isinstance(items[0], dict) else {}
     try:
@@ -76,7 +156,7 @@ def is_row(item: Item) -> bool:
     """Whether it is one trial: a trace, a batch's result, or only an answer or an error."""
     if "trace" in item or "custom_id" in item:
         return True
-    has_outcome = not item.keys().isdisjoint(("error", "answer", "output"))
+    has_outcome = is_plain_row(item) or not item.keys().isdisjoint(("error", "answer", "output"))
     return has_outcome and item.keys().isdisjoint(_STEP_OR_BODY)
 
 
@@ -84,6 +164,15 @@ def read_row(row: Item, name: str | None = None, *, needs_calls: bool = True) ->
     """What the row itself says wins over what its trace says."""
     path: KeyPath = ("trace",)
     log = row.get("trace")
+    if log is None and is_plain_row(row):
+        try:
+            trace = from_row(row)
+            return with_row_fields(trace, {"usage": row["usage"]}) if "usage" in row else trace
+        except ShapeError:
+            if "recorded" in row or row.keys().isdisjoint(("calls", "answer")):
+                raise
+        # A user's own row may list its calls in any format.
+        log, path = row.get("calls"), ("calls",)
     if "trace" not in row and "custom_id" in row:
         if not (reply := batch_reply(row)):
             raise ShapeError("has a `custom_id`, but no `response.body` or `result` of a batch.")
@@ -92,17 +181,13 @@ def read_row(row: Item, name: str | None = None, *, needs_calls: bool = True) ->
         log, path = reply.body, reply.path
     has_fields = not ROW_FIELDS.isdisjoint(row)
     answer = first(row, "answer", "output") if has_fields else None
-    if log is None and answer is not None:
-        log, answer = answer if is_log(answer) else answer_text(answer), None
     try:
-        trace = read_trace(log, name, needs_calls=needs_calls)
-        if answer is not None:
-            trace.answer = (
-                read_trace(answer, needs_calls=False).answer
-                if is_log(answer)
-                else well_formed(answer_text(answer))
-            )
-            trace.error = None if trace.error == NO_REPLY else trace.error
+        if log is None and answer is not None:
+            trace = _read_answer(answer, name, needs_calls)
+        else:
+            trace = read_trace(log, name, needs_calls=needs_calls)
+            if answer is not None:
+                _take_answer(trace, answer)
     except ShapeError as error:
         # What a crashed run leaves behind need not be readable.
         if not row_error(row):
@@ -110,6 +195,14 @@ def read_row(row: Item, name: str | None = None, *, needs_calls: bool = True) ->
             raise
         trace = Trace()
     return with_row_fields(trace, row) if has_fields else trace
+
+
+def _take_answer(trace: Trace, answer: object) -> None:
+    is_text = isinstance(answer, str)
+    given = _bare_answer(answer, False) if is_text else _read_answer(answer, None, False)
+    trace.answer, trace.whole = given.answer, given.whole
+    trace.passages = trace.passages if given.passages is None else given.passages
+    trace.error = given.error or (None if trace.error == NO_REPLY else trace.error)
 
 
 def split_format(source: Source) -> tuple[Source, str | None]:

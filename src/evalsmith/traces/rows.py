@@ -5,15 +5,19 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace as replace_fields
 
 from evalsmith.base import KeyPath
 from evalsmith.text import quote
 from evalsmith.traces.builder import failure
+from evalsmith.traces.returned import PASSAGE_KEYS, passages_in
 from evalsmith.traces.shapes import ShapeError
 from evalsmith.traces.trace import Call, Trace, Turn
 from evalsmith.traces.usage import amount, cost_in, tokens_in
 
-ROW_FIELDS = frozenset(("error", "seconds", "cost", "usage", "tokens", "answer", "output"))
+ROW_FIELDS = frozenset(
+    ("error", "seconds", "cost", "usage", "tokens", "answer", "output", "state", *PASSAGE_KEYS)
+)
 
 
 def row_error(row: Mapping[str, Any]) -> str | None:
@@ -23,7 +27,7 @@ def row_error(row: Mapping[str, Any]) -> str | None:
 
 
 def with_row_fields(trace: Trace, row: Mapping[str, Any]) -> Trace:
-    """`trace` with the row's `error`, `usage`, `tokens`, `seconds` and `cost`.
+    """`trace` with the row's error, figures, state and passages.
 
     A figure that the row gives, but not as a number, is unknown. A failed trial has no answer.
     """
@@ -39,10 +43,17 @@ def with_row_fields(trace: Trace, row: Mapping[str, Any]) -> Trace:
         trace.seconds = amount(row["seconds"])
     if row.get("cost") is not None:
         trace.cost = amount(row["cost"])
+    if row.get("state") is not None:
+        trace.state = row["state"]
+    if trace.passages is None:
+        trace.passages = passages_in(row)
+    if trace.turns:
+        last = replace_fields(trace.turns[-1], answer=trace.answer, whole=trace.whole)
+        trace.turns = [*trace.turns[:-1], last]
     return trace
 
 
-class _PlainCall(msgspec.Struct, omit_defaults=True):
+class _PlainCall(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     tool: str
     args: Any
     group: int
@@ -55,7 +66,7 @@ class _PlainCall(msgspec.Struct, omit_defaults=True):
 
     @classmethod
     def of(cls, call: Call) -> "_PlainCall":
-        failed = call.failed if call.answered else None
+        failed = call.flagged if call.answered else None
         details = call.unreadable, call.namespace, call.hosted
         return cls(call.tool, call.args, call.group, call.result, failed, *details)
 
@@ -66,7 +77,7 @@ class _PlainCall(msgspec.Struct, omit_defaults=True):
             self.group,
             unreadable=self.unreadable,
             result=self.result,
-            failed=bool(self.failed),
+            flagged=bool(self.failed),
             answered=self.failed is not None,
             hosted=self.hosted,
             namespace=self.namespace,
@@ -78,6 +89,8 @@ class _PlainTurn(msgspec.Struct, omit_defaults=True):
     calls: list[_PlainCall]
     answer: str | None = None
     whole: Any = None
+    tokens: int | None = None
+    cost: float | None = None
 
 
 class _PlainRow(msgspec.Struct, omit_defaults=True, rename="camel"):
@@ -113,7 +126,10 @@ def to_row(trace: Trace) -> dict[str, Any]:
         warnings=sorted(trace.warnings), **{key: getattr(trace, key) for key in _SHARED}
     )
     if trace.turns:
-        row.turns = [_PlainTurn(t.input, _plain(t.calls), t.answer, t.whole) for t in trace.turns]
+        row.turns = [
+            _PlainTurn(t.input, _plain(t.calls), t.answer, t.whole, t.tokens, t.cost)
+            for t in trace.turns
+        ]
         row.turns[-1].answer, row.turns[-1].whole = trace.answer, trace.whole
     else:
         row.calls, row.answer, row.whole = _plain(trace.calls), trace.answer, trace.whole
@@ -135,7 +151,9 @@ def from_row(fields: Mapping[str, Any]) -> Trace:
         raise ShapeError(f"is not a recorded trial: {error}. Put a log under `trace`.") from None
     trace = Trace(warnings=set(row.warnings), **{key: getattr(row, key) for key in _SHARED})
     if row.turns:
-        trace.turns = [Turn(t.input, _calls(t.calls), t.answer, t.whole) for t in row.turns]
+        trace.turns = [
+            Turn(t.input, _calls(t.calls), t.answer, t.whole, t.tokens, t.cost) for t in row.turns
+        ]
         trace.calls = [call for turn in trace.turns for call in turn.calls]
         trace.answer, trace.whole = trace.turns[-1].answer, trace.turns[-1].whole
     else:

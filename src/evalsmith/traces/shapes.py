@@ -17,7 +17,7 @@ Item = dict[str, Any]
 Reader = Callable[[Any, "TraceBuilder"], None]
 
 _HOLDS_CALLS = re.compile(
-    r"(tool|function).?(call|use|invocation|request)|^(calls|actions)$|steps$", re.IGNORECASE
+    r"(tool|function)s?.?(call|use|invocation|request)|^(calls|actions)$|steps$", re.IGNORECASE
 )
 
 

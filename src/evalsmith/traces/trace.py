@@ -1,6 +1,8 @@
 """A trace and its calls: what every log is read into."""
 
+import ast
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +16,16 @@ UNFINISHED = "were cut off"
 CALLS_NOT_RECORDED = "calls_not_recorded"
 RESULTS_WITHOUT_CALLS = "results_without_calls"
 
+# "Error: declined" and "Error executing tool x: ...", but not "Error code E12 means low battery".
+_ERROR_TEXT = re.compile(
+    r"\s*(error\s*([-:!.(]|$)|error (?!code \w)[^\n.:]{1,100}:|an error (has )?occurred"
+    r"|traceback \(|[\w.]{0,100}(error|exception):|tool '[^'\n]*' timed out)",
+    re.IGNORECASE,
+)
+_OUTCOME_KEY = re.compile(r"""["'](error|is_?error|success|ok|status)["']\s*:""", re.IGNORECASE)
+# The keys under which frameworks wrap what a tool returned.
+_WRAPPERS = ("result", "json", "text", "output", "content")
+
 
 # A struct is several times quicker to make than a dataclass, and a large set has many calls.
 class Call(msgspec.Struct):
@@ -26,16 +38,30 @@ class Call(msgspec.Struct):
     # Why `args` is not an object that matchers can look into.
     unreadable: str | None = None
     result: Any = None
-    failed: bool = False
+    # Whether the log itself marks the call as failed.
+    flagged: bool = False
     # Whether the log records how the call ended. It may do so without keeping the result.
     answered: bool = False
     # Run by the provider, so clients may leave it out when they replay the conversation.
     hosted: bool = False
     # The tool set or MCP server that the tool belongs to. It is no part of `tool`.
     namespace: str | None = None
+    # What a user's own rule says of the call, in place of the usual one.
+    ruled_failed: bool | None = None
 
     def settle(self, result: object, failed: object = False) -> None:
-        self.result, self.failed, self.answered = result, bool(failed), True
+        self.result, self.flagged, self.answered = result, bool(failed), True
+
+    @property
+    def failed(self) -> bool:
+        """The one rule for a failed call: the log flags it, or its result says so."""
+        if self.ruled_failed is not None:
+            return self.ruled_failed
+        return self.flagged or _tells_of_failure(self.result)
+
+    @failed.setter
+    def failed(self, failed: bool) -> None:
+        self.ruled_failed = failed
 
 
 class Turn(msgspec.Struct):
@@ -45,6 +71,9 @@ class Turn(msgspec.Struct):
     calls: list[Call] = msgspec.field(default_factory=list)
     answer: str | None = None
     whole: Any = None
+    # Known only where the log gives them turn by turn.
+    tokens: int | None = None
+    cost: float | None = None
 
 
 @dataclass(slots=True)
@@ -103,3 +132,37 @@ def result_text(result: object) -> str:
         if isinstance(result.get("content"), list) and result["content"]:
             return result_text(result["content"])
     return _as_json(result)
+
+
+def _tells_of_failure(result: object) -> bool:
+    if isinstance(result, str):
+        if _ERROR_TEXT.match(result):
+            return True
+        is_object = result.lstrip().startswith("{") and _OUTCOME_KEY.search(result)
+        return _tells_of_failure(_object_in(result)) if is_object else False
+    if isinstance(result, list):
+        # Of lists, only content blocks count. Rows of data may be about errors.
+        block = result[0] if result and isinstance(result[0], dict) else {}
+        return ("text" in block or "json" in block) and _tells_of_failure(block)
+    if not isinstance(result, dict):
+        return False
+    if isinstance(succeeded := result.get("success", result.get("ok")), bool):
+        return not succeeded
+    error = result.get("error")
+    if result.get("isError") or result.get("is_error") or (error and type(error) is not float):
+        return True
+    if str(result.get("status")).lower() in ("error", "failure"):
+        return True
+    is_block = len(result) == 1 or result.get("type") in ("text", "input_text")
+    is_mcp = isinstance(result.get("content"), list)
+    return (is_block or is_mcp) and any(_tells_of_failure(result.get(key)) for key in _WRAPPERS)
+
+
+def _object_in(text: str) -> object:
+    """Some frameworks send the model a dict as Python prints it."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(text.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None

@@ -104,6 +104,13 @@ class Meter(msgspec.Struct):
             before = since or self
             self.cost, self.priced = before.cost + price, before.priced + replies
 
+    def since(self, earlier: "Meter") -> "Meter":
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(earlier), strict=True)
+        return Meter(*(now - before for now, before in pairs))
+
+    def copy(self) -> "Meter":
+        return Meter(self.replies, self.tokens, self.cost, self.counted, self.priced)
+
     @property
     def total_tokens(self) -> int | None:
         return self.tokens if self.counted >= self.replies > 0 else None

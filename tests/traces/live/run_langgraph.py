@@ -8,9 +8,12 @@ from story import (
     RECEIPT_JSON,
     REFUND,
     TURNS,
+    TWO_TURNS,
+    TWO_TURNS_SCRIPT,
     URL,
     Receipt,
     expect,
+    expect_joined,
     expect_refusal,
     find_order,
     finish,
@@ -29,7 +32,7 @@ from pathlib import Path
 
 import mlflow
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.tools import StructuredTool, ToolException
 from langchain_openai import ChatOpenAI
@@ -121,6 +124,16 @@ remembering, thread = create_agent(llm, TOOLS, checkpointer=InMemorySaver()), {"
 expect_all("no calls", remembering.invoke(INPUT, config(configurable=thread)), [], "Hello.")
 expect("two turns", remembering.invoke(INPUT, {"configurable": thread}), [FIND])
 expect("snapshot", remembering.get_state({"configurable": thread}), [FIND])
+
+MODEL.play(*TWO_TURNS_SCRIPT)
+other = {"configurable": {"thread_id": "2"}}
+results = [remembering.invoke({"messages": [("user", text)]}, other) for text in ("Hi", PROMPT)]
+expect("turns", results[-1], [POLICY, FIND], turns=TWO_TURNS)
+expect_joined("joined", results)
+
+MODEL.play([FIND], [FIND], [FIND])
+limited = create_agent(llm, TOOLS, middleware=[ModelCallLimitMiddleware(run_limit=2)])
+expect("call limit", limited.invoke(INPUT), [FIND, FIND], None, error=True, tokens=None)
 
 MODEL.play([FIND], [("Receipt", RECEIPT)])
 structured = create_agent(llm, TOOLS, response_format=ToolStrategy(Receipt))

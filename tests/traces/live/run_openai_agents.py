@@ -7,8 +7,10 @@ from story import (
     RECEIPT_JSON,
     REFUND,
     TURNS,
+    TWO_TURNS_SCRIPT,
     Receipt,
     expect,
+    expect_joined,
     expect_refusal,
     find_order,
     finish,
@@ -23,7 +25,8 @@ import asyncio
 
 import agents
 import openai
-from agents import Agent, Runner, function_tool
+from agents import Agent, Runner, function_tool, handoff
+from agents.extensions.handoff_filters import remove_all_tools
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 
 # The only processor keeps spans in memory.
@@ -76,6 +79,19 @@ for api in ("responses", "chat_completions"):
     MODEL.play([HAND_OFF], [FIND], ANSWER)
     result = run(Agent("triage", handoffs=[agent], model="gpt-4o"), PROMPT)
     expect_both("hand-off", result, [HAND_OFF, FIND], unanswered=[])
+
+    MODEL.play([REFUND], [HAND_OFF], [FIND], ANSWER)
+    forgetful = handoff(agent, input_filter=remove_all_tools)
+    result = run(Agent("triage", tools=TOOLS, handoffs=[forgetful], model="gpt-4o"), PROMPT)
+    expect_both("filtered hand-off", result, [REFUND, HAND_OFF, FIND])
+    expect_refusal("state", result.to_state().to_json(), "RunState")
+    expect_refusal("live state", result.to_state(), "RunState")
+
+    MODEL.play(*TWO_TURNS_SCRIPT)
+    first = run(agent, "Hi")
+    second = run(agent, [*first.to_input_list(), {"role": "user", "content": PROMPT}])
+    expect_joined("joined", [first, second])
+    spans()
 
     ASK = ("ask", {"input": "Which order?"})
     MODEL.play([ASK], [FIND], "A-17", ANSWER)

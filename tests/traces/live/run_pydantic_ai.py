@@ -1,14 +1,19 @@
 from story import (
     ANSWER,
     FIND,
+    LOST,
     MODEL,
+    POLICY,
     PROMPT,
     RECEIPT,
     RECEIPT_JSON,
     REFUND,
     TURNS,
+    TWO_TURNS,
+    TWO_TURNS_SCRIPT,
     Receipt,
     expect,
+    expect_joined,
     find_order,
     finish,
     get_policy,
@@ -29,6 +34,7 @@ from pydantic_ai import (
     Tool,
     capture_run_messages,
 )
+from pydantic_ai.capabilities import ProcessHistory
 from pydantic_ai.usage import UsageLimits
 
 
@@ -68,6 +74,19 @@ expect_both("no calls", greeting, [], "Hello.")
 expect("two turns", agent.run_sync(PROMPT, message_history=greeting.all_messages()), [FIND])
 spans()
 
+MODEL.play(*TWO_TURNS_SCRIPT)
+results = [agent.run_sync("Hi")]
+results.append(agent.run_sync(PROMPT, message_history=results[0].all_messages()))
+expect("a result for each turn", results, [POLICY, FIND], turns=TWO_TURNS)
+expect_joined("joined", results)
+expect("two turns, spans", spans(), [POLICY, FIND], turns=TWO_TURNS)
+
+MODEL.play([REFUND], [POLICY], [FIND], ANSWER)
+trim = ProcessHistory(lambda messages: [messages[0], *messages[1:][-2:]])
+result = Agent("openai-chat:gpt-4o", tools=TOOLS, capabilities=[trim]).run_sync(PROMPT)
+expect("trimmed", result, [FIND], warnings=LOST)
+spans()
+
 
 async def stream():
     async with agent.run_stream(PROMPT) as streamed:
@@ -90,7 +109,8 @@ expect_both("approval", result, [REFUND], None, unanswered=[0])
 
 MODEL.play([FIND], [FIND], [FIND])
 with capture_run_messages() as messages:
-    raised(agent.run_sync, PROMPT, usage_limits=UsageLimits(request_limit=2))
+    error = raised(agent.run_sync, PROMPT, usage_limits=UsageLimits(request_limit=2))
+expect("request limit, raised", error, [FIND, FIND], None, error=True)
 expect("request limit", messages, [FIND, FIND], None)
 expect("request limit, spans", spans(), [FIND, FIND], None, error=True)
 

@@ -1,16 +1,21 @@
+from model_server import TOKENS
 from story import (
     ANSWER,
     FIND,
     KEY,
     MODEL,
+    POLICY,
     PROMPT,
     RECEIPT,
     RECEIPT_JSON,
     TURNS,
+    TWO_TURNS,
+    TWO_TURNS_SCRIPT,
     URL,
     Receipt,
     collect,
     expect,
+    expect_joined,
     expect_refusal,
     find_order,
     finish,
@@ -33,24 +38,31 @@ def new_agent(tools=TOOLS):
     return Agent(model=model, tools=tools, callback_handler=None)
 
 
-def expect_all(name, *args, prompts=(PROMPT,), options=None, **facts):
+def expect_all(name, *args, options=None, **facts):
     agent = new_agent()
-    results = [agent(prompt, **options or {}) for prompt in prompts]
-    expect(name, results[-1], *args, timed=True, **facts)
+    result = agent(PROMPT, **options or {})
+    expect(name, result, *args, timed=True, **facts)
     taken = spans()
     if not facts.get("error"):
         expect(f"{name}, messages", agent.messages, *args, **facts)
-    if len(prompts) == 1:
-        expect(f"{name}, spans", taken, *args, **facts)
-    return results[-1]
+    expect(f"{name}, spans", taken, *args, **facts)
+    return result
 
 
 MODEL.play(*TURNS, ANSWER)
 expect_refusal("to_dict", expect_all("refund").to_dict(), "agent.messages")
 MODEL.play("Hello.")
 expect_all("no calls", [], "Hello.")
-MODEL.play("Hello.", [FIND], ANSWER)
-expect_all("two turns", [FIND], prompts=("Hi", PROMPT))
+
+MODEL.play(*TWO_TURNS_SCRIPT)
+reused = new_agent()
+first, second = reused("Hi"), reused(PROMPT)
+spans()
+expect("reused, first", first, [POLICY], "Hello.", tokens=2 * TOKENS)
+expect("reused, second", second, [FIND], tokens=2 * TOKENS)
+expect("reused, messages", reused.messages, [POLICY, FIND], turns=TWO_TURNS)
+expect_joined("joined", [first, second])
+
 MODEL.play([FIND], [("Receipt", RECEIPT)])
 expect_all("structured", [FIND], RECEIPT_JSON, options={"structured_output_model": Receipt})
 MODEL.play([FIND], [FIND], [FIND])

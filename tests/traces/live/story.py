@@ -20,7 +20,8 @@ import evalsmith
 from evalsmith.files.sources import Folder, Inline
 from evalsmith.traces.answers import read_answers
 from evalsmith.traces.plain import to_plain
-from evalsmith.traces.reading import load_trace
+from evalsmith.traces.reading import load_trace, read_trace
+from evalsmith.traces.turns import join_turns
 
 MODEL = ModelServer()
 URL, KEY = MODEL.url, "SECRET-key"
@@ -43,6 +44,9 @@ CALLS = [FIND, POLICY, TOO_MUCH, REFUND]
 TURNS = [[FIND, POLICY], [TOO_MUCH], [REFUND]]
 RECEIPT = {"order": "A-17", "amount": 120}
 RECEIPT_JSON = '{"order":"A-17","amount":120}'
+TWO_TURNS_SCRIPT = ([POLICY], "Hello.", [FIND], ANSWER)
+TWO_TURNS = [("Hi", 1, "Hello."), (PROMPT, 1, ANSWER)]
+LOST = {"calls_not_recorded"}
 _faults = []
 
 
@@ -137,7 +141,16 @@ def _facts(trace):
         "timed": bool(trace.seconds),
         "error": bool(trace.error),
         "warnings": trace.warnings,
+        "turns": [(turn.input, len(turn.calls), turn.answer) for turn in trace.turns],
     }
+
+
+def expect_joined(name, results):
+    """The results of TWO_TURNS, one for each turn, make one conversation."""
+    joined = join_turns(["Hi", PROMPT], [read_trace(to_plain(result)) for result in results])
+    found = _facts(joined)["turns"], joined.tokens
+    if found != (TWO_TURNS, 4 * TOKENS):
+        _faults.append(f"{name}: read {found}")
 
 
 def expect_refusal(name, run, words):

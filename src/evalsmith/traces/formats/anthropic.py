@@ -18,7 +18,7 @@ from evalsmith.traces.shapes import (
     shapes,
     skip,
 )
-from evalsmith.traces.trace import CALLS_NOT_RECORDED, answer_text
+from evalsmith.traces.trace import answer_text
 from evalsmith.traces.usage import amount, moment, tokens_in, total
 
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -145,6 +145,7 @@ class _Transcript:
         builder.group = builder.group_named(reply_id)
         read_content(message, builder)
         builder.end_reply(before)
+        builder.cut_off = message.get("stop_reason") == "max_tokens"
         if line.get("error") or line.get("isApiErrorMessage"):
             builder.reply_error = failure("the request failed", line.get("error") or builder.answer)
         else:
@@ -157,6 +158,7 @@ class _Transcript:
     def _read_user(self, line: Item, builder: TraceBuilder, is_aside: bool) -> bool:
         """Returns whether the line lies outside the main conversation."""
         message = {"role": "user"} | member(line, "message")
+        user_messages = len(builder.user_messages)
         read_message(message, builder)
         content = message.get("content")
         # Commands typed at the terminal, such as /exit, are logged as tagged text.
@@ -164,6 +166,8 @@ class _Transcript:
             ("<command-", "<local-", "<bash-")
         )
         is_aside = bool(is_aside or is_command or line.get("isMeta"))
+        if is_aside or line.get("isCompactSummary"):
+            del builder.user_messages[user_messages:]
         if not is_aside and not any("tool_use_id" in block for block in objects_in(content)):
             self.exchanges.append([moment(line.get("timestamp"))] * 2)
         delegated = as_object(first(line, "toolUseResult", "tool_use_result"))
@@ -171,7 +175,7 @@ class _Transcript:
             # The sub-agent's lines are in a file of their own.
             self.tokens[None] = None
             if delegated["totalToolUseCount"]:
-                builder.warnings.add(CALLS_NOT_RECORDED)
+                builder.lose_calls("a sub-agent's calls are in a file of their own")
         return is_aside
 
     def _read_result(self, line: Item, builder: TraceBuilder) -> None:
@@ -184,13 +188,13 @@ class _Transcript:
             builder.answer = line["result"]
         # A result by itself, as `--output-format json` prints it, shows no call after turn one.
         if not self.tokens and line.get("num_turns") != 1 and not builder.error:
-            builder.warnings.add(CALLS_NOT_RECORDED)
+            builder.lose_calls("it is only the run's result")
         builder.replies += 1
         self.results.append(line)
 
     def finish(self, builder: TraceBuilder) -> None:
         if self.started - {call.id for call in builder.calls}:
-            builder.warnings.add(CALLS_NOT_RECORDED)
+            builder.lose_calls("a call was started that no message records")
         if not self.results:
             tokens = total(self.tokens.values())
             builder.seconds = total(

@@ -15,7 +15,7 @@ from evalsmith.traces.shapes import (
     refuse,
     shapes,
 )
-from evalsmith.traces.trace import CALLS_NOT_RECORDED, answer_text
+from evalsmith.traces.trace import answer_text
 from evalsmith.traces.usage import Stopwatch, moment
 
 _USUAL_TYPES = ("TextMessage", "ToolCallRequestEvent", "ToolCallExecutionEvent")
@@ -56,13 +56,15 @@ class _Chat:
         elif kind == "ToolCallSummaryMessage":
             # An agent that does not reflect answers with its tools' results.
             if not builder.calls:
-                builder.warnings.add(CALLS_NOT_RECORDED)
+                builder.lose_calls("it sums up calls that it does not list")
             builder.replies += 1
             builder.answer = answer_text(content)
         elif kind == "CodeExecutionEvent":
             outcome = as_object(message.get("result"))
             builder.result(None, outcome.get("output"), outcome.get("exit_code"), "code_execution")
-        elif source in self.users or kind == "HandoffMessage":
+        elif source in self.users:
+            builder.begin_turn(content)
+        elif kind == "HandoffMessage":
             builder.answer = None
         elif kind not in _ASIDES:
             builder.begin_reply()

@@ -14,7 +14,6 @@ from evalsmith.traces.shapes import (
     shapes,
     skip,
 )
-from evalsmith.traces.trace import CALLS_NOT_RECORDED
 
 _ANSWER_RECEIPT = re.compile(r"Successfully validated \S+ structured output")
 
@@ -60,7 +59,7 @@ def _read_last_message(result: Item, builder: TraceBuilder) -> None:
         )
     read_message(member(result, "message") | {"stop_reason": result.get("stop_reason")}, builder)
     builder.meter.replies += 1
-    builder.warnings.add(CALLS_NOT_RECORDED)
+    builder.lose_calls("it is only the last message")
 
 
 STRANDS = LogFormat(

@@ -7,7 +7,7 @@ from typing import Any
 
 from evalsmith.traces.builder import TraceBuilder, failure
 from evalsmith.traces.conversations import read_item
-from evalsmith.traces.messages import read_message, stop_reason
+from evalsmith.traces.messages import read_grounding, read_message, stop_reason
 from evalsmith.traces.shapes import (
     Item,
     LogFormat,
@@ -132,6 +132,7 @@ _OWN_CALLS = "adk_request_"
 def read_adk_response(response: Item, builder: TraceBuilder) -> None:
     """What an event shares with the model's response that it was made from."""
     usage = first(response, "usageMetadata", "usage_metadata")
+    read_grounding(response, builder)
     if response.get("content") is not None:
         before, replies = len(builder.calls), builder.meter.replies
         content = member(response, "content")

@@ -1,9 +1,10 @@
 """LangChain's messages, and the updates that a LangGraph graph streams."""
 
+import re
 from itertools import pairwise
 from typing import Any
 
-from evalsmith.traces.builder import TraceBuilder
+from evalsmith.traces.builder import TraceBuilder, failure
 from evalsmith.traces.conversations import TUPLE, read_item, read_items
 from evalsmith.traces.messages import read_call, read_message, read_result
 from evalsmith.traces.shapes import (
@@ -37,6 +38,11 @@ _ROLES = {
 _NOT_NODES = ("request", "messages", TUPLE)
 # LangGraph's prebuilt agent puts this in place of the model's reply at its step limit.
 _OUT_OF_STEPS = "Sorry, need more steps to process this request."
+# LangChain's middleware puts these in place of a reply when it gives up.
+_GAVE_UP = re.compile(
+    r"Model call (limits exceeded: |failed after \d+ attempts? with )"
+    r"|(Tool|'[^'\n]*' tool) call limit reached: "
+)
 # The result of a call that was the structured answer.
 _ANSWER_RECEIPT = "Returning structured response: "
 
@@ -63,9 +69,16 @@ def unwrap(item: Item) -> Item:
 
 def _read_message(item: Item, builder: TraceBuilder) -> None:
     message = unwrap(item)
+    if as_object(message.get("additional_kwargs")).get("lc_source") == "summarization":
+        builder.lose_calls("LangChain replaced its earlier messages with a summary")
+        # The usage of those messages went with them.
+        builder.meter.replies += 1
+        return
     read_message(message, builder)
     if builder.answer == _OUT_OF_STEPS:
         builder.reply_error = "the graph reached its step limit."
+    elif builder.answer and not message.get("usage_metadata") and _GAVE_UP.match(builder.answer):
+        builder.reply_error = failure("the agent gave up", builder.answer)
     elif message.get("role") == "tool" and str(message.get("content"))[:50].startswith(
         _ANSWER_RECEIPT
     ):

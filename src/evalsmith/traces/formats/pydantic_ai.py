@@ -16,7 +16,7 @@ from evalsmith.traces.shapes import (
     shapes,
 )
 from evalsmith.traces.trace import answer_text
-from evalsmith.traces.usage import Stopwatch, cost_in, duration, moment, tokens_in
+from evalsmith.traces.usage import Stopwatch, amount, duration, moment, tokens_in, total
 
 # The result of a call that was the structured answer.
 ANSWER_RECEIPT = "Final result processed."
@@ -44,7 +44,7 @@ def _read_part(part: Item, builder: TraceBuilder) -> None:
             answered = builder.result(part.get("tool_call_id"), part.get("content"), failed, tool)
             if answered and answered.result == ANSWER_RECEIPT:
                 builder.answer_with(answered, answered.args)
-    elif kind in ("user-prompt", "retry-prompt", "retry-feedback"):
+    elif kind in ("retry-prompt", "retry-feedback"):
         builder.answer = None
     elif tool or "part_kind" not in part:
         refuse(part)
@@ -54,7 +54,7 @@ def _read_message(message: Item, builder: TraceBuilder) -> None:
     if message.get("kind") not in ("request", "response"):
         refuse(message)
     before, is_reply = len(builder.calls), message["kind"] == "response"
-    builder.prompted = True
+    builder.prompted, results = True, builder.results
     if is_reply:
         for attempt in objects_in(message.get("failed_attempts")):
             if attempt.get("usage"):
@@ -64,11 +64,20 @@ def _read_message(message: Item, builder: TraceBuilder) -> None:
         builder.meter.add(message.get("usage"))
     read_each(message.get("parts"), _read_part, builder, "parts")
     builder.group = None
+    prompts = [part for part in message["parts"] if part.get("part_kind") == "user-prompt"]
+    # A picture that a tool returns is sent as a user's prompt, beside the tool's result.
+    if prompts and (builder.results == results or builder.answer is not None):
+        builder.begin_turn(_text_of(prompts[-1].get("content")))
     if is_reply:
         builder.end_reply(before)
         read_stop(message.get("finish_reason"), builder, before)
     if message.get("state") in ("interrupted", "incomplete", "suspended"):
         builder.reply_error = f"the run was left {message['state']}."
+
+
+def _text_of(content: object) -> str:
+    pieces = content if isinstance(content, list) else [content]
+    return "\n".join(piece for piece in pieces if isinstance(piece, str))
 
 
 def _read_messages(messages: Any, builder: TraceBuilder) -> None:
@@ -89,7 +98,18 @@ def _read_messages(messages: Any, builder: TraceBuilder) -> None:
 
 
 def _read_result(result: Item, builder: TraceBuilder) -> None:
-    read_under(result, "messages", _read_messages, builder)
+    # In a list of results, each may repeat the conversation before it.
+    is_later, spent, seconds = bool(builder.replies), builder.meter.copy(), builder.seconds
+    new_index = result["new_message_index"]
+    if not (isinstance(result["messages"], list) and type(new_index) is int):
+        refuse(result)
+    added = result["messages"][new_index:]
+    read_under({"messages": added} if is_later else result, "messages", _read_messages, builder)
+    if is_later:
+        builder.seconds = total([seconds, builder.seconds])
+    if _was_trimmed(result, added):
+        builder.lose_calls("its usage counts more than its messages hold, as after trimming")
+        builder.meter.replies += 1
     output = result.get("output")
     is_deferred = {"calls", "approvals"} <= as_object(output).keys()
     # pydantic-ai joins the commentary of OpenAI's models to their answer.
@@ -98,12 +118,23 @@ def _read_result(result: Item, builder: TraceBuilder) -> None:
     if output is not None and not (is_deferred or has_commentary):
         builder.answer = answer_text(output)
     # The run's usage takes in the agents that it delegated to, but not the earlier runs.
-    if not result["new_message_index"] and builder.meter.total_tokens:
-        usage = result.get("usage")
-        builder.tokens = tokens_in(usage)
-        if builder.tokens and builder.tokens > builder.meter.tokens:
+    if (is_later or not new_index) and builder.meter.counted > spent.counted:
+        if (tokens_in(result.get("usage")) or 0) > builder.meter.tokens - spent.tokens:
             builder.meter.priced = 0
-        builder.cost = cost_in(usage)
+        builder.meter.add(result.get("usage"), since=spent)
+
+
+def _was_trimmed(result: Item, added: list[Item]) -> bool:
+    """A history processor may drop messages of the run itself.
+
+    A live result tells its own `run_steps`. A saved one has only a count of calls, which takes in
+    those of the agents that it delegated to.
+    """
+    if (steps := amount(result.get("run_steps"))) is not None:
+        return steps > sum(message["kind"] == "response" for message in added)
+    parts = [part.get("part_kind") for message in added for part in message["parts"]]
+    counted = amount(as_object(result.get("usage")).get("tool_calls")) or 0
+    return counted > parts.count("tool-return")
 
 
 def _is_message(item: Item) -> bool:

@@ -15,7 +15,7 @@ from evalsmith.traces.shapes import (
     refusal,
     shapes,
 )
-from evalsmith.traces.trace import CALLS_NOT_RECORDED, Call, answer_text
+from evalsmith.traces.trace import Call, answer_text
 from evalsmith.traces.usage import amount
 
 ANSWER_TOOL = "final_answer"
@@ -40,6 +40,8 @@ def _read_step(step: Item, builder: TraceBuilder) -> None:
     if "step_number" not in step and "plan" not in step:
         if step.keys().isdisjoint(("task", "system_prompt", "output")):
             _refuse_events(step, builder)
+        if "task" in step:
+            builder.begin_turn(step["task"])
         return
     builder.begin_reply()
     builder.meter.add(step.get("token_usage"))
@@ -49,8 +51,7 @@ def _read_step(step: Item, builder: TraceBuilder) -> None:
     read_each(asked or [], _read_call, builder, "tool_calls")
     calls, error = builder.calls[before:], as_object(step.get("error"))
     if step.get("code_action") or any(call.tool == "python_interpreter" for call in calls):
-        # A CodeAgent calls its tools from code, and nothing logs those calls.
-        builder.warnings.add(CALLS_NOT_RECORDED)
+        builder.lose_calls("a CodeAgent calls its tools from code, and nothing logs those calls")
     if error or step.get("error"):
         cause = first(error, "message", "error") or step["error"]
         _settle_failed(calls, str(cause))

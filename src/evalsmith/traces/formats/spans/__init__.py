@@ -1,14 +1,15 @@
 """Put a run together from its spans."""
 
 from bisect import bisect_left
+from collections import deque
 from itertools import zip_longest
 from typing import Any
 
 from evalsmith.traces.builder import TraceBuilder, failure
 from evalsmith.traces.conversations import read_items
 from evalsmith.traces.formats import bedrock, pydantic_ai, smolagents
-from evalsmith.traces.formats.spans.models import ModelRequest, requests_in
-from evalsmith.traces.formats.spans.tools import ToolRun, record_calls, tool_runs_in
+from evalsmith.traces.formats.spans.models import ModelRequest, requests_in, user_text
+from evalsmith.traces.formats.spans.tools import ToolRun, call_groups, tool_runs_in
 from evalsmith.traces.formats.spans.tree import (
     CONTAINERS,
     OUTPUT,
@@ -31,7 +32,7 @@ from evalsmith.traces.shapes import (
     decoded,
     shapes,
 )
-from evalsmith.traces.trace import CALLS_NOT_RECORDED
+from evalsmith.traces.trace import Call
 from evalsmith.traces.usage import Stopwatch, total
 
 
@@ -39,15 +40,34 @@ def _read_export(exports: list[Any], builder: TraceBuilder) -> None:
     nodes = nodes_of(list(spans_in(exports)))
     requests, runs = requests_in(nodes, builder.format), tool_runs_in(nodes)
     root = max((node.span for node in nodes if node.parent is None), key=lambda span: span.start)
-    record_calls(requests, runs, builder)
-    _check_for_lost_calls(requests, runs, builder)
     outer = [request for request in requests if not request.node.is_inner]
+    _record_turns(outer, call_groups(requests, runs), builder)
+    _check_for_lost_calls(requests, runs, builder)
     if outer:
         _record_last_reply(outer[-1], runs, builder)
     _record_conversation(root, builder)
     _record_answer_call(root, runs, builder)
     _record_crash(nodes, outer, root, builder)
     _record_usage(nodes, requests, builder)
+
+
+def _record_turns(
+    outer: list[ModelRequest], groups: list[tuple[int, list[Call]]], builder: TraceBuilder
+) -> None:
+    """A turn begins where a new outermost span sends the model a message of the user's."""
+    upcoming = deque(sorted(groups, key=lambda group: group[0]))
+    previous = None
+    for request in outer:
+        is_new = previous is None or previous.node.root is not request.node.root
+        if is_new and (text := user_text(request.node.span)):
+            while upcoming and upcoming[0][0] < request.node.span.start:
+                builder.adopt(upcoming.popleft()[1])
+            builder.answer = previous.reply.answer if previous and previous.reply else None
+            builder.begin_turn(text)
+            builder.replies += 1
+        previous = request
+    for _, calls in upcoming:
+        builder.adopt(calls)
 
 
 def _stopped_to_call(request: ModelRequest) -> bool:
@@ -60,8 +80,8 @@ def _check_for_lost_calls(
     """A model may say that it stopped to call a tool, while no span says which."""
     starts = [run.node.span.start for run in runs]
     for request, following in zip_longest(requests, requests[1:]):
-        if request.reply:
-            builder.warnings |= request.reply.warnings & {CALLS_NOT_RECORDED}
+        if request.reply and request.reply.lost_calls:
+            builder.lose_calls(request.reply.lost_calls)
         if request.calls or not _stopped_to_call(request):
             continue
         if not builder.calls:
@@ -73,13 +93,13 @@ def _check_for_lost_calls(
         is_next = following and following.node.parent is request.node.parent
         limit = bisect_left(starts, following.node.span.start + 1) if is_next else len(starts)
         if bisect_left(starts, request.node.span.start) == limit:
-            builder.warnings.add(CALLS_NOT_RECORDED)
+            builder.lose_calls("a model stopped for a call that no span records")
 
 
 def _record_last_reply(last: ModelRequest, runs: list[ToolRun], builder: TraceBuilder) -> None:
     if not last.reply:
         return
-    builder.reply_error = last.reply.reply_error
+    builder.reply_error, builder.cut_off = last.reply.reply_error, last.reply.cut_off
     if all(run.node.span.start <= last.node.span.start for run in runs if not run.node.is_inner):
         builder.answer = last.reply.answer
     if not _stopped_to_call(last):
@@ -98,7 +118,9 @@ def _record_conversation(root: TraceSpan, builder: TraceBuilder) -> None:
         read_items([{k: state.get(k) for k in ("messages", "structured_response")}], conversation)
     except ShapeError:
         return
+    # The spans have every call, whatever these messages lack.
     conversation.warnings.clear()
+    conversation.lost_calls = None
     builder.take_ending(conversation)
     answered = {(call.id, call.tool): call for call in conversation.calls if call.answered}
     for call in builder.calls:
@@ -106,7 +128,7 @@ def _record_conversation(root: TraceSpan, builder: TraceBuilder) -> None:
         if not call.answered and call.id and (known := answered.get((call.id, call.tool))):
             if known.result == pydantic_ai.ANSWER_RECEIPT:
                 builder.answer_with(call, call.args)
-            elif known.failed:
+            elif known.flagged:
                 call.settle(known.result, failed=True)
 
 

@@ -26,7 +26,7 @@ from evalsmith.traces.shapes import (
     objects_in,
     read_each,
 )
-from evalsmith.traces.trace import CALLS_NOT_RECORDED, Call, answer_text
+from evalsmith.traces.trace import Call, answer_text
 
 # OpenLLMetry and OpenInference spread a reply over an attribute for each of its fields.
 _FLAT_REPLY = re.compile(
@@ -37,6 +37,8 @@ _FLAT_CALL = re.compile(
     r"(id|name|arguments)(?:_json)?"
 )
 _FLAT_TEXT = re.compile(r"content|contents\.\d+\.message_content\.text")
+_HOSTED_CALL = re.compile(r'"type": ?"(?!function_call|\w*tool_call)\w+_call"')
+_FLAT_ROLE = re.compile(r"(?:llm\.input_messages|gen_ai\.prompt)\.(\d{1,9})\.(?:message\.)?role")
 _MENTIONS_A_CALL = re.compile(r"(tool|function).?(call|use)", re.IGNORECASE)
 
 
@@ -123,8 +125,25 @@ def _is_duplicate(request: ModelRequest, earlier: ModelRequest) -> bool:
     return said[0] == said[1] and span.name != other.name
 
 
+def user_text(span: TraceSpan) -> str | None:
+    """The text of a request's last message, if that is the user's."""
+    if messages := objects_in(decoded(span.get("gen_ai.input.messages"))):
+        role, parts = messages[-1].get("role"), objects_in(messages[-1].get("parts"))
+        text = "".join(str(part.get("content")) for part in parts if part.get("type") == "text")
+    elif roles := list(filter(None, map(_FLAT_ROLE.fullmatch, span.attributes))):
+        last = max(roles, key=lambda found: int(found[1]))[0].removesuffix("role")
+        role = span.get(last + "role")
+        text = span.get(last + "content", last + "contents.0.message_content.text")
+    else:
+        return None
+    return str(text) if role == "user" and text else None
+
+
 def _reply_of(node: Node, format: LogFormat) -> TraceBuilder | None:
     span = node.span
+    # OpenInference leaves most hosted calls out of its own account of a reply.
+    if _HOSTED_CALL.search(text := str(span.get("output.value"))):
+        return _read_output(decoded(text), format)
     messages = (
         output_messages(span)
         or _flat_messages(span)
@@ -226,7 +245,7 @@ def _read_output(output: Any, format: LogFormat) -> TraceBuilder:
     except ShapeError:
         reply = TraceBuilder(format)
     if not isinstance(output, str) and _MENTIONS_A_CALL.search(answer_text(output)):
-        reply.warnings.add(CALLS_NOT_RECORDED)
+        reply.lose_calls("a model's output mentions calls that cannot be read")
     else:
         reply.answer = answer_text(output)
     return reply

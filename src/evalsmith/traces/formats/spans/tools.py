@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalsmith.base.json_values import json_equal
+from evalsmith.text import quote
 from evalsmith.traces.builder import TraceBuilder
 from evalsmith.traces.formats import gemini, langchain, llamaindex
 from evalsmith.traces.formats.spans.models import ModelRequest
@@ -17,7 +18,7 @@ from evalsmith.traces.formats.spans.tree import (
     error_of,
     output_messages,
 )
-from evalsmith.traces.shapes import ShapeError, as_object, decoded, first, objects_in
+from evalsmith.traces.shapes import LogFormat, ShapeError, as_object, decoded, first, objects_in
 from evalsmith.traces.trace import Call
 
 _CALL_ID = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id")
@@ -77,6 +78,14 @@ def _tool_run(node: Node) -> ToolRun:
     args = next(logged, None) if args is None else args
     call_id = str(span.get(*_CALL_ID) or "")
     run = ToolRun(node, str(tool or span.name), call_id, _unwrapped(args), _unwrapped(taken))
+    # MLflow names this span of pydantic-ai's after a method, whose input holds the call.
+    if span.name.startswith("ToolManager."):
+        fields = as_object(run.input)
+        call = as_object(as_object(fields.get("validated", fields)).get("call"))
+        if "tool_name" not in call:
+            raise ShapeError(f"the span {quote(span.name)} does not say which tool it ran.")
+        run.tool, run.args = str(call["tool_name"]), decoded(call.get("args") or {})
+        run.id = str(call.get("tool_call_id") or run.id)
     _read_outcome(span, run)
     return run
 
@@ -130,19 +139,25 @@ def _logged_result(span: TraceSpan) -> object:
     return None
 
 
-def record_calls(requests: list[ModelRequest], runs: list[ToolRun], builder: TraceBuilder) -> None:
-    """Every call that a model asked for, with its run if it had one, and every other run."""
+def call_groups(requests: list[ModelRequest], runs: list[ToolRun]) -> list[tuple[int, list[Call]]]:
+    """Every call that a model asked for and every other run, in groups with their start times."""
     groups = [(request.node.span.start, request.calls) for request in requests if request.calls]
     upcoming = groups[::-1]
     waiting: list[list[Call]] = []
-    unasked, previous = TraceBuilder(builder.format), None
+    unasked, previous = TraceBuilder(LogFormat()), None
+    # The calls that failed since the last request, by id. A tool's retries share the id.
+    failed: dict[str, Call] = {}
     for run in runs:
         span = run.node.span
         while upcoming and upcoming[-1][0] <= span.start:
             waiting.append(list(upcoming.pop()[1]))
+            failed.clear()
         while waiting and not waiting[-1]:
             waiting.pop()
-        if call := _take_call(run, waiting[-_SEARCHED_REQUESTS:]):
+        call = failed.pop(run.id, None)
+        if not (call and _is_retry(run, call)):
+            call = _take_call(run, waiting[-_SEARCHED_REQUESTS:])
+        if call:
             if isinstance(run.args, dict):
                 call.args, call.unreadable = run.args, None
         else:
@@ -157,8 +172,14 @@ def record_calls(requests: list[ModelRequest], runs: list[ToolRun], builder: Tra
             groups[-1][1].append(call)
         if run.finished:
             call.settle(run.result, run.failed)
-    for _, calls in sorted(groups, key=lambda group: group[0]):
-        builder.adopt(calls)
+        if run.failed and run.id:
+            failed[run.id] = call
+    return groups
+
+
+def _is_retry(run: ToolRun, call: Call) -> bool:
+    given = run.args or run.input
+    return call.tool == run.tool and (not given or _has_arguments(call, given))
 
 
 def _take_call(run: ToolRun, groups: list[list[Call]]) -> Call | None:

@@ -283,6 +283,8 @@ class Node:
     is_inner: bool = False
     # The nearest model span around it, unless a tool or an agent lies between.
     wrapper: "Node | None" = None
+    # The outermost span around it, or its own.
+    root: TraceSpan | None = None
 
 
 def nodes_of(spans: list[TraceSpan]) -> list[Node]:
@@ -306,9 +308,10 @@ def nodes_of(spans: list[TraceSpan]) -> list[Node]:
 
 def _node(span: TraceSpan, kind: SpanKind, parent: Node | None) -> Node:
     if parent is None:
-        return Node(span, kind)
+        return Node(span, kind, root=span)
     wrapper = {"model": parent, "step": parent.wrapper}.get(parent.kind)
-    return Node(span, kind, parent, parent.is_inner or parent.kind in ("tool", "aside"), wrapper)
+    is_inner = parent.is_inner or parent.kind in ("tool", "aside")
+    return Node(span, kind, parent, is_inner, wrapper, parent.root)
 
 
 def _require_one_run(nodes: list[Node]) -> None:

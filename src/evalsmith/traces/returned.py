@@ -1,0 +1,82 @@
+"""Find the answer in an object that a target returned and that is no log of messages."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from evalsmith.traces.builder import failure
+from evalsmith.traces.shapes import Item, as_object, first, objects_in
+
+ANSWER_KEYS = ("answer", "output", "result", "response", "output_text", "generation")
+PASSAGE_KEYS = (
+    *("passages", "contexts", "context", "retrieved_contexts", "retrieval_context"),
+    *("source_documents", "source_nodes", "documents", "docs"),
+)
+# What may stand beside an error without being an answer.
+_ABOUT_AN_ERROR = {
+    *("error", "status", "status_code", "code", "message", "detail", "success", "ok", "id"),
+    *("usage", "tokens", "seconds", "cost", "input", "question", "query", "state", *PASSAGE_KEYS),
+}
+_MCP_RESULT = {
+    *("content", "structuredContent", "structured_content", "isError", "is_error"),
+    *("_meta", "meta", "resultType", "result_type", "data"),
+}
+
+
+class FoundAnswer(NamedTuple):
+    """`answer` is text, a model's reply or other data. `whole` is what JSON checks see."""
+
+    answer: Any = None
+    whole: Any = None
+    error: str | None = None
+
+
+def find_answer(value: Item) -> FoundAnswer | None:
+    """None if the object shows no sign of being anything but an answer itself."""
+    if _is_mcp_result(value):
+        return _mcp_answer(value)
+    if value.get("error") and all(
+        value[key] in (None, "") for key in value.keys() - _ABOUT_AN_ERROR
+    ):
+        return FoundAnswer(error=failure("the run failed", value["error"]))
+    has_more = passages_in(value) is not None or state_in(value) is not None
+    if has_more and not value.keys().isdisjoint(ANSWER_KEYS):
+        return FoundAnswer(first(value, *ANSWER_KEYS), value)
+    return None
+
+
+def passages_in(value: Mapping[str, Any]) -> list[Any] | None:
+    for key in PASSAGE_KEYS:
+        held = value.get(key)
+        # Ollama's `context` is a list of token ids.
+        if isinstance(held, list) and all(isinstance(item, str | dict | list) for item in held):
+            return held
+        # A chain may have joined its passages for the prompt.
+        if key == "context" and isinstance(held, str):
+            return [held]
+    return None
+
+
+def state_in(value: Item) -> Any:
+    """Text under `state` is more likely part of the answer, such as of an address."""
+    return value["state"] if isinstance(value.get("state"), dict | list) else None
+
+
+def _is_mcp_result(value: Item) -> bool:
+    blocks = value.get("content")
+    if not (isinstance(blocks, list) and value.keys() <= _MCP_RESULT):
+        return False
+    is_marked = not value.keys() <= {"content", "data", "meta"}
+    has_text = any(block.get("type") == "text" and "text" in block for block in objects_in(blocks))
+    return is_marked or (has_text and len(value) == 1)
+
+
+def _mcp_answer(result: Item) -> FoundAnswer:
+    texts = [block.get("text") for block in objects_in(result["content"])]
+    text = "\n".join(text for text in texts if isinstance(text, str))
+    if first(result, "isError", "is_error"):
+        return FoundAnswer(error=failure("the tool failed", text))
+    structured = first(result, "structuredContent", "structured_content")
+    # The Python SDK wraps a tool's plain text in this way.
+    if structured == {"result": text}:
+        structured = None
+    return FoundAnswer(text or as_object(structured) or None, structured)
