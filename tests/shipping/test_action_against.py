@@ -112,6 +112,23 @@ def test_a_push_to_main_is_held_to_main_before_the_push(check, remote):
     assert "identical to the baseline" in first.summary
 
 
+@pytest.mark.parametrize("against", ["origin/change", "change", "origin/"])
+def test_a_branch_that_names_itself_is_held_to_the_default_branch(
+    action, remote, tmp_path, against
+):
+    """As a workflow's `base_ref || ref_name` does in a merge queue, or when started by hand."""
+    answer(remote, "a", "c")
+    git(tmp_path, "clone", "-q", "--depth=1", remote.as_uri(), "clone")
+    event = {"repository": {"default_branch": "main"}}
+    env = ENVIRONMENT | {"GITHUB_REF_NAME": "change"}
+
+    step = action(
+        cwd=tmp_path / "clone", env=env, event=event, config="evals/s.yaml", against=against
+    )
+
+    assert (step.code, step.outputs["prompt-regressions"]) == (1, "1"), step.log
+
+
 def test_the_suites_own_revision_is_fetched_unless_the_input_replaces_it(check, remote):
     edit(remote / "evals/s.yaml", '{"prompts"', '{"against": "HEAD", "prompts"')
     answer(remote, "a", "c")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from evalsmith.action import workflow
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
+from evalsmith.settings import variable
 from evalsmith.store.git import GitError, Repository
 from evalsmith.store.history import Base, find_base, repository_of
 from evalsmith.text import quote
@@ -16,6 +17,7 @@ _COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
 
 
 def fetch_base(folder: Folder, revision: str) -> Base:
+    revision = _other_than_itself(revision)
     repository = repository_of(folder, revision)
     try:
         base = _merge_base(repository, revision)
@@ -29,6 +31,16 @@ def fetch_base(folder: Folder, revision: str) -> Base:
             "give it `fetch-depth: 0`."
         ) from None
     return base
+
+
+def _other_than_itself(revision: str) -> str:
+    """Outside a pull request, `base_ref` is empty, and a workflow may fall back on `ref_name`."""
+    event, branch = workflow.event(), revision.partition("/")[2]
+    default = (event.get("repository") or {}).get("default_branch")
+    is_itself = variable("GITHUB_REF_NAME") in (branch, revision) and "before" not in event
+    if default and (is_itself or revision.endswith("/")):
+        return f"origin/{default}"
+    return revision
 
 
 def _tip_before_push(revision: str) -> str | None:

@@ -18,6 +18,7 @@ from evalsmith.retrieval.detail_models import LabelCheck
 from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.settings import JudgeSettings
+from evalsmith.suite.protocol import own_baseline_warnings
 from evalsmith.suite.verdict import conclude
 
 
@@ -43,8 +44,10 @@ def evaluate_retrieval(
     from evalsmith.retrieval.evaluation import evaluate
     from evalsmith.retrieval.loader import Loader
 
-    options = options_of(RetrievalOptions, locals())
-    return conclude(evaluate(Loader(folder_of(root)), qrels, run, baseline, queries, options))
+    options, folder = options_of(RetrievalOptions, locals()), folder_of(root)
+    result = evaluate(Loader(folder), qrels, run, baseline, queries, options)
+    result.warnings += own_baseline_warnings(folder, baseline, run)
+    return conclude(result)
 
 
 def compare_configs(
@@ -147,7 +150,9 @@ def check_agent_cases(
 
     options, folder = options_of(AgentOptions, locals()), folder_of(root)
     sources = folder.source(cases, "cases"), folder.source(traces, "traces")
-    return conclude(check_cases(*sources, folder.optional(baseline, "baseline"), options))
+    result = check_cases(*sources, folder.optional(baseline, "baseline"), options)
+    result.warnings += own_baseline_warnings(folder, baseline, traces)
+    return conclude(result)
 
 
 def detect_prompt_regression(
@@ -183,4 +188,5 @@ def detect_prompt_regression(
         options,
         judge_settings or JudgeSettings.from_environment(),
     )
+    result.warnings += own_baseline_warnings(folder, baseline, candidate)
     return conclude(result)

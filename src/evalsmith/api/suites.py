@@ -29,6 +29,11 @@ from evalsmith.suite.verdict import decide
 
 Format = Literal["markdown", "json", "junit", "html", "table", "csv"]
 
+EXAMPLE_NOTICE = (
+    f"There is no {DEFAULT_SUITE} here, so this is the bundled example. It says nothing about "
+    "your project. To start, run `evalsmith init --kind rag` (or `agent`, or `prompts`) there."
+)
+
 
 class Report(Verdict):
     format: Format
@@ -137,11 +142,7 @@ def check_suite(
     suite, folder = Suite.read(file), file.folder()
     result = run(suite, folder, plain(gates), plain(max_drop), judge_settings, against)
     if is_example:
-        message = (
-            f"There is no {DEFAULT_SUITE} here, so this is the bundled example. It says nothing "
-            "about your project."
-        )
-        result.warnings.insert(0, ResultWarning(code="bundled_example", message=message))
+        result.warnings.insert(0, ResultWarning(code="bundled_example", message=EXAMPLE_NOTICE))
     return result
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -20,7 +20,7 @@ from evalsmith.base.results import (
     round_score,
     score_text,
 )
-from evalsmith.base.shortening import Shortenable
+from evalsmith.base.shortening import Ids, Shortenable
 from evalsmith.base.tags import ScoreName
 from evalsmith.text import abridge, printable
 
@@ -55,10 +55,10 @@ class Change(Result):
     delta: Delta
     max_drop: float | None = optional("The largest fall that passes, if this score is gated.")
 
-    def gate(self, coverage: Coverage) -> "Gate":
-        """Its drop limit. One that could not have failed is not met."""
+    def gate(self, coverage: Coverage, added: int) -> "Gate":
+        """Its drop limit, which must have been able to fail. `added` rows can have no baseline."""
         drop, limit, unearned = 0 - round_difference(self.delta.mean), self.max_drop or 0, None
-        if drop <= limit and 2 * coverage.compared < coverage.total:
+        if drop <= limit and 2 * coverage.compared < coverage.total - added:
             unearned = f"the baseline has only {coverage}"
         elif drop <= limit and round_score(self.baseline) <= limit:
             unearned = f"the baseline scores only {score_text(self.baseline)}"
@@ -162,6 +162,8 @@ class Section(Verdict, Shortenable):
 
     passed: bool | None = optional("The verdict when no minimum is set; absent if there is none.")
     warnings: list[ResultWarning] = Field(default_factory=list)
+    added: int | None = optional("With `against`: how many of its cases or queries are new.")
+    ignored_keys: Annotated[list[str] | None, Ids()] = optional("Keys of cases that check nothing.")
     reread: SkipJsonSchema[Any] = hidden()
 
     @abstractmethod
@@ -187,6 +189,9 @@ class Section(Verdict, Shortenable):
         """The changes that have a drop limit, and what each compared."""
         return ()
 
+    def drop_gates(self) -> list[Gate]:
+        return [change.gate(coverage, self.added or 0) for change, coverage in self.drops()]
+
     def explain(self, gate: Gate) -> Finding:
         """Whether the failure of one of its gates is real, and the rows behind it."""
         return Finding(label="Measured", explanation=f"It was measured on {gate.coverage}.")
@@ -211,9 +216,12 @@ class Section(Verdict, Shortenable):
     def why_not_passed(self) -> list[object]:
         if self.passed:
             return []
-        gates = (change.gate(coverage) for change, coverage in self.drops())
         causes = [
-            *(f"{gate.failure()}{self.explain(gate)}" for gate in gates if not gate.passed),
+            *(
+                f"{gate.failure()}{self.explain(gate)}"
+                for gate in self.drop_gates()
+                if not gate.passed
+            ),
             *(self.failures(gated=False) or ()),
             *(warning.message for warning in self.warnings if warning.blocking),
         ]

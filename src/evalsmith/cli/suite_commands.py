@@ -168,7 +168,6 @@ def _starter(kind: str, folder: Path) -> dict[Path, str]:
     name = "-".join(["evals", *(part for part in inside.parts if part != "evals")])
     workflow = (_STARTERS / "workflow.yml").read_text("utf-8")
     workflow = workflow.replace("CONFIG", json.dumps((inside / DEFAULT_SUITE).as_posix()))
-    workflow += "          max-drop: evidence_recall@3=0.01\n" * (kind == "rag")
     shown = top.relative_to(Path.cwd()) if top.is_relative_to(Path.cwd()) else top
     files = {shown / ".github" / "workflows" / f"{name}.yml": workflow}
     own = [path for path in sorted((_STARTERS / kind).rglob("*")) if path.suffix in _STARTER_FILES]

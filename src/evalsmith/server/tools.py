@@ -112,7 +112,11 @@ def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> Ans
 
 
 def _report(result: SuiteResult, given: arguments.Reported, *, with_suite: bool) -> Answer:
+    is_example = any(warning.code == "bundled_example" for warning in result.warnings)
+
     def reply(body: Json) -> types.CallToolResult:
+        if is_example and given.format == "markdown":
+            body["report"] = f"{suites.EXAMPLE_NOTICE}\n\n{body['report']}"
         content = {"passed": result.passed, "format": given.format} | body
         return _reply(content, body["report" if with_suite else "content"])
 

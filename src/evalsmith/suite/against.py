@@ -18,7 +18,7 @@ from evalsmith.store.rows import answers_in
 from evalsmith.suite.file import SECTIONS, Suite
 from evalsmith.suite.protocol import Main, Run, SectionOptions
 from evalsmith.suite.recordings import Project, Recording, recordings_of
-from evalsmith.suite.removals import has_same_labels, removals, shared_ids
+from evalsmith.suite.removals import added_ids, has_same_labels, removals, shared_ids
 from evalsmith.suite.results import Against, Removal
 from evalsmith.text import quote
 
@@ -72,27 +72,32 @@ class Baselines:
         if problem := self._staleness(name, then):
             self._gaps[name] = problem
 
-    def evaluate(self, name: str, section: SectionOptions, run: Run) -> dict[str, Section]:
-        """Run a section against main."""
+    def prepare(self, name: str, section: SectionOptions, run: Run) -> tuple[SectionOptions, Run]:
+        """Give a section main's baseline. With none, its drop limits are in `result` instead."""
         state = self.result.baselines.get(name)
         if main := self._mains.get(name):
-            run = run._replace(baseline=main.output, main=main)
-        elif state == "missing" or (state == "new" and run.baseline is None):
-            # Its drop limits would be an error. They are in `result` instead.
-            run = run._replace(baseline=None, drops={})
-            section = section.model_copy(update={"max_drop": {}})
-        results = section.evaluate(run)
+            return section, run._replace(baseline=main.output, main=main)
+        if state == "missing" or (state == "new" and run.baseline is None):
+            return section.model_copy(update={"max_drop": {}}), run._replace(
+                baseline=None, drops={}
+            )
+        return section, run
+
+    def annotate(self, name: str, result: Section) -> None:
+        """A gap in the baseline stops the PASS wherever a regression could hide in it."""
+        main = self._mains.get(name)
+        if main and not main.same_labels:
+            result.added = added_ids(name, main.project, self.now) or None
         if gap := self._gaps.get(name):
-            *_, result = results.values()
             has_failures = isinstance(result, CasesResult) and (
                 result.failed_cases > result.number("known failure")
             )
-            # A gap stops the PASS wherever a regression could hide in it.
-            blocking = bool(has_failures or run.drops or section.drop_limits()) or None
+            blocking = has_failures or bool(result.drop_gates()) or None
+            # A stale baseline may well be right. A missing one compares nothing.
+            guess = blocking if main else None
             result.warnings.append(
-                ResultWarning(code="baseline_gap", message=gap, blocking=blocking)
+                ResultWarning(code="baseline_gap", message=gap, blocking=blocking, guess=guess)
             )
-        return results
 
     def _staleness(self, name: str, then: Project) -> str | None:
         """A baseline that was stale may be worse than the system that this branch changed."""
@@ -186,15 +191,17 @@ def _earlier_project(now: Project, commit: Commit, result: Against) -> Project |
         raise
     except InputError as error:
         # The branch may be the one that mends it.
-        result.removed.append(Removal(section="suite", what=f"unknown, since {error}"))
+        result.removed.append(
+            Removal(section="suite", what=f"unknown, since {error}", noun="unread file")
+        )
         result.notes.append("That commit's suite cannot be read, so today's names its files.")
         return project_at(now, commit, path, now.suite)
 
 
 def _moved_project(now: Project, commit: Commit, result: Against) -> Project | None:
     """Of the suites that are gone since, the one that shares most ids with today's."""
-    assert now.suite.file
-    top, suffixes = commit.repository.top, (".yaml", ".yml", now.suite.file.path.suffix or ".yaml")
+    today = suite_path(now, commit.repository)
+    top, suffixes = commit.repository.top, (".yaml", ".yml", today.suffix or ".yaml")
     is_below_top = commit.root is not None and commit.root.is_relative_to(top)
     start = commit.root.relative_to(top).as_posix() if commit.root and is_below_top else "."
     if not (found := commit.find(PurePosixPath(start))):
@@ -206,14 +213,18 @@ def _moved_project(now: Project, commit: Commit, result: Against) -> Project | N
         if not (top / (path := found[0] / name)).exists()
     }
     commit.load(list(gone.values()))
-    candidates: list[tuple[int, Project]] = []
+    candidates: list[tuple[tuple[int, ...], Project]] = []
     for path in (path for path, entry in gone.items() if _SECTION_KEY.search(commit.blob(entry))):
         with suppress(InputError):
             project = project_at(now, commit, path)
-            shared = (shared_ids(name, project, now) or 0 for name in SECTIONS)
-            candidates.append((sum(shared), project))
-    best = max((score for score, _ in candidates), default=0)
-    closest = [project for score, project in candidates if score and score == best]
+            if shared := sum(shared_ids(name, project, now) or 0 for name in SECTIONS):
+                # Suites that share their cases, and moved together, still differ in their names.
+                steps = zip(path.parts[::-1], today.parts[::-1], strict=False)
+                same_name = project.suite.name == now.suite.name
+                same_steps = sum(old == new for old, new in steps)
+                candidates.append(((shared, same_name, same_steps), project))
+    best = max((likeness for likeness, _ in candidates), default=None)
+    closest = [project for likeness, project in candidates if likeness == best]
     labels = [str(project.suite.file and project.suite.file.label) for project in closest]
     if len(closest) > 1:
         raise InputError(

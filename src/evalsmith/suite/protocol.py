@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, Ty
 
 from pydantic import Field, model_validator
 
-from evalsmith.base import ON_FIRST_USE, Input
+from evalsmith.base import ON_FIRST_USE, Input, ResultWarning
 from evalsmith.base.section import Section
 from evalsmith.base.tags import split_tag
-from evalsmith.files.sources import DataFile, File
+from evalsmith.files.sources import DataFile, File, Folder, names_a_file
 from evalsmith.settings import JudgeSettings
 from evalsmith.store.options import RecordOptions
 from evalsmith.suite.recordings import Kind, Project, Recording, case_inputs, query_texts
@@ -60,8 +60,12 @@ class SectionOptions(Input):
     """One section of the suite file. The defaults suit a section that has a file of cases."""
 
     scores: ClassVar[tuple[Scores, ...]] = ()
-    # What its entries are called.
-    unit: ClassVar[str] = "cases"
+    # What one of its entries is called, and several.
+    nouns: ClassVar[tuple[str, str]] = ("case", "cases")
+
+    accept: dict[str, Annotated[str, Field(pattern=r"\S")]] = Field(
+        {}, description="Warnings that rest on a guess and should not block, each with a reason."
+    )
 
     @abstractmethod
     def evaluate(self, run: Run) -> dict[str, Section]:
@@ -112,7 +116,7 @@ class SectionOptions(Input):
 class QuerySection(SectionOptions):
     """A section whose labels are `qrels`, with `queries` beside them."""
 
-    unit = "queries"
+    nouns = ("query", "queries")
     if TYPE_CHECKING:
         qrels: Any
         queries: Any
@@ -169,3 +173,20 @@ def check_record(record: RecordOptions | None, key: str, file: DataFile | None) 
         )
     if key == "run" and record.trials > 1:
         raise ValueError("a run has one ranking for each query. Remove `record.trials`.")
+
+
+def own_baseline_warnings(folder: Folder, baseline: object, judged: object) -> list[ResultWarning]:
+    """One file may still hold both sides, in different columns or under different chunks."""
+    if not (names_a_file(baseline) and names_a_file(judged)) or getattr(baseline, "chunks", None):
+        return []
+    old, new = (folder.source(each, "baseline") for each in (baseline, judged))
+    assert isinstance(old, File) and isinstance(new, File)
+    if (old.columns, old.order_by) != (new.columns, new.order_by) or not old.path.samefile(
+        new.path
+    ):
+        return []
+    message = (
+        f"The file {old.label} is its own baseline, so nothing could regress. Name main's file as "
+        "the baseline, or use `--against`."
+    )
+    return [ResultWarning(code="own_baseline", message=message, blocking=True)]

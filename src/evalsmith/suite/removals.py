@@ -17,12 +17,19 @@ from evalsmith.suite.results import Removal
 from evalsmith.text import quote, sample
 
 _MOST_IDS = 1000
+_LOST_LABELS, _NEW_INPUT = "labels removed or changed", "asked differently than the baseline"
+# What the last line counts a change as, if not as a rule.
+_NOUNS = {_LOST_LABELS: "label", _NEW_INPUT: "baseline", "configs removed": "config"}
 
 Rule = Callable[[str, Any, Any], str | None]
 
 
 def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _keys(value: Any) -> Any:
+    return list(value) if isinstance(value, dict) else value
 
 
 def _shrunk(key: str, old: Any, new: Any) -> str | None:
@@ -73,21 +80,22 @@ _RULES: dict[str, Rule] = {
     # A rule that has no better entry below is listed whenever it changes.
     **dict.fromkeys(map(to_camel, AgentRules.model_fields), _changed),
     **dict.fromkeys(("minGrade", "emptyQueries", "judgedOnly", "dropSelfHits"), _changed),
-    **dict.fromkeys(("checks", "forbiddenTools", "before", "sources"), _shrunk),
+    **dict.fromkeys(("checks", "turns", "state", "forbiddenTools", "before", "sources"), _shrunk),
     **dict.fromkeys(("maxCalls", "maxTokens", "maxSeconds", "maxCost"), _raised),
     **dict.fromkeys(("extraCalls", "extraArgs"), _unless("forbid")),
     "expected": lambda key, old, new: (
         "`expected` removed" if new is None else _shrunk(key, old, new)
     ),
     "ignoreTools": _grown,
+    "accept": lambda key, old, new: _grown(key, *(_keys(codes) for codes in (old, new))),
     "order": _unless("strict"),
     "failOn": _unless("any"),
     "minPassRate": _lowered,
     "trials": _lowered,
     "knownFailure": lambda _key, old, _new: None if old else "`knownFailure` added",
     "tags": _lost_tags,
-    LABELS: lambda _key, old, new: "labels removed or changed" if old - new else None,
-    "input": lambda _key, old, _new: None if old is None else "asked differently than the baseline",
+    LABELS: lambda _key, old, new: _LOST_LABELS if old - new else None,
+    "input": lambda _key, old, _new: None if old is None else _NEW_INPUT,
 }
 
 
@@ -104,31 +112,34 @@ def _camel(key: str) -> str:
 
 
 def removals(then: Project, now: Project) -> list[Removal]:
-    found = [Removal(section="suite", what=what) for what in _suite_changes(then, now)]
+    found = [
+        Removal(section="suite", what=what, noun=noun) for what, noun in _suite_changes(then, now)
+    ]
     for name, old in then.suite.sections().items():
         if (new := now.suite.sections().get(name)) is None:
-            found.append(Removal(section=name, what="the section was removed"))
+            found.append(Removal(section=name, what="the section was removed", noun="section"))
             continue
         found += (Removal(section=name, what=what) for what in _section_changes(old, new))
         try:
             found += _grouped(name, _content_changes(name, then, now))
         except InputError as error:
-            found.append(Removal(section=name, what=f"unknown, since {error}"))
+            found.append(Removal(section=name, what=f"unknown, since {error}", noun="unread file"))
     return found
 
 
-def _suite_changes(then: Project, now: Project) -> Iterator[str]:
+def _suite_changes(then: Project, now: Project) -> Iterator[tuple[str, str]]:
+    """Each change, with what it counts as."""
     old, new = then.suite, now.suite
     if old.against and old.against != new.against:
-        yield _changed("against", old.against, new.against)
+        yield _changed("against", old.against, new.against), "rule"
     for name, least in (old.gates or {}).items():
         after = (new.gates or {}).get(name)
         if after is None or after < least:
-            yield f"gate {_lowered(name, least, after)}"
+            yield f"gate {_lowered(name, least, after)}", "gate"
     limits = _drop_limits(now)
     for name, most in _drop_limits(then).items():
         if what := _raised(name, most, limits.get(name)):
-            yield f"drop limit {what}"
+            yield f"drop limit {what}", "gate"
 
 
 def _drop_limits(project: Project) -> dict[str, float]:
@@ -152,12 +163,17 @@ def _section_changes(old: Any, new: Any) -> Iterator[str]:
 
 
 def _grouped(section: str, changes: Iterable[tuple[str, str]]) -> Iterator[Removal]:
+    one, several = SECTIONS[section].nouns
+    nouns = _NOUNS | {f"{several} removed": one}
     groups = defaultdict(list)
     for what, row_id in changes:
         groups[what].append(row_id)
     for what, ids in groups.items():
         named = [row_id for row_id in ids[:_MOST_IDS] if row_id]
-        yield Removal(section=section, what=what, ids=named, count=len(ids) if named else None)
+        total = len(ids) if named else None
+        yield Removal(
+            section=section, what=what, noun=nouns.get(what, "rule"), ids=named, count=total
+        )
 
 
 def _content_changes(name: str, then: Project, now: Project) -> Iterator[tuple[str, str]]:
@@ -174,7 +190,7 @@ def _content_changes(name: str, then: Project, now: Project) -> Iterator[tuple[s
     before, after = _entries(name, then), _entries(name, now)
     for row_id, entry in before.items():
         if row_id not in after:
-            yield f"{SECTIONS[name].unit} removed", row_id
+            yield f"{SECTIONS[name].nouns[1]} removed", row_id
         elif entry != after[row_id]:
             yield from ((what, row_id) for what in _loosened(entry, after[row_id]))
 
@@ -210,3 +226,9 @@ def shared_ids(name: str, then: Project, now: Project) -> int | None:
         return len(_entries(name, then).keys() & _entries(name, now).keys())
     except InputError:
         return None
+
+
+def added_ids(name: str, then: Project, now: Project) -> int:
+    """How many of a section's cases or queries are new."""
+    shared = shared_ids(name, then, now)
+    return 0 if shared is None else len(_entries(name, now)) - shared

@@ -28,6 +28,7 @@ class Removal(Result):
 
     section: str = Field(description="The section's key in the suite file, or `suite`.")
     what: str
+    noun: str = Field("rule", description="What is counted: a case, a gate, a rule and so on.")
     ids: Annotated[list[str], Rows()] = Field(
         [], description="The cases or queries, if it is about any."
     )
@@ -86,6 +87,7 @@ class SuiteResult(Verdict):
         [], description="Why it failed, one per cause."
     )
     held: list[str] = Field([], description="Why it passed.")
+    caveats: list[str] = Field([], description="What was taken away, accepted or ignored.")
     findings: Annotated[list[Finding], Summaries(lambda f: bool(f.gate), 0.125)] = Field(
         [], description="Each cause of failure, and whether it is real."
     )

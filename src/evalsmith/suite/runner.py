@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from evalsmith.base import parse
 from evalsmith.base.section import Section
+from evalsmith.cases.options import is_check_rate
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
 from evalsmith.settings import JudgeSettings
 from evalsmith.suite.file import Gates, Revision, Suite
-from evalsmith.suite.protocol import Run
+from evalsmith.suite.protocol import Run, SectionOptions, own_baseline_warnings
 from evalsmith.suite.recordings import Project, require_fresh
 from evalsmith.suite.results import SuiteResult
 from evalsmith.suite.verdict import conclude, decide
@@ -19,6 +20,8 @@ from evalsmith.text import quote
 if TYPE_CHECKING:
     from evalsmith.store.history import Base
     from evalsmith.suite.against import Baselines
+
+_A_BASELINE = "a `baseline` to fall from. To take it from git, run with `--against main`."
 
 
 def example_folder() -> Path:
@@ -49,25 +52,32 @@ def run(
     # The quick sections come last in a suite. They run first, so that a bad pattern or schema
     # is found before a long read.
     for name, section in reversed(suite.sections().items()):
-        own = Run(
-            project,
-            section.own(minimums),
-            section.own(drops),
-            judge_settings,
-            section.own_baseline(),
-        )
-        results |= baselines.evaluate(name, section, own) if baselines else section.evaluate(own)
-    for each in results.values():
-        conclude(each)
+        baseline = section.own_baseline()
+        own = Run(project, section.own(minimums), section.own(drops), judge_settings, baseline)
+        if baselines:
+            section, own = baselines.prepare(name, section, own)
+        _require_baseline(section, own)
+        found = section.evaluate(own)
+        *_, judged = found.values()
+        judged.warnings += own_baseline_warnings(folder, own.baseline, section.output())
+        if baselines:
+            baselines.annotate(name, judged)
+        results |= {key: conclude(result, section.accept) for key, result in found.items()}
     result = decide(suite.name, minimums, results, baselines.result if baselines else None)
     result.warnings += warnings
     lifted = result.against.unchecked_limits if result.against else ()
     for name in drops.keys() - {*lifted, *(gate.score_name for gate in result.gates if gate.kind)}:
         raise InputError(
-            f"maxDrop: {quote(name)} needs a section with that score and a `baseline`, "
-            "or `against`."
+            f"maxDrop: {quote(name)} needs a section with that score, and {_A_BASELINE}"
         )
     return result
+
+
+def _require_baseline(section: SectionOptions, run: Run) -> None:
+    # A named check may be in another section.
+    shared = [name for name in run.drops if not is_check_rate(name)]
+    if run.baseline is None and section.output() and (limits := [*section.drop_limits(), *shared]):
+        raise InputError(f"maxDrop: {quote(limits[0])} needs {_A_BASELINE}")
 
 
 def _baselines(

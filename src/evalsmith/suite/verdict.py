@@ -1,6 +1,7 @@
 """The verdict, decided here and nowhere else, from what the section contract gives."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from pydantic.alias_generators import to_snake
@@ -12,7 +13,7 @@ from evalsmith.base.tags import split_tag
 from evalsmith.cases.options import is_check_rate
 from evalsmith.suite.file import owners_of
 from evalsmith.suite.results import RESULTS, Against, SectionVerdict, SuiteResult
-from evalsmith.text import count
+from evalsmith.text import count, sample
 
 S = TypeVar("S", bound=Section)
 
@@ -39,6 +40,9 @@ def decide(
         findings += [finding.model_copy(update={"section": key}) for finding in failures]
         verdicts[key] = SectionVerdict(passed=passed, coverage=section.coverage())
         held += section.why_passed()
+    # A forbidden call is the gravest, and a drop points at this very change.
+    drops = {gate.metric for gate in gates if gate.kind}
+    findings.sort(key=lambda finding: (finding.cause != "forbidden", finding.gate not in drops))
     if real := sum(map(_can_fail, gates)):
         held.insert(0, f"{count(real, 'gate')} met")
     if against and against.unchecked_limits:
@@ -49,6 +53,7 @@ def decide(
         name=name,
         reasons=[finding.title for finding in findings],
         held=[] if findings else held or ["no gate is set, so nothing could fail"],
+        caveats=list(_caveats(sections.values(), against)),
         findings=findings,
         verdicts=verdicts,
         warnings=list(warnings.values()),
@@ -56,6 +61,22 @@ def decide(
         gates=gates,
         **{to_snake(key): section for key, section in sections.items()},  # type: ignore[arg-type]
     )
+
+
+def _caveats(sections: Collection[Section], against: Against | None) -> Iterator[str]:
+    """What a reader of the last line alone must not miss."""
+    taken = Counter[str]()
+    for removal in against.removed if against else ():
+        taken[removal.noun] += removal.count or 1
+    if taken:
+        counts = (
+            count(n, noun, "queries" if noun == "query" else None) for noun, n in taken.items()
+        )
+        yield f"taken away: {', '.join(counts)}"
+    if codes := dict.fromkeys(w.code for each in sections for w in each.warnings if w.accepted):
+        yield f"accepted: {', '.join(codes)}"
+    if keys := dict.fromkeys(key for each in sections for key in each.ignored_keys or ()):
+        yield f"keys ignored: {sample(keys, 5)}"
 
 
 def _minimums(name: str, threshold: float, sections: Mapping[str, Section]) -> list[Gate]:
@@ -83,10 +104,7 @@ def _minimums(name: str, threshold: float, sections: Mapping[str, Section]) -> l
 
 
 def _drop_limits(key: str, section: Section) -> list[Gate]:
-    return [
-        change.gate(shared).model_copy(update={"section": key})
-        for change, shared in section.drops()
-    ]
+    return [gate.model_copy(update={"section": key}) for gate in section.drop_gates()]
 
 
 def _unmet_limits(limits: Mapping[str, float]) -> Iterable[Gate]:
@@ -103,9 +121,16 @@ def _unmet_limits(limits: Mapping[str, float]) -> Iterable[Gate]:
         )
 
 
-def conclude(section: S) -> S:
-    """Give a section the verdict that it has by itself."""
-    section.set_verdict(_judge(section, _drop_limits("", section))[0])
+def conclude(section: S, accept: Mapping[str, str] | None = None) -> S:
+    """Give a section the verdict that it has by itself. `accept` has a reason for each code."""
+    for warning in section.warnings:
+        if warning.blocking and accept and warning.code in accept:
+            if warning.guess:
+                warning.blocking, warning.accepted = None, accept[warning.code]
+                warning.message += f" Accepted: {warning.accepted}"
+            else:
+                warning.message += " This is no guess, so `accept` does not lift it."
+    section.set_verdict(_judge(section, section.drop_gates())[0])
     return section
 
 
@@ -142,12 +167,15 @@ def _gaps(section: Section) -> Iterator[Finding]:
     for gap in gaps:
         problem = gap.message.partition(". ")[0].removesuffix(".")
         is_word = problem[1:2].islower() or problem[1:2] == " "
+        explanation = "A regression could hide behind this, so the run cannot pass."
+        if gap.guess:
+            explanation += f" If none does, give the section `accept: {{{gap.code}: REASON}}`."
         yield Finding(
             title=problem[0].lower() + problem[1:] if is_word else problem,
             cause="unchecked",
             label="Not checked",
             tone="warn",
-            explanation="A regression could hide behind this, so the run cannot pass.",
+            explanation=explanation,
         )
 
 

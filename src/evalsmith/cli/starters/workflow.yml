@@ -4,6 +4,7 @@ name: Evals
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main, master]
 
@@ -19,5 +20,5 @@ jobs:
       - uses: OWNER/evalsmith@v0
         with:
           config: CONFIG
-          against: origin/${{ github.base_ref || github.ref_name }}
+          against: origin/${{ github.base_ref || github.event.repository.default_branch }}
           comment: true

@@ -9,4 +9,6 @@ retrieval:
     python: search:retrieve
     sources: [search.py, docs/] # a change here makes the recording stale
 gates:
-  evidence_recall@3: 0.9
+  evidence_recall@3: 1
+# Once some questions are too hard, lower that and limit the fall. `run` then needs --against.
+# maxDrop: { evidence_recall@3: 0.01 }
