@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         SuiteRun,
         explain,
         generate_report,
+        history,
         run_suite,
     )
     from evalsmith.cases.agents import AgentCasesResult
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from evalsmith.retrieval.detail_models import LabelCheck
     from evalsmith.retrieval.results import RetrievalResult
     from evalsmith.settings import JudgeSettings
+    from evalsmith.suite.history import History
     from evalsmith.suite.results import SuiteResult
 
 __all__ = [
@@ -41,6 +43,7 @@ __all__ = [
     "DataFile",
     "EvalsmithError",
     "Explanation",
+    "History",
     "InputError",
     "JudgeError",
     "JudgeSettings",
@@ -61,6 +64,7 @@ __all__ = [
     "evaluate_retrieval",
     "explain",
     "generate_report",
+    "history",
     "read_trace",
     "record",
     "run_suite",

@@ -1,4 +1,4 @@
-"""Run a suite, apply gates to results, and explain one query or case."""
+"""Run a suite, apply gates to results, explain one query or case, and read the history."""
 
 import os
 from collections.abc import Mapping
@@ -22,6 +22,8 @@ from evalsmith.report import render
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.settings import DEFAULT_SUITE, JudgeSettings
 from evalsmith.suite.file import Gates, Suite
+from evalsmith.suite.history import History, Last, read_history
+from evalsmith.suite.recordings import Project
 from evalsmith.suite.results import RESULTS, SuiteResult
 from evalsmith.suite.runner import example_folder, run
 from evalsmith.suite.saved import read_section, require_consistent, require_scores
@@ -162,3 +164,16 @@ def explain(
     )
     details = result.details(wanted)
     return Explanation(id=wanted, details=details, report=render_details(wanted, details))
+
+
+def history(
+    id: str | int | None = None,
+    config: PathLike | None = None,
+    *,
+    last: int = 20,
+    root: PathLike | None = None,
+) -> History:
+    """The gated scores, or one case or query, at the `last` commits that changed the results."""
+    file = folder_of(root).file(config or DEFAULT_SUITE)
+    wanted = None if id is None else parse(Id, id, "id")
+    return read_history(Project(Suite.read(file), file.folder()), parse(Last, last, "last"), wanted)

@@ -1,4 +1,4 @@
-"""Commands that work on a suite file: run, record, report, explain, init and schema."""
+"""Commands that work on a suite file: run, record, report, explain, history, init and schema."""
 
 import json
 from pathlib import Path
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from evalsmith.suite.file import Suite
 
 _DETAIL_LINES = 40
+_HISTORY_FILES = ("json", "csv", "html")
 _STARTERS = Path(__file__).with_name("starters")
 # An installer leaves bytecode beside them.
 _STARTER_FILES = (".py", ".yaml", ".md")
@@ -125,6 +126,51 @@ def explain(row_id: str, config: str | None, as_json: bool, against: str | None)
 
 
 @click.command()
+@click.argument("row_id", metavar="[ID]", required=False)
+@click.argument("config", required=False)
+@click.option("-n", "--last", type=int, default=20, help="How many changes to read; default 20.")
+@click.option(
+    "-f",
+    "--format",
+    "shown",
+    type=click.Choice(["table", *_HISTORY_FILES], case_sensitive=False),
+    default="table",
+    help="What to print; by default the table.",
+)
+@click.option(
+    "-r",
+    "--report",
+    "reports",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also write a .json, .csv or .html file. Repeatable.",
+)
+def history(
+    row_id: str | None, config: str | None, last: int, shown: str, reports: tuple[Path, ...]
+) -> None:
+    """Show the gated scores, or one case or query, commit by commit."""
+    from evalsmith.api import suites
+    from evalsmith.files.writing import write_whole
+    from evalsmith.report.files import protect_inputs
+    from evalsmith.report.history import render_history
+
+    if row_id and not config and row_id.endswith((".yaml", ".yml")):
+        row_id, config = None, row_id
+    formats = {path: path.suffix[1:].lower() for path in reports}
+    if not set(formats.values()).issubset(_HISTORY_FILES):
+        raise click.UsageError("--report takes a name that ends in .json, .csv or .html.")
+    suite, folder = open_suite(config)
+    protect_inputs(reports, [*suite.paths(folder), Path(config or DEFAULT_SUITE)])
+    with progress_bar():
+        found = suites.history(row_id, config, last=last)
+    for path, name in formats.items():
+        write_whole(path, render_history(found, name))
+        say(f"Report written to {path}")
+    emit(render_history(found, shown, *screen()))
+
+
+@click.command()
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--kind",
@@ -185,4 +231,4 @@ def schema() -> None:
     emit(json.dumps(dialect | Suite.model_json_schema(), indent=2) + "\n")
 
 
-COMMANDS = (run, record, report, explain, init, schema)
+COMMANDS = (run, record, report, explain, history, init, schema)

@@ -43,6 +43,7 @@ from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.server.schemas import explained, keys, kinds
 from evalsmith.server.shortening import DEFAULT_LIMIT
 from evalsmith.suite.file import Gates, Revision
+from evalsmith.suite.history import Last
 from evalsmith.text import quote
 
 
@@ -121,6 +122,7 @@ _AS_RETURNED = WithJsonSchema({"type": "object"})
 
 _CHECKS = get_args(get_args(AnyCheck)[0])
 _UNITS = "Patterns are JavaScript's, without slashes. A relativeTolerance of 0.01 is 1%."
+_CONFIG = "A suite file; by default evalsmith.yaml."
 _WILDCARD = "In every list of tools, * is a wildcard."
 _SEE_CHECKS = "Written as in detect_prompt_regression: [{type: contains, value}]."
 
@@ -298,9 +300,13 @@ class _FromGit(Arguments):
 
 class ExplainArguments(_FromGit):
     id: Id = Field(description="A query's or a case's id.")
-    config: str | None = Field(
-        None, min_length=1, description="A suite file; by default evalsmith.yaml."
-    )
+    config: str | None = Field(None, min_length=1, description=_CONFIG)
+
+
+class HistoryArguments(Arguments):
+    id: Id | None = Field(None, description="Optional: a query's or a case's id.")
+    config: str | None = Field(None, min_length=1, description=_CONFIG)
+    last: Last = Field(20, description="How many commits to go back.")
 
 
 class SuiteArguments(Reported, _FromGit):

@@ -152,6 +152,35 @@ Call evaluate_retrieval on the two files, and write evalsmith.yaml with `retriev
 labels.jsonl, run: run.json}}` and a gate a little under its evidence_recall@5."""
 
 
+def _write_agent_suite(agent: str) -> str:
+    return f"""Write a first evalsmith suite for my agent, {quote(agent, 1000)}, and check it.
+
+1. Read the agent's code: its instructions, its tools, and which of them change something.
+2. Give it one function that takes a task's text and returns the framework's own result. Point its \
+tools at test data, never at production.
+3. Write cases.yaml, with 10 to 20 tasks as its users would word them. Cover each tool, a task \
+that needs none, and one that it must refuse. Each is like this:
+- id: refund
+  input: Refund my order, sam@example.com
+  expected: [{{tool: find_order}}, {{tool: refund, args: {{order: A-17}}}}]
+  checks: [{{type: contains, value: refunded}}]
+List only the arguments that matter. Say what the agent should do, not what it does today.
+4. Write evalsmith.yaml, with the tools that it must never call:
+agent:
+  cases: cases.yaml
+  traces: recorded/traces
+  order: in_order
+  forbiddenTools: [delete_*]
+  failOn: conclusive
+  record: {{python: "MODULE:FUNCTION", trials: 5}}
+5. Tell me how many trials that is, and have me run `evalsmith record`. It calls the agent, and so \
+costs money; this server never runs it.
+6. Call run_suite, and explain for each case that fails. Tell me whether the agent or the case is \
+wrong. Mend a wrong case. For a real fault, offer `knownFailure: REASON`; loosen no check.
+7. Tell me that a model wrote these cases. Have me review and commit them with the recording, and \
+gate branches with `evalsmith run --against main`."""
+
+
 PROMPTS = {
     "compare_rag_configs": Prompt(
         "Compare RAG configs",
@@ -188,6 +217,15 @@ PROMPTS = {
         str,
         ("rag-corpus",),
         _write_evidence_labels,
+    ),
+    "write_agent_suite": Prompt(
+        "Write an agent suite",
+        "Write cases and a suite for your agent, then check its first recording.",
+        "agent",
+        "The agent's file or folder.",
+        str,
+        ("the one in this project",),
+        _write_agent_suite,
     ),
 }
 

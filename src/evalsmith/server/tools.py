@@ -24,6 +24,7 @@ from evalsmith.server import app, arguments, shortening
 from evalsmith.server.schemas import input_schema, output_schema
 from evalsmith.server.settings import ServerSettings
 from evalsmith.server.shortening import Json, fit, fit_report, fit_result
+from evalsmith.suite.history import History
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import quote, suggest
 
@@ -109,6 +110,11 @@ def _explain(given: arguments.ExplainArguments, settings: ServerSettings) -> Ans
     found.report = render_details(found.id, found.details, width=100_000)
     shortened = partial(shortening.short_explanation, found)
     return Answer(fit(shortened, given.limit, lambda content: _reply(content, content["report"])))
+
+
+def _history(given: arguments.HistoryArguments, settings: ServerSettings) -> Answer:
+    found = suites.history(given.id, given.config, last=given.last, root=settings.root)
+    return Answer(fit_result(found, given.limit, _reply))
 
 
 def _report(result: SuiteResult, given: arguments.Reported, *, with_suite: bool) -> Answer:
@@ -198,6 +204,14 @@ TOOLS = {
         _explain,
         "After run_suite, show why one query or case failed: what should have been found and both "
         "sides' top hits, or the case's input and each trial's calls, answer and failures.",
+    ),
+    "history": Tool(
+        "Show a suite's history",
+        arguments.HistoryArguments,
+        History,
+        _history,
+        "Find when quality slipped: a suite's gated scores at each git commit that changed its "
+        "results, and whether the change is real. With an id, the commit where that one changed.",
     ),
     "read_trace": Tool(
         "List a trace's calls",
