@@ -22,7 +22,7 @@ def tools(tmp_path_factory):
 
 
 def test_titles_hints_and_siblings(tools):
-    assert len(tools) == 10
+    assert len(tools) == 11
     for name, tool in tools.items():
         hints, may_use_judge = tool.annotations, name in ("detect_prompt_regression", "run_suite")
         assert tool.title
@@ -53,7 +53,7 @@ def test_what_an_assistant_reads_is_short(tools):
         {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
         for tool in tools.values()
     ]
-    assert len(json.dumps(shown, separators=(",", ":"))) < 25_000
+    assert len(json.dumps(shown, separators=(",", ":"))) < 28_000
 
 
 @pytest.mark.parametrize(

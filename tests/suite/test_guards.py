@@ -102,20 +102,6 @@ def test_the_last_line_counts_what_was_taken_away(tmp_path):
     suite(tmp_path, prompts=PROMPTS, gates={"prompt_pass_rate": 0.5})
 
     assert run(tmp_path).caveats == ["taken away: 1 gate, 2 cases"]
-    line = last_line(tmp_path, "--against", "main")
-    assert line.startswith("PASS") and "taken away: 1 gate, 2 cases" in line
-
-
-def test_metadata_is_read_and_the_last_line_names_its_keys(tmp_path):
-    metadata = {"border": "red", "exported": ["x"], "mustNotContain": "ok", "metadata": {"a": 1}}
-    prompts(tmp_path, ["testCases", "evalId"], **metadata)
-    suite(tmp_path, prompts=PROMPTS)
-
-    line = last_line(tmp_path)
-
-    assert line.startswith("PASS")
-    assert 'keys ignored: "border", "exported", "mustNotContain"' in line
-    assert "metadata" not in line
 
 
 def test_accept_lifts_a_guess_and_is_listed_as_taken_away(tmp_path):

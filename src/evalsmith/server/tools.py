@@ -211,7 +211,8 @@ TOOLS = {
         History,
         _history,
         "Find when quality slipped: a suite's gated scores at each git commit that changed its "
-        "results, and whether the change is real. With an id, the commit where that one changed.",
+        "results, and whether the change is real. With an id, the commit where that one changed. "
+        "For today's verdict, use run_suite.",
     ),
     "read_trace": Tool(
         "List a trace's calls",
