@@ -17,7 +17,7 @@ GIT = ("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.c
 AGENT = """
 def run(task):
     order = "wrong" if int(task) < BROKEN else task
-    calls = [{"tool": "find_order", "args": {"id": task}}, {"tool": "refund", "args": {"id": order}}]
+    calls = [{"tool": "find", "args": {"id": task}}, {"tool": "refund", "args": {"id": order}}]
     return {"trace": calls, "output": f"Refunded order {order}."}
 """
 
@@ -26,7 +26,7 @@ def build(folder: Path) -> None:
     """Each commit breaks one more case, and is recorded."""
     cases = (
         f"- id: c{n}\n  input: '{n}'\n  checks: [{{type: contains, value: Refunded}}]\n"
-        f"  expected: [{{tool: find_order}}, {{tool: refund, args: {{id: '{n}'}}}}]\n"
+        f"  expected: [{{tool: find}}, {{tool: refund, args: {{id: '{n}'}}}}]\n"
         for n in range(CASES)
     )
     (folder / "cases.yaml").write_text("".join(cases))
