@@ -20,8 +20,8 @@ from traces.trace_samples import (
 
 import evalsmith
 from evalsmith.files.sources import Folder, Inline
+from evalsmith.traces.reading import read_trials
 from evalsmith.traces.trace import Trace, Turn
-from evalsmith.traces.trials import read_trials
 
 DONE = {"role": "assistant", "content": "Done."}
 TEXT = {"type": "text", "text": "Done."}

@@ -29,9 +29,10 @@ _WARNINGS = {
         True,
     ),
     "calls_not_recorded": (
-        "The trace is known to leave calls out, as a bare answer does. Record the whole run.",
+        "The trace is known to leave calls out: {why}. Record the whole run.",
         True,
     ),
+    "cut_off": ("A reply was cut off at its token limit, and is checked as it is.", False),
     "approximate_score": (
         "The trace is too long and too far from the expected calls to find their best alignment. "
         "The check does fail, but its score may be too low.",
@@ -70,11 +71,14 @@ def _may_be_extra(trial: CallTrial) -> bool:
     return any(map(trial.rules.keeps, trial.rules.only_tools or ["any other tool"]))
 
 
-def trace_warnings(ids_by_code: Mapping[str, Collection[str]]) -> list[ResultWarning]:
+def trace_warnings(
+    ids_by_code: Mapping[str, Collection[str]], lost_calls: str | None = None
+) -> list[ResultWarning]:
     """`ids_by_code` names the cases of each code. One trace by itself has no id."""
     warnings = []
     for code, (message, blocking) in _WARNINGS.items():
         if code in ids_by_code:
+            message = message.replace("{why}", lost_calls or "it is only an answer")
             if ids := ids_by_code[code]:
                 where = f"In {count(len(ids), 'case')} ({sample(ids)})"
                 message = f"{where}: {message[0].lower()}{message[1:]}"

@@ -1,7 +1,7 @@
 """A case as users write it, and a set of cases."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self, TypeVar
@@ -12,10 +12,12 @@ from evalsmith.base import ON_FIRST_USE, Id, parse
 from evalsmith.base.inputs import one_or_more
 from evalsmith.base.spelling import KeyGuard
 from evalsmith.calls.expected import ExpectedCall
+from evalsmith.cases.columns import ColumnChecks
 from evalsmith.cases.options import AgentRules, Checks, PassRate, TrialRules
+from evalsmith.checks.check import Check
 from evalsmith.errors import InputError
 from evalsmith.files.documents import Document, line_records, load
-from evalsmith.files.sources import Source
+from evalsmith.files.sources import File, Source
 from evalsmith.text import fold, is_slip, quote
 
 _USE_CHECKS = "The checks on an answer go under `checks`."
@@ -170,9 +172,10 @@ class AgentCase(AgentRules, Case):
 C = TypeVar("C", bound=Case)
 
 
-def read_cases(source: Source, shape: type[C]) -> dict[str, C]:
+def read_cases(source: Source, shape: type[C], shared: Sequence[Check] = ()) -> dict[str, C]:
+    """`shared` are the set's checks. Those that name columns become each case's own."""
     cases: dict[str, C] = {}
-    for place, case in _placed_cases(source, shape):
+    for place, case in _placed_cases(source, shape, ColumnChecks(shared)):
         if not case.id:
             raise InputError(f"{place}: case {len(cases) + 1} has an empty id. Name it.")
         if cases.setdefault(case.id, case) is not case:
@@ -185,16 +188,25 @@ def read_cases(source: Source, shape: type[C]) -> dict[str, C]:
     return cases
 
 
-def _placed_cases(source: Source, shape: Any) -> Iterator[tuple[str, Any]]:
-    if getattr(source, "suffix", None) in (".csv", ".tsv"):
-        raise InputError(
-            f"{source.label}: is a table, but cases hold nested checks. Write them as YAML, JSON "
-            "or JSON Lines."
+def _placed_cases(source: Source, shape: Any, checks: ColumnChecks) -> Iterator[tuple[str, Any]]:
+    if isinstance(source, File) and (source.format or source.suffix[1:]) in ("csv", "tsv", "xlsx"):
+        from evalsmith.cases.sheets import sheet_cases
+
+        records: Iterable[tuple[str, Any]] | None = sheet_cases(source, checks.columns)
+    else:
+        records = line_records(source, f"Reading {source.label}", log=False)
+    if records is None:
+        document = load_list(source, "id")
+        if not (checks.columns and isinstance(document.value, list)):
+            cases = document.parse(list[shape])
+            return ((document.place((at,)), case) for at, case in enumerate(cases))
+        records = (
+            (f"{document.place((at,))}: case {at + 1}", case)
+            for at, case in enumerate(document.value)
         )
-    if lines := line_records(source, f"Reading {source.label}", log=False):
-        return ((place, parse(shape, record, place)) for place, record in lines)
-    document = load_list(source, "id")
-    return ((document.place((at,)), case) for at, case in enumerate(document.parse(list[shape])))
+    if checks.columns:
+        records = checks.added_to(records, source.label)
+    return ((place, parse(shape, record, place)) for place, record in records)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from evalsmith.calls.alignment import Alignment, broken_rules
 from evalsmith.calls.fits import CallTrial, mark_errors, prefetch_arguments
 from evalsmith.calls.results import FailureKind, Fault
 from evalsmith.cases.case import Case, read_cases
+from evalsmith.cases.columns import ColumnCheck
 from evalsmith.cases.options import BUDGETS, AgentRules, CaseOptions, figure_text
 from evalsmith.cases.outcome import NO_OUTPUT, Grade
 from evalsmith.cases.rubric import Rubric, key
@@ -115,10 +116,12 @@ class CaseSet(NamedTuple):
 
     @classmethod
     def from_file(cls, source: Source, shape: type[Case], options: CaseOptions) -> Self:
-        return cls(partial(read_cases, source, shape), options, source.label)
+        return cls(partial(read_cases, source, shape, options.checks), options, source.label)
 
     def rubrics(self) -> dict[str, Rubric]:
-        options = self.options
+        # Each case has its own copy of the checks that name columns.
+        fixed = [check for check in self.options.checks if not isinstance(check, ColumnCheck)]
+        options = self.options.model_copy(update={"checks": fixed})
         has_rules = isinstance(options, AgentRules) or options.checks or options.budgets()
         shared = options if has_rules else None
         rubrics = {i: Rubric.of(case, shared, self.label) for i, case in self.read().items()}

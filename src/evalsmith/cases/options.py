@@ -10,6 +10,7 @@ from pydantic import Field
 from evalsmith.base import ON_FIRST_USE, WHOLE, Input
 from evalsmith.base.tags import Limits, score_names
 from evalsmith.calls.rules import Rules
+from evalsmith.cases.columns import SetCheck
 from evalsmith.checks.kinds import AnyCheck
 from evalsmith.text import quote
 
@@ -67,6 +68,10 @@ class AgentRules(Rules, TrialRules):
 
 
 class CaseOptions(TrialRules):
+    checks: Annotated[list[SetCheck], ON_FIRST_USE] = Field(
+        default_factory=list,
+        description='Checks on every answer. "{{column}}" takes a value from each case.',
+    )
     min_pass_rate: PassRate = Field(1, description="The share of a case's trials that must pass.")
     fail_on: FailOn = Field(
         "any",

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import msgspec
 
 from evalsmith.calls.results import FailureKind
+from evalsmith.cases.labels import Prediction
 from evalsmith.cases.options import BUDGETS, FailOn
 from evalsmith.stats.trials import Counts
 from evalsmith.traces.trace import Trace
@@ -101,6 +102,7 @@ class Tally(msgspec.Struct, gc=False):
     # By the name in lower case, as gates have it.
     named: dict[str, NamedTally] | None = None
     graded: list[GradedTrial] | None = None
+    predictions: list[Prediction] | None = None
 
     def add(self, grades: list[Grade], trace: Trace, *, is_whole: bool = True) -> None:
         self.trials += 1
@@ -313,6 +315,8 @@ class Side:
         self.unknown_ids: dict[str, None] = {}
         self.called: set[str] = set()
         self.ids_by_warning: dict[str, dict[str, None]] = {}
+        # Why the first trace that has lost calls did so.
+        self.lost_calls: str | None = None
         self.figures: dict[str, list[float]] = {figure: [] for figure in BUDGETS}
 
     @property

@@ -10,9 +10,8 @@ from evalsmith.calls.expected import BARE
 from evalsmith.errors import InputError
 from evalsmith.files.sources import File, Source
 from evalsmith.text import quote
-from evalsmith.traces.reading import is_row, load_log, load_trace, split_format
+from evalsmith.traces.reading import is_row, load_log, load_trace, read_trials, split_format
 from evalsmith.traces.trace import CALLS_NOT_RECORDED, Call, Trace
-from evalsmith.traces.trials import read_trials
 
 
 class _EveryId(frozenset[str]):
@@ -20,17 +19,34 @@ class _EveryId(frozenset[str]):
         return True
 
 
-def pin(source: Source) -> list[dict[str, Any]]:
-    """The cases that a set of traces pass or, for one trace, its expected calls."""
+def pin(source: Source, case_id: str | None = None) -> list[dict[str, Any]]:
+    """The cases that a set of traces pass. One trace gives its expected calls, or a named case."""
     if not _is_a_set(source):
-        return as_expected([load_trace(source)], source.label)
+        traces = [load_trace(source)]
+        if case_id is None:
+            return as_expected(traces, source.label)
+        return [_as_case(case_id, traces, source.label)]
+    if case_id is not None:
+        raise InputError(f"{source.label}: its traces have their own ids. Leave out --id.")
     by_case: dict[str, list[Trace]] = {}
-    for case_id, trace in read_trials(source, _EveryId()):
-        by_case.setdefault(case_id, []).extend(filter(None, [trace]))
+    for own_id, trace in read_trials(source, _EveryId()):
+        by_case.setdefault(own_id, []).extend(filter(None, [trace]))
     return [
-        {"id": case_id, "expected": as_expected(traces, f"{source.label}: case {quote(case_id)}")}
-        for case_id, traces in by_case.items()
+        _as_case(i, traces, f"{source.label}: case {quote(i)}") for i, traces in by_case.items()
     ]
+
+
+def _as_case(case_id: str, traces: list[Trace], where: str) -> dict[str, Any]:
+    """It keeps what the user said, if that is the same in every trial."""
+    expected = as_expected(traces, where)
+    said, *others = {tuple(turn.input for turn in trace.turns) for trace in traces}
+    if others or not said or None in said:
+        return {"id": case_id, "expected": expected}
+    turns = [
+        {"input": text, "expected": as_expected([Trace(t.turns[at].calls) for t in traces], where)}
+        for at, text in enumerate(said)
+    ]
+    return {"id": case_id, **(turns[0] if len(turns) == 1 else {"turns": turns})}
 
 
 def _is_a_set(source: Source) -> bool:

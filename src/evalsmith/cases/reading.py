@@ -16,7 +16,8 @@ from evalsmith.files.documents import Document, load
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Source
 from evalsmith.text import canonical, quote, sample, well_formed
-from evalsmith.traces.rows import ROW_FIELDS, with_row_fields
+from evalsmith.traces.rows import ROW_FIELDS, from_row, is_plain_row, with_row_fields
+from evalsmith.traces.shapes import ShapeError
 from evalsmith.traces.trace import Trace
 
 _VOCABULARY = {
@@ -28,7 +29,7 @@ _TABLE_VOCABULARY = _VOCABULARY | {name: (name,) for name in ("error", *_FIGURES
 _ROW_KEYS = ROW_FIELDS - {"answer"}
 _ROW_EXTRAS = _ROW_KEYS - {"output"}
 _NO_ERROR = ("", "none", "null", "nan", "na", "n/a", "false", "0", "-")
-_TABLE_FORMATS = ("csv", "tsv")
+_TABLE_FORMATS = ("csv", "tsv", "xlsx")
 _FORMATS = ("json", "jsonl", "yaml", *_TABLE_FORMATS)
 _NAME_THEM = "Name them `id` and `output`, or set `columns: {id: NAME, output: NAME}`."
 
@@ -62,7 +63,7 @@ class TraceFile(Trials):
 
     def read(self, ids: Collection[str]) -> TrialRows:
         # The readers of every provider's logs are slow to load, and plain outputs need none.
-        from evalsmith.traces.trials import read_trials
+        from evalsmith.traces.reading import read_trials
 
         return read_trials(self.source, ids)
 
@@ -165,8 +166,6 @@ def _samples(value: object) -> list[Trace]:
 
 
 def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, _Output]]:
-    from evalsmith.traces.answers import batch_answers
-
     keys_by_shape: dict[tuple[Any, ...], dict[str, Any]] = {}
     has_outputs = False
     for index, row in enumerate(document.value):
@@ -175,8 +174,9 @@ def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, _Ou
                 f"{document.place((index,))}: row {index + 1} should be {{id, output}}, "
                 f"not {quote(row)}."
             )
-        if "custom_id" in row and columns is None and (traces := batch_answers(row)) is not None:
-            case_id, output = row["custom_id"], (traces or [Trace()], len(traces) > 1)
+        if (traces := _traces_in(row, columns, document, index)) is not None:
+            case_id = row["id" if "recorded" in row else "custom_id"]
+            output = traces or [Trace()], len(traces) > 1
             has_outputs = True
         else:
             shape = tuple(row)
@@ -191,6 +191,20 @@ def _record_rows(document: Document, columns: object) -> Iterator[tuple[str, _Ou
     if document.value and not has_outputs:
         keys_seen = sample(list(document.value[0]), 8)
         raise InputError(f"{document.label}: no row has an output, only {keys_seen}. {_NAME_THEM}")
+
+
+def _traces_in(row: Any, columns: object, document: Document, index: int) -> list[Trace] | None:
+    """The trials of a row that `record` or a provider's batch wrote."""
+    if "recorded" in row and "id" in row and is_plain_row(row):
+        try:
+            return [from_row(row)]
+        except ShapeError as error:
+            raise InputError(f"{document.place((index,))}: {error}") from None
+    if "custom_id" in row and "recorded" not in row and columns is None:
+        from evalsmith.traces.answers import batch_answers
+
+        return batch_answers(row)
+    return None
 
 
 def _keys_of(row: dict[Any, Any], columns: object, place: str) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from evalsmith.base.section import (
 from evalsmith.base.shortening import Ids, Rows, Summaries
 from evalsmith.base.tags import ScoreName, split_tag, tag_key
 from evalsmith.calls.results import FailureKind
+from evalsmith.cases.labels import LabelScores, lowest_macro_f1
 from evalsmith.cases.options import FailOn, is_check_rate
 from evalsmith.cases.outcome import PASSING, URGENCY, WORSE, Outcome, Status
 from evalsmith.text import count
@@ -124,6 +125,7 @@ class TagRates(Result):
     cases: int
     baseline_pass_rate: Score | None = optional()
     checks: CheckRates = optional()
+    macro_f1: Score | None = optional()
 
     @abstractmethod
     def rates(self) -> dict[str, float]:
@@ -164,6 +166,7 @@ class CasesResult(Section):
     drop_limits: Annotated[list[RateChange] | None, Summaries(Change.urgency)] = optional()
     usage: dict[str, Usage] | None = optional("Of tokens, seconds and cost, where recorded.")
     checks: CheckRates = optional("The pass rate of each named check.")
+    labels: list[LabelScores] | None = optional("The confusion matrix of the `label` checks.")
     tags: Annotated[Sequence[TagRates] | None, Summaries(lambda tag: [*tag.rates().values()])] = (
         optional()
     )
@@ -196,6 +199,10 @@ class CasesResult(Section):
         return self
 
     @property
+    def macro_f1(self) -> float | None:
+        return lowest_macro_f1(self.labels)
+
+    @property
     def has_baseline(self) -> bool:
         return self.baseline_pass_rate is not None
 
@@ -215,11 +222,14 @@ class CasesResult(Section):
         return self.compared or Coverage(compared=self.cases, total=self.cases, unit=unit)
 
     def measure(self, name: ScoreName) -> Measurement | None:
-        if is_check_rate(name.metric) and name.tag and not self.measure(ScoreName(name.metric)):
+        is_of_checks = is_check_rate(name.metric) or name.metric == "macro_f1"
+        if is_of_checks and name.tag and not self.measure(ScoreName(name.metric)):
             return None
         tags = {tag.tag: tag for tag in self.tags or ()}
         scope = self if name.tag is None else name.pick(tags, "case")
         value, size = scope.rates().get(name.metric), scope.cases
+        if name.metric == "macro_f1":
+            value = scope.macro_f1
         for check in scope.checks or ():
             if name.metric == f"check.{check.name.lower()}":
                 value, size = check.pass_rate, check.cases

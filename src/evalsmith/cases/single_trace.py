@@ -180,7 +180,7 @@ def check_trace(source: Source, expected: Source | None, rules: AgentRules) -> T
         warnings=[
             *trace_warnings({} if alignment.is_exact else {"approximate_score": ()}),
             *rule_warnings([(alignment.rules, steps)], side.called),
-            *trace_warnings(dict.fromkeys(side.ids_by_warning, ())),
+            *trace_warnings(dict.fromkeys(side.ids_by_warning, ()), side.lost_calls),
         ],
         usage=Usage.of(side.figures),
         reread=Reread(_details, trial),

@@ -13,6 +13,7 @@ from evalsmith.base.section import Coverage
 from evalsmith.base.tags import group_by_tag, tag_key
 from evalsmith.cases.change import View, compare
 from evalsmith.cases.grading import CaseSet, Trial, grade
+from evalsmith.cases.labels import LabelScores, label_scores, lowest_macro_f1, predictions
 from evalsmith.cases.options import CaseOptions
 from evalsmith.cases.outcome import (
     URGENCY,
@@ -28,6 +29,8 @@ from evalsmith.cases.reading import Trials
 from evalsmith.cases.results import CheckRate, Usage
 from evalsmith.cases.rubric import Rubric
 from evalsmith.cases.warnings import call_warnings, case_warnings, require_trials, warning_codes
+from evalsmith.checks.check import Answer
+from evalsmith.checks.label import Label
 from evalsmith.errors import InputError
 from evalsmith.traces.trace import Trace
 
@@ -47,6 +50,7 @@ class Summary(NamedTuple):
         """The fields of each tag's `TagRates`. `rates` gives those that the view adds."""
         return [
             {"tag": tag, "cases": len(group), "checks": _check_rates(group), **rates(group)}
+            | {"macro_f1": lowest_macro_f1(_label_scores(group))}
             for tag, group in self.by_tag.items()
         ] or None
 
@@ -96,6 +100,7 @@ def summarise(
         "case_pass_rate": case_pass_rate([o.now for o in outcomes]),
         "trial_pass_rate": trial_pass_rate([o.now for o in outcomes], new.most_trials),
         "checks": _check_rates(outcomes),
+        "labels": _label_scores(outcomes),
         "flaky": [o.id for o in outcomes if o.now.is_mixed or (o.before and o.before.is_mixed)],
         "warnings": case_warnings(view, outcomes, new, old, options.fail_on)
         + call_warnings(rubrics, new),
@@ -157,9 +162,16 @@ def count_trial(side: Side, trial: Trial, *, keep: bool = False) -> None:
         side.called.update([call.tool for call in trace.calls])
         for code in warning_codes(trial):
             side.ids_by_warning.setdefault(code, {})[case_id] = None
+            side.lost_calls = side.lost_calls or trace.lost_calls
     tally.add(
         trial.grades, trace, is_whole=not (trial.alignment and (trace.error or trace.warnings))
     )
+    if trace.cut_off:
+        side.ids_by_warning.setdefault("cut_off", {})[case_id] = None
+    if Label in map(type, trial.rubric.checks):
+        answer = None if trial.has_crashed else Answer.of(trace, (), trial.rubric.where)
+        tally.predictions = tally.predictions or []
+        tally.predictions += predictions(trial.rubric.checks, answer)
     if trace.tokens is not None or trace.seconds is not None or trace.cost is not None:
         for figure, recorded in side.figures.items():
             if (used := getattr(trace, figure)) is not None:
@@ -179,6 +191,7 @@ def _outcome(
     new.passed = new.passes / (new.trials or 1) >= needed
     if not new.trials:
         new.named = {c.name.lower(): NamedTally(c.name) for _, c in rubric.keyed_checks() if c.name}
+        new.predictions = predictions(rubric.checks, None)
     outcome = Outcome(case.id, new, old, case.tags or None, case.known_failure, needed)
     if old and edits.earlier and edits.rubrics:
         then, own = edits.rubrics.get(case.id), edits.own.tallies.get(case.id)
@@ -231,6 +244,12 @@ def _check_rates(outcomes: list[Outcome]) -> list[CheckRate] | None:
         )
         for key, new in now.items()
     ] or None
+
+
+def _label_scores(outcomes: list[Outcome]) -> list[LabelScores] | None:
+    now = [made for o in outcomes if o.now.predictions for made in o.now.predictions]
+    before = (made for o in outcomes if o.before for made in o.before.predictions or ())
+    return label_scores(now, before) if now else None
 
 
 def _by_name(tallies: Iterable[Tally | None]) -> dict[str, list[NamedTally]]:

@@ -57,6 +57,7 @@ def case_warnings(
     noun = view.recorded
     missing = [o.id for o in outcomes if not o.now.trials or _lost_outputs(o.now)]
     mostly_unknown = len(now.unknown_ids) > sum(o.now.trials > 0 for o in outcomes)
+    cut_off = now.ids_by_warning.pop("cut_off", None)
     advice = ". Restore the cases, or remove these rows" if mostly_unknown else ""
     return [
         *about(f"missing_{noun}s", missing, f"no {noun}, which counts as failing"),
@@ -69,6 +70,7 @@ def case_warnings(
             noun=f"{noun} id",
         ),
         *(_baseline_gaps(view, outcomes, before) if before else ()),
+        *trace_warnings({"cut_off": cut_off} if cut_off else {}),
         *about("uneven_trials", _uneven(outcomes), f"an uneven number of {view.trial}s"),
         *_cannot_fail(view, outcomes, fail_on, has_baseline=before is not None),
         *(_too_few_trials(view, outcomes) if before and fail_on == "conclusive" else ()),
@@ -192,6 +194,6 @@ def call_warnings(rubrics: Mapping[str, Rubric], now: Side) -> list[ResultWarnin
     lack = "no trace, so a call to a forbidden tool cannot be ruled out"
     return [
         *warnings,
-        *trace_warnings(now.ids_by_warning),
+        *trace_warnings(now.ids_by_warning, now.lost_calls),
         *about("unchecked_ban", unseen, lack, blocking=True),
     ]

@@ -10,6 +10,7 @@ from evalsmith.checks.check import Answer, Check, Query
 from evalsmith.checks.extraction import UncheckableError
 from evalsmith.checks.functions import FunctionCheck
 from evalsmith.checks.json_checks import JsonEquals, JsonSchema, Number, OneOf, Subset
+from evalsmith.checks.label import Label
 from evalsmith.checks.text_checks import (
     Contains,
     ContainsAll,
@@ -106,6 +107,7 @@ def _as_alternative(check: Check) -> str:
 
 TypedCheck = (
     Exact
+    | Label
     | OneOf
     | Regex
     | Contains

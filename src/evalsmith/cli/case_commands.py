@@ -115,15 +115,16 @@ def prompts(
     is_flag=True,
     help="Print an expected file that this trace passes, or the cases that a set of traces pass.",
 )
-def calls(trace: str, shown: str, as_expected: bool) -> None:
+@click.option("--id", "case_id", help="With --as-expected: print one trace as a case with this id.")
+def calls(trace: str, shown: str, as_expected: bool, case_id: str | None) -> None:
     """List the tool calls in a trace, with its answer and usage."""
     from evalsmith.api.sections import read_trace
     from evalsmith.cases.pinning import pin
     from evalsmith.files.sources import Folder
     from evalsmith.report.terminal import render_calls
 
-    if as_expected:
-        emit(json.dumps(pin(Folder().file(trace)), indent=2, ensure_ascii=False) + "\n")
+    if as_expected or case_id is not None:
+        emit(json.dumps(pin(Folder().file(trace), case_id), indent=2, ensure_ascii=False) + "\n")
     elif shown == "json":
         listed = [
             call.model_dump(mode="json", exclude={"result"}) for call in read_trace(trace).calls

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BufferedIOBase
+from io import BufferedIOBase, BufferedReader, BytesIO
 
 from evalsmith import limits, progress
 from evalsmith.errors import InputError
@@ -39,11 +39,19 @@ BLOCK_BYTES = 4 * limits.MIB
 
 @contextmanager
 def open_bytes(file: File) -> Iterator[tuple[BufferedIOBase, Callable[[], tuple[int, int]]]]:
-    """The decompressed stream, and a function that gives (bytes consumed, size) on disk."""
+    """The decompressed stream, and a function that gives (bytes consumed, size) on disk.
+
+    A workbook's stream is its table, as CSV.
+    """
     try:
         raw, size = file.open()
         with raw:
             stream = GzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_MAGIC else raw
+            if file.suffix == ".xlsx" and raw.peek(2)[:2] == b"PK":
+                from evalsmith.files.workbook import workbook_as_csv
+
+                table = workbook_as_csv(stream.read(size), file.label)
+                stream, size = BufferedReader(BytesIO(table)), len(table)
             _refuse_binary(stream.peek(_SIGNATURE_BYTES)[:_SIGNATURE_BYTES], file.label)
             yield stream, lambda: (raw.tell(), size)
     except FileNotFoundError:

@@ -20,6 +20,8 @@ from evalsmith.suite.protocol import Scores, SectionOptions
 from evalsmith.suite.sections import AgentSection, CompareSection, PromptsSection, RetrievalSection
 from evalsmith.text import quote
 
+_PROMPTFOO_KEYS = {"providers", "targets", "defaultTest"}
+
 
 def parse_gate(name: str) -> str:
     """The one spelling of a gate's name. Raises ValueError."""
@@ -27,7 +29,7 @@ def parse_gate(name: str) -> str:
     if metric == "tool_calls" and tag:
         raise ValueError("tool_calls checks one trace and has no tags. Use agent_pass_rate[TAG].")
     if all(scores.result == "retrieval" for scores in owners_of(metric)):
-        others = ("tool_calls", "prompt_pass_rate", "agent_pass_rate", "pass^2")
+        others = ("tool_calls", "prompt_pass_rate", "agent_pass_rate", "pass^2", "macro_f1")
         metric = str(parse_metric(metric, others))
     return str(ScoreName(metric, tag))
 
@@ -73,7 +75,13 @@ class Suite(Input):
 
     @classmethod
     def read(cls, file: File) -> Self:
-        suite = load(replace(file, format="yaml")).parse(cls)
+        document = load(replace(file, format="yaml"))
+        if isinstance(document.value, dict) and document.value.keys() & _PROMPTFOO_KEYS:
+            raise InputError(
+                f"{file.label}: is a promptfoo config, which evalsmith does not run. "
+                "docs/migrating.md#from-promptfoo shows how to write it as a suite."
+            )
+        suite = document.parse(cls)
         suite._file = file
         return suite
 

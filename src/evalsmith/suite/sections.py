@@ -165,6 +165,7 @@ class AgentSection(CaseSection, AgentOptions):
         Scores("toolCalls", "tool_calls".__eq__, "`agent.trace` and `agent.expected`"),
         Scores("agentCases", is_agent_rate, "`agent.cases`, with that many trials of every case"),
         Scores("agentCases", is_check_rate, _NAMED_CHECK),
+        Scores("agentCases", "macro_f1".__eq__, "a `label` check"),
     )
     kind, output_key, shape = "agent", "traces", AgentCase
 
@@ -210,6 +211,7 @@ class PromptsSection(CaseSection, PromptOptions):
     scores = (
         Scores("regression", "prompt_pass_rate".__eq__, "a `prompts` section"),
         Scores("regression", is_check_rate, _NAMED_CHECK),
+        Scores("regression", "macro_f1".__eq__, "a `label` check"),
     )
     kind, output_key, shape = "prompts", "candidate", GoldenCase
 

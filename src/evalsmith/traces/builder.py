@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import field
 
+from evalsmith import limits
 from evalsmith.text import canonical, quote, well_formed
 from evalsmith.traces.shapes import LogFormat, ShapeError, as_object, decoded, first
 from evalsmith.traces.trace import NOT_RECORDED, RESULTS_WITHOUT_CALLS, Call, Trace, answer_text
@@ -15,6 +16,9 @@ from evalsmith.traces.usage import Meter
 NO_REPLY = "the conversation has no reply from the model."
 # How far back a result without an id of its own looks for its call.
 _SEARCHED_CALLS = 1000
+# Text this short cannot be nested too deeply, so the quick decoder alone will do.
+_SHORT = 2 * limits.NESTING_DEPTH
+_decode_object = msgspec.json.Decoder(dict).decode
 
 
 class TraceBuilder(msgspec.Struct, eq=False):
@@ -79,32 +83,23 @@ class TraceBuilder(msgspec.Struct, eq=False):
         if self.answer is not None and any(
             not (call.answered or call.hosted) for call in self.calls[calls_before:]
         ):
-            self._take_as_preamble()
-
-    def _take_as_preamble(self) -> None:
-        self.preamble = (self.preamble or "") + (self.answer or "")
-        self.answer = None
+            self.preamble, self.answer = (self.preamble or "") + self.answer, None
 
     def call(self, tool: object, args: Any, call_id: object = None) -> Call:
         """`args` is an object, JSON text, or None if it was not recorded."""
         if type(tool) is not str or not tool:
             raise ShapeError(f"a tool call's name should be text, not {quote(tool)}.")
         if self.answer is not None:
-            self._take_as_preamble()
+            self.preamble, self.answer = (self.preamble or "") + self.answer, None
         if self.group is None:
             self.group = self._groups
             self._groups += 1
         key = call_id if type(call_id) is str else "" if call_id is None else str(call_id)
         call = Call(tool if tool.isascii() else canonical(tool), args, self.group, key)
-        if type(args) is str:
-            call.args = decoded(args)
-        if type(call.args) is not dict:
-            call.args, call.unreadable = _unreadable(args, call.args)
+        if type(args) is not dict:
+            call.args, call.unreadable = _decode_arguments(args)
         self.calls.append(call)
-        if key in self._by_id:
-            self._by_id[key].append(call)
-        else:
-            self._by_id[key] = [call]
+        self._by_id.setdefault(key, []).append(call)
         return call
 
     def result(
@@ -182,8 +177,8 @@ class TraceBuilder(msgspec.Struct, eq=False):
             None if self.seconds is None else round(self.seconds, 6),
             error,
             self.warnings,
-            cut_off=self.cut_off,
         )
+        trace.cut_off = self.cut_off
         if self.user_messages:
             trace.turns = split_turns(self.user_messages, self.calls, trace.answer, self.meter)
         if self.answer_tools:
@@ -200,10 +195,16 @@ def failure(what: str, cause: object) -> str:
     return f"{what}: {quote(cause if detail is None else detail, 200)}."
 
 
-def _unreadable(given: object, value: object) -> tuple[object, str | None]:
-    """What to keep of arguments that are no object, and why they cannot be matched."""
+def _decode_arguments(given: object) -> tuple[object, str | None]:
+    """The arguments, and why they cannot be matched if they are no object."""
+    if type(given) is str and len(given) <= _SHORT:
+        try:
+            return _decode_object(given), None
+        except ValueError:
+            pass
     if given is None:
         return None, NOT_RECORDED
+    value = decoded(given)
     if value is given and isinstance(given, str):
         return (given, "are not valid JSON") if given.strip() else ({}, "are empty")
     return value, None if isinstance(value, dict) else "are not a JSON object"

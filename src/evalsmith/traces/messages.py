@@ -86,6 +86,7 @@ def read_message(message: Item, builder: TraceBuilder) -> None:
         else:
             _read_tool_message(message, builder)
     elif role in ROLES:
+        builder.prompted = True
         _read_prompt(message, builder, usual)
     else:
         raise ShapeError(f"the role {quote(role)} is unknown. Use user, assistant, tool or system.")
@@ -98,7 +99,7 @@ def read_content(message: Item, builder: TraceBuilder, usual: bool = False) -> N
     if type(content) is str:
         # Vercel's UI messages repeat their parts' text as `content`.
         if usual or not message.get("parts"):
-            builder.say(content)
+            builder.answer = content if builder.answer is None else builder.answer + content
     elif content is not None:
         _read_blocks(message, "content", builder)
     if listed := message.get("tool_calls"):
@@ -151,7 +152,6 @@ def _read_prompt(message: Item, builder: TraceBuilder, usual: bool) -> None:
     """A message to the model. A user's begins a turn, unless it only carries tools' results."""
     answer, before, results = builder.answer, len(builder.calls), builder.results
     builder.group = builder.answer = None
-    builder.prompted = True
     answer_tools = builder.answer_tools
     read_content(message, builder, usual)
     text, made_calls = builder.answer, len(builder.calls) > before

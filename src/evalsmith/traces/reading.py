@@ -1,16 +1,18 @@
-"""Read one trace: a log in any format, or a row that wraps one."""
+"""Read traces: a log in any format, a row that wraps one, or the trials of a set of cases."""
 
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+from evalsmith import progress
 from evalsmith.base import KeyPath, spell_path
 from evalsmith.errors import InputError
-from evalsmith.files.documents import Document, load
+from evalsmith.files.documents import FORMAT_BY_SUFFIX, REPORT_EVERY, Document, line_records, load
 from evalsmith.files.json_text import parse_json, too_deep
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Inline, Source
-from evalsmith.text import clip, well_formed
+from evalsmith.text import canonical, clip, quote, sample, well_formed
 from evalsmith.traces.builder import NO_REPLY, TraceBuilder
 from evalsmith.traces.conversations import read_items
 from evalsmith.traces.formats import ANY, FORMATS, is_log
@@ -36,6 +38,7 @@ from evalsmith.traces.shapes import (
 )
 from evalsmith.traces.trace import Trace, answer_text
 
+_SUFFIXES = (".json", *FORMAT_BY_SUFFIX)
 # A step or a body may have a row's keys too: a Bedrock response has a `trace` of its own.
 _STEP_OR_BODY = ("role", "tool", "messages", "contents", "choices", "candidates", "stopReason")
 _ONLY_AN_ANSWER = "it is only an answer"
@@ -249,3 +252,61 @@ def explain(error: ShapeError, document: Document, within: KeyPath = ()) -> Inpu
     keys = spell_path(path[1:] if document.is_lines else path)
     place = document.place(path[:1] if isinstance(document.value, list) else ())
     return InputError(": ".join(part for part in (place, clip(keys, 120), str(error)) if part))
+
+
+def read_trials(source: Source, ids: Collection[str]) -> Iterator[tuple[str, Trace | None]]:
+    """Each trial's case id and trace. The trace of an id that is not in `ids` is None, unread."""
+    source, name = split_format(source)
+    task = f"Checking {source.label}"
+    if isinstance(source, File) and source.is_folder():
+        files = list(_files_by_id(source))
+        for done, (case_id, file) in enumerate(files):
+            progress.report(task, done, len(files))
+            yield case_id, load_trace(replace(file, format=name)) if case_id in ids else None
+    elif lines := line_records(source, task, log=True):
+        for place, row in lines:
+            try:
+                yield _read_trial(row, ids, name)
+            except ShapeError as error:
+                raise explain(error, Document(row, place)) from None
+    else:
+        document = load_log(source)
+        rows = document.value if isinstance(document.value, list) else [document.value]
+        for index, row in enumerate(rows):
+            if index % REPORT_EVERY == 0:
+                progress.report(task, index, len(rows))
+            try:
+                yield _read_trial(row, ids, name)
+            except ShapeError as error:
+                within = (index,) if rows is document.value else ()
+                raise explain(error, document, within) from None
+
+
+def _read_trial(row: object, ids: Collection[str], name: str | None) -> tuple[str, Trace | None]:
+    if not isinstance(row, dict) or not is_row(row):
+        given = f"an object with the keys {sample(row, 5)}" if type(row) is dict else None
+        raise ShapeError(f"should be {{id, trace}}, not {given or quote(row)}.")
+    given_id = row.get("custom_id" if "custom_id" in row and "trace" not in row else "id")
+    if type(given_id) not in (str, int):
+        raise ShapeError(f"`id` should be the id of a case, not {quote(given_id)}.")
+    case_id = canonical(str(given_id))
+    return case_id, read_row(row, name) if case_id in ids else None
+
+
+def _files_by_id(folder: File) -> Iterator[tuple[str, File]]:
+    """`ID.json` is a trial of that case, and so is each file in a folder named `ID`."""
+    found = False
+    for entry in folder.children():
+        name = canonical(entry.path.name)
+        if entry.is_folder():
+            for file in entry.children():
+                if file.is_folder():
+                    raise InputError(f"{file.label}: is a folder. Put each trial in one file.")
+                if file.suffix in _SUFFIXES:
+                    found = True
+                    yield name, file
+        elif entry.suffix in _SUFFIXES:
+            found = True
+            yield name[: name.lower().rindex(entry.suffix)], entry
+    if not found:
+        raise InputError(f"{folder.label}: holds no trace. Save each as ID.json or ID.jsonl.")
