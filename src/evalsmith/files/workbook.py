@@ -16,7 +16,6 @@ from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.text import clip, sample
 
-WORKBOOK_BYTES, WORKBOOK_CELLS = 512 * limits.MIB, 50_000_000
 # A number format such as 000, which shows the number 7 as 007.
 _ZERO_PADDED = re.compile(rb'<numFmt [^>]*formatCode="(00[0\\ -]*)"')
 _FAR_CORNER = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
@@ -27,9 +26,7 @@ _FAR_CORNER = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 def workbook_as_csv(data: bytes, label: str) -> bytes:
     try:
         _check_archive(data, label)
-        rows = _table(
-            CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=True), label
-        )
+        rows = _table(CalamineWorkbook.from_filelike(io.BytesIO(data)), label)
     except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError) as error:
         raise InputError(f"{label}: is not a whole Excel workbook ({clip(str(error))}).") from None
     text = io.StringIO()
@@ -41,10 +38,10 @@ def _check_archive(data: bytes, label: str) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")]
         size = sum(entry.file_size for entry in archive.infolist())
-        if size > WORKBOOK_BYTES or any(_is_vast(archive, name) for name in sheets):
+        if size > limits.WORKBOOK_BYTES or any(_is_vast(archive, name) for name in sheets):
             raise InputError(
-                f"{label}: is over the limit of {WORKBOOK_BYTES // limits.MIB} MiB unpacked, "
-                f"or of {WORKBOOK_CELLS:,} cells in a sheet. Save the sheet as CSV."
+                f"{label}: is over the limit of {limits.WORKBOOK_BYTES // limits.MIB} MiB "
+                f"unpacked, or of {limits.WORKBOOK_CELLS:,} cells in a sheet. Save it as CSV."
             )
         styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
     if found := _ZERO_PADDED.search(styles):
@@ -61,13 +58,15 @@ def _is_vast(archive: zipfile.ZipFile, name: str) -> bool:
     if not corner:
         return False
     columns = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(corner[1])))
-    return bool(columns * int(corner[2]) > WORKBOOK_CELLS)
+    return bool(columns * int(corner[2]) > limits.WORKBOOK_CELLS)
 
 
 def _table(workbook: CalamineWorkbook, label: str) -> list[list[Any]]:
     """The rows of the one visible sheet that holds a table. Others may hold notes."""
     shown = (s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
-    sheets = {name: _rows(workbook.get_sheet_by_name(name)) for name in shown}
+    sheets = {
+        name: _rows(workbook.get_sheet_by_name(name, load_merged_cells=True)) for name in shown
+    }
     filled = {name: rows for name, rows in sheets.items() if rows}
     tables = [name for name, rows in filled.items() if _is_table(rows)] or list(filled)
     if len(tables) > 1:
