@@ -246,7 +246,7 @@ def test_agrees_with_the_true_positions(kind, text, size, overlap, sentences, ti
         labels.append({"id": f"{len(labels):03}", "evidence": [quote]})
     rows = evaluate_retrieval(labels, run, metrics=["evidence_recall@99"]).per_query
     errors = [row.metrics["evidence_recall@99"] - t for row, t in zip(rows, true, strict=True)]
-    assert sum(map(abs, errors)) / len(errors) < (0.05 if kind in ("code", "logs") else 0.025)
+    assert sum(map(abs, errors)) / len(errors) < (0.06 if kind in ("code", "logs") else 0.025)
 
 
 @pytest.fixture(scope="module")

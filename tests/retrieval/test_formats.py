@@ -273,7 +273,7 @@ HEADER = "query_id,doc_id,score\nq1,a,2.5\n"
         ("run.csv", "query_id,doc_id,label\nq1,a,1\n", "known as the score"),
         ("run.csv", "qid,query_id,doc_id,score\n1,q1,a,1\n", "could each be the query"),
         ("run.csv", 'qid,doc_ids\nq1,"a,b"\n', "write each list"),
-        ("run.csv", "qid,doc_ids\nq1,['a' 'b']\n", "run.csv:2: should hold a list"),
+        ("run.csv", "qid,doc_ids\nq1,['a' ... 'b']\n", "run.csv:2: should hold a list"),
         ("run.csv", "query_id,doc_id,score\n", "no rows"),
         ("run.json", '{"q1": ["a"],\n "q2": [', "run.json:2: .*cut off"),
         ("run.json", '{"q1": {"a": NaN}}', "NaN"),

@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import count, zip_longest
 from typing import Any
 
+import msgspec
+
 from evalsmith.errors import InputError
 from evalsmith.files.documents import decoded_lines, format_of, load
 from evalsmith.files.reading import read_bytes, read_text
@@ -220,8 +222,10 @@ def members(value: object) -> Mapping[Any, Any] | None:
         return value
     if value is None or isinstance(value, str | int | float | list):
         return None
-    if isinstance(value, tuple):
-        return value._asdict() if hasattr(value, "_asdict") else None
+    if hasattr(value, "_asdict"):
+        return dict(value._asdict())
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     # Elasticsearch's client wraps the JSON that it received.
@@ -230,9 +234,16 @@ def members(value: object) -> Mapping[Any, Any] | None:
     return getattr(value, "__dict__", None) or None
 
 
+def _children(value: object) -> Mapping[Any, Any]:
+    """A path goes into a list of one object by `0`, as in content.0.text."""
+    if isinstance(value, list) and len(value) == 1 and members(value[0]):
+        return {"0": value[0]}
+    return members(value) or {}
+
+
 def paths_in(record: object, above: Path = ()) -> Iterator[Path]:
     """The path of every field, each before those inside it."""
-    for key, value in (members(record) or {}).items():
+    for key, value in _children(record).items():
         yield (path := (*above, key))
         if len(path) < _DEEPEST:
             yield from paths_in(value, path)
@@ -244,7 +255,7 @@ def dotted(path: Path) -> str:
 
 def locate(record: object, name: str) -> Path | None:
     """Where a column's name, or a dotted path such as metadata.source, leads in `record`."""
-    fields = members(record) or {}
+    fields = _children(record)
     if name in fields:
         return (name,)
     for key, value in fields.items():
@@ -259,5 +270,5 @@ def pluck(records: Sequence[Any], path: Path) -> Sequence[Any]:
         try:
             records = [record.get(key) for record in records]
         except AttributeError:
-            records = [(members(record) or {}).get(key) for record in records]
+            records = [_children(record).get(key) for record in records]
     return records

@@ -22,6 +22,7 @@ Vocabulary = Mapping[str, Sequence[str]]
 SEPARATORS = ("\t", ",", ";", "|")
 _HEADER_SEARCH_LINES = 30
 _LITERAL = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_NUMPY_TEXTS = re.compile(rf"\[\s*+((?:{_LITERAL.pattern})\s*+)++\]")
 
 
 @dataclass(frozen=True)
@@ -164,9 +165,7 @@ def list_in(cell: str) -> list[Any] | None:
 
 def _python_literal(cell: str) -> Any:
     with warnings.catch_warnings(action="ignore"):
-        value = ast.literal_eval(cell)
-    # NumPy prints ['a' 'b'], which Python would join into one id.
-    is_one_text = isinstance(value, list) and list(map(type, value)) == [str]
-    if is_one_text and len(_LITERAL.findall(cell)) > 1:
-        raise ValueError(cell)
-    return value
+        # NumPy prints ['a' 'b'], which Python would join into one text.
+        if _NUMPY_TEXTS.fullmatch(cell):
+            return list(map(ast.literal_eval, _LITERAL.findall(cell)))
+        return ast.literal_eval(cell)

@@ -1,21 +1,21 @@
 """Could a drop hide behind this baseline? One that is underrated lets a worse run pass.
 
 Some damage shows in the baseline's ids. Other signs have innocent causes too, so the two runs are
-read a second, fairer way, and the PASS is stopped only if a drop limit then fails.
+scored another way, and the PASS is stopped only if a drop limit then fails.
 """
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from evalsmith.base import ResultWarning
 from evalsmith.base.results import round_difference
-from evalsmith.retrieval.metric_names import Cutoff, Metric
+from evalsmith.retrieval.metric_names import Metric
 from evalsmith.retrieval.ranking.metrics import IdScorer
-from evalsmith.retrieval.scoring import Column, Scorer, places_within
+from evalsmith.retrieval.scoring import Column, Scorer, Scores, places_within
 from evalsmith.retrieval.warnings import (
     CHUNK_SEPARATORS,
     DEPTH,
@@ -24,13 +24,14 @@ from evalsmith.retrieval.warnings import (
     is_less_judged,
     queries_text,
     tie_range,
+    unmapped,
     warning,
 )
 from evalsmith.text import quote
 
-if TYPE_CHECKING:
-    from evalsmith.retrieval.evidence.metrics import EvidenceScorer
+Score = Callable[[Metric], Scores]
 
+_MRR = Metric("mrr", None)
 _TOP_ROWS = 200_000
 _SAMPLE_IDS = 5000
 _FEWEST_QUERIES = 5
@@ -53,106 +54,80 @@ def top_depth(queries: int) -> int:
 
 
 def check_baseline(
-    name: str, before: Scorer, after: Scorer, limits: Sequence[Limit]
+    before: Scorer, after: Scorer, limits: Sequence[Limit], as_labelled: Scorer
 ) -> Iterator[ResultWarning]:
-    """Each warning is blocking. `name` is the baseline's."""
-    if not (before.score(Metric("mrr", None)).any() and limits):
+    """Each warning is blocking. `as_labelled` is the baseline under the labels of its own day."""
+    name = before.run.source.label
+    if not limits:
         return
-    if isinstance(before, IdScorer) and isinstance(after, IdScorer):
-        problem = _respelt_ids(before) or _foreign_ids(before, after)
+    if as_labelled.lists.unmapped_chunks > 2 * after.lists.unmapped_chunks:
+        yield warning("unmapped_chunks", f"{name}: {unmapped(as_labelled)}", blocking=True)
+    if not as_labelled.score(_MRR).any():
+        return
+    if isinstance(as_labelled, IdScorer):
+        problem = _respelt_ids(as_labelled) or _foreign_ids(as_labelled, after)
     else:
         problem = _ids_for_passages(before, after)
     if problem:
         yield warning("mismatched_ids", f"{name}: {problem}", blocking=True)
-    if (last := _ends_on_its_best(before)) and not _ends_on_its_best(after):
-        message = (
-            f"{name}: the only relevant hit is the very last for {queries_text(last)}, far more "
-            "than chance gives. Are some of its lists stored worst first?"
-        )
-        yield warning("reversed_list", message, blocking=True)
-        return
-    if _is_shallow(before, after) and _has_lost_rows(before, after):
-        message = (
-            f"{name}: its lists are uneven and under half as long as the run's, as if rows were "
-            "lost. Save main's whole run."
-        )
-        yield warning("shallow_baseline", message, blocking=True)
-        return
-    still_met = [limit for limit in limits if _drop(before, after, limit) <= limit.most]
-    for reading in _fairer_readings(before, after) if still_met else ():
-        for limit in filter(reading.applies, still_met):
+    gains = {limit.name: -_drop(before.score, after.score, limit) for limit in limits}
+    still_met = [limit for limit in limits if gains[limit.name] >= -limit.most]
+    for reading in _other_readings(before, after) if still_met else ():
+        for limit in still_met:
+            # Leaving out what is unjudged flatters the baseline, so it cannot undo a clear gain.
+            if reading.code == "uneven_judging" and gains[limit.name] > limit.most:
+                continue
             if (drop := _drop(reading.before, reading.after, limit)) > limit.most:
                 fall = f"{limit.name} falls by {drop:.4f}, more than {limit.most:.10g},"
                 yield warning(reading.code, f"{fall} {reading.explanation}", blocking=True)
                 break
 
 
-def _drop(before: Scorer, after: Scorer, limit: Limit) -> float:
-    gaps = after.score(limit.metric) - before.score(limit.metric)
+def _drop(before: Score, after: Score, limit: Limit) -> float:
+    gaps = after(limit.metric) - before(limit.metric)
     return -round_difference(float(gaps[limit.queries].mean()))
 
 
-class _Reading(NamedTuple):
-    """The two runs read another way, with the words that say how, and what to do about it."""
+class _OtherReading(NamedTuple):
+    """The two runs scored another way, with the words that say how, and what to do about it."""
 
     code: str
-    before: Scorer
-    after: Scorer
+    before: Score
+    after: Score
     explanation: str
-    applies: Callable[[Limit], object] = bool
 
 
-def _fairer_readings(before: Scorer, after: Scorer) -> Iterator[_Reading]:
-    if _is_shallow(before, after):
-        yield _Reading(
-            "shallow_baseline",
-            before,
-            after.cut_to(before.lists.sizes),
-            "when the run is cut to the baseline's few hits. Save as many hits of main's run.",
-        )
-    if gains_by_reversing(before):
-        yield _Reading(
+def _other_readings(before: Scorer, after: Scorer) -> Iterator[_OtherReading]:
+    if gains_by_reversing(before) or _often_ends_on_its_best(before):
+        yield _OtherReading(
             "reversed_list",
-            before.reversed(),
-            after.reversed() if gains_by_reversing(after) else after,
-            "when the baseline's lists are reversed. It scores better so: is it stored worst "
-            "first, or scored by distance?",
+            _either_way(before),
+            _either_way(after),
+            "when each list is read from its better end. The baseline's best hits come last: is it "
+            "stored worst first, or scored by distance?",
         )
-    if isinstance(before, IdScorer) and isinstance(after, IdScorer):
-        yield from _readings_of_ids(before, after)
-    elif (saved := before.retrieved(None)) is not None:
-        yield _Reading(
-            "short_lists",
-            before,
-            cast("EvidenceScorer", after).cut_to_characters(saved),
-            "when the run is cut to as many characters as the baseline saved. Save more hits of "
-            "main's run, or gate a smaller size.",
-            lambda limit: limit.metric.cutoff and limit.metric.cutoff.is_size,
-        )
+    if not (isinstance(before, IdScorer) and isinstance(after, IdScorer)):
+        return
 
+    def placed(ranks_of: Callable[[IdScorer], Column]) -> tuple[Score, Score]:
+        return before.with_ranks(ranks_of(before)).score, after.with_ranks(ranks_of(after)).score
 
-def _readings_of_ids(before: IdScorer, after: IdScorer) -> Iterator[_Reading]:
-    def placed(ranks_of: Callable[[IdScorer], Column]) -> tuple[Scorer, Scorer]:
-        return before.with_ranks(ranks_of(before)), after.with_ranks(ranks_of(after))
-
-    if tie_range(before):
-        yield _Reading(
+    if (ends := tie_range(before)) and 2 * ends[0] < ends[1]:
+        yield _OtherReading(
             "ties",
             *placed(lambda scorer: scorer.tie_orders(np.inf)[0]),
             "when tied scores are put in their best order. Save the baseline's scores with more "
             "digits, or set `orderBy: position`.",
         )
     if is_less_judged(before, after):
-        yield _Reading(
+        yield _OtherReading(
             "uneven_judging",
             *placed(lambda scorer: places_within(scorer.queries)),
             "on the judged documents alone. Grade the baseline's other documents; "
             "`evalsmith unjudged` lists them.",
-            # This reading flatters the less judged run, so it cannot overturn a clear gain.
-            lambda limit: -_drop(before, after, limit) <= limit.most,
         )
-    if after.ranking.repeats and not after.run.is_chunked:
-        yield _Reading(
+    if after.ranking.repeats > 2 * before.ranking.repeats and not after.run.is_chunked:
+        yield _OtherReading(
             "repeats_removed",
             *placed(lambda scorer: scorer.ranking.chunk_ranks),
             "when the run's repeats keep their places. If repeats do no harm in your pipeline, "
@@ -160,42 +135,18 @@ def _readings_of_ids(before: IdScorer, after: IdScorer) -> Iterator[_Reading]:
         )
 
 
-def _shared(before: Scorer) -> Column:
-    scored = before.truth.scored
-    shared: Column = scored[before.lists.sizes[scored] > 0]
-    return shared
+def _either_way(scorer: Scorer) -> Score:
+    backward = scorer.reversed()
+    return lambda metric: np.maximum(scorer.score(metric), backward.score(metric))
 
 
-def _ends_on_its_best(scorer: Scorer) -> int:
-    """How many long lists have their first relevant hit last, or 0 if chance could explain it."""
-    scores, sizes = scorer.score(Metric("mrr", None)), scorer.lists.sizes
+def _often_ends_on_its_best(scorer: Scorer) -> bool:
+    """Whether more long lists have their first relevant hit last than chance could explain."""
+    scores, sizes = scorer.score(_MRR), scorer.lists.sizes
     found = (scores > 0) & (sizes >= LONG_LIST)
-    last = int(np.isclose(scores[found] * sizes[found], 1).sum())
+    last = np.isclose(scores[found] * sizes[found], 1).sum()
     by_chance = (1 / sizes[found]).sum()
-    return last if last >= max(by_chance + 3 * by_chance**0.5, _FEWEST_QUERIES) else 0
-
-
-def _is_shallow(before: Scorer, after: Scorer) -> bool:
-    """Whether the baseline's top has under half of the run's hits and, if known, characters."""
-    shared = _shared(before)
-    hits = [np.minimum(scorer.lists.sizes, DEPTH) for scorer in (before, after)]
-    characters = [scorer.retrieved(Cutoff(DEPTH)) for scorer in (before, after)]
-    return all(
-        2 * old[shared].sum() < new[shared].sum()
-        for old, new in (hits, characters)
-        if old is not None and new is not None
-    )
-
-
-def _has_lost_rows(before: Scorer, after: Scorer) -> bool:
-    """A retriever's top k is even, and a list that was only made longer starts as it did."""
-    shared, mrr = _shared(before), Metric("mrr", None)
-    sizes, scores = before.lists.sizes[shared], before.score(mrr)[shared]
-    is_even = np.bincount(sizes).max() >= 0.9 * len(sizes) and 2 * len(shared) >= len(
-        before.truth.scored
-    )
-    is_extended = (after.cut_to(before.lists.sizes).score(mrr)[shared] == scores).all()
-    return len(shared) >= _FEWEST_QUERIES and not (is_even or is_extended or (scores == 1).all())
+    return bool(last >= max(by_chance + 3 * by_chance**0.5, _FEWEST_QUERIES))
 
 
 def _plain_ids(ids: pl.Expr) -> pl.Expr:
@@ -230,7 +181,7 @@ def _classes(doc: str) -> frozenset[str]:
     return frozenset(doc)
 
 
-def _foreign_ids(before: IdScorer, after: IdScorer) -> str | None:
+def _foreign_ids(before: IdScorer, after: Scorer) -> str | None:
     """Queries whose ids are all unjudged, and of a form that neither the qrels nor the run has."""
     truth = before.truth
     has_judged = truth.per_query(before.queries) > 0
@@ -256,9 +207,10 @@ def _foreign_ids(before: IdScorer, after: IdScorer) -> str | None:
 
 
 def _ids_for_passages(before: Scorer, after: Scorer) -> str | None:
-    shared, total = _shared(before), len(before.truth.scored)
-    is_bare = before.lists.is_bare & ~after.lists.is_bare & (before.score(Metric("mrr", None)) == 0)
-    if 100 * (affected := int(is_bare[shared].sum())) <= total:
+    only_words = before.lists.has_single_words & ~after.lists.has_single_words
+    suspects = only_words & (before.score(_MRR) == 0) & (before.lists.sizes > 0)
+    affected, total = int(suspects[before.truth.scored].sum()), len(before.truth.scored)
+    if 100 * affected <= total:
         return None
     return (
         f"has single words, such as ids, in place of passages for {affected:,} of "

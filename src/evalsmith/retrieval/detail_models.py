@@ -16,6 +16,8 @@ class Expected(Result):
     doc_id: str | None = optional()
     grade: float | None = optional()
     quote: str | None = optional()
+    or_quotes: list[str] | None = optional("Other quotes that would do as well.")
+    weight: float = Field(description="Its share of the query's recall.")
 
 
 class Outcome(Result):
@@ -24,12 +26,24 @@ class Outcome(Result):
     rank: int | None = Field(description="Where it was found, a quote nearly whole; or null.")
     missed: bool = Field(description="It is not in the top `depth`.")
     share: Score | None = optional("The share of a quote that the top `depth` hold.")
+    pieces: list[tuple[int, float]] | None = optional(
+        "Each rank that adds to a quote, however far down, and the share that it adds."
+    )
+
+
+class AtCutoff(Result):
+    """What one cut-off takes in. Recall is the sum of each credit times its item's weight."""
+
+    last_rank: int = Field(description="The last rank that counts; 0 if none does.")
+    last_length: int | None = optional("How many characters of that hit count, if it is cut.")
+    credits: list[float] = Field(description="How much of each item of `expected` it holds.")
 
 
 class Hit(Result):
     rank: int
     doc_id: str | None = optional()
     grade: float | None = optional("Absent if the document is unjudged.")
+    relevant: bool = Field(description="Its grade reaches `minGrade`, or it holds evidence.")
     text: str | None = optional("Absent if the run did not save it.")
     evidence: list[tuple[int, int]] | None = optional(
         "The ranges of `text` that hold evidence, in order and apart, in code points."
@@ -42,6 +56,10 @@ class RunDetail(Result):
     retrieved: int = Field(description="How many hits were saved.")
     error: str | None = optional("Why retrieval failed.")
     outcomes: list[Outcome] = Field(description="One for each item of `expected`.")
+    at: dict[str, AtCutoff] = Field(description='By cut-off, as in "5"; "" is the whole list.')
+    own_label_metrics: dict[str, Score] | None = optional(
+        "Where main scores better under its own labels: those scores, which the change uses."
+    )
     hits: list[Hit]
 
 
@@ -53,6 +71,13 @@ class QueryDetail(Result):
     expected: list[Expected] = Field(description="Those on which the runs differ come first.")
     more_expected: int = Field(description="How many more are left out.")
     runs: list[RunDetail]
+
+
+class Retrieved(NamedTuple):
+    """A query's hits in order. `found` says if its evidence is among them; None if it has none."""
+
+    hits: list[Hit]
+    found: bool | None
 
 
 class UnjudgedDocument(NamedTuple):

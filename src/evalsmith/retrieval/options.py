@@ -131,6 +131,9 @@ class RetrievalOptions(ScoringOptions):
         description="Fail when a metric falls below the baseline's by more than this, "
         'as in {"ndcg@10": 0.01}.',
     )
+    max_seconds: float | None = Field(
+        None, gt=0, description="Fail if a query took longer. The run's rows need `seconds`."
+    )
 
 
 class CompareOptions(ScoringOptions):
@@ -151,6 +154,9 @@ class RetrievalSection(RetrievalOptions):
     run: FileReference = Field(description="The rankings to score.")
     baseline: BaselineReference | None = Field(None, description="Main's run, to compare against.")
     queries: FileReference | None = Field(None, description="Each query's id, text and tags.")
+    corpus: FileReference | None = Field(
+        None, description="The documents, to tell an outdated quote from a regression."
+    )
 
 
 class ConfigEntry(Config):

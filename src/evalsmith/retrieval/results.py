@@ -31,6 +31,7 @@ from evalsmith.base.section import (
 from evalsmith.base.shortening import WHOLE_ONLY, Rows, Summaries
 from evalsmith.base.tags import ScoreName, split_tag
 from evalsmith.compare.score_table import Bootstrap, QueryTable, main_metrics
+from evalsmith.retrieval.detail_models import QuoteProblem
 from evalsmith.retrieval.metric_names import USUAL_METRICS
 from evalsmith.text import count
 
@@ -39,14 +40,16 @@ TAG_HOLDER = "scored query in `retrieval.queries`"
 _CHARACTERS = "With evidence labels: the mean characters retrieved, by cut-off."
 # A bootstrap interval from fewer queries is too narrow to call a shortfall clear.
 _ENOUGH_QUERIES = 30
+_FAR_MORE_TEXT = 1.5
 
 
 class Slice(Result):
     tag: str
     queries: int
     metrics: Annotated[dict[str, Score], main_metrics(0.25)]
-    # Its queries' positions in `per_query`.
-    rows: Annotated[SkipJsonSchema[list[int] | None], WHOLE_ONLY] = hidden()
+    rows: Annotated[SkipJsonSchema[list[int] | None], WHOLE_ONLY] = optional(
+        "Its queries' positions in `perQuery`."
+    )
 
 
 class MovedDocument(Result):
@@ -87,6 +90,19 @@ class MetricChange(Change):
         )
 
 
+class KnownFailure(Result):
+    query_id: str
+    reason: str
+
+
+class SlowQuery(Result):
+    query_id: str
+    seconds: float | None = Field(description="Null if the run does not say.")
+
+    def problem(self) -> str:
+        return "its time is not recorded" if self.seconds is None else f"took {self.seconds:.3g} s"
+
+
 class RetrievalResult(Section):
     queries: int = Field(description="How many queries were scored.")
     skipped_queries: Annotated[list[str], Rows()] = Field(
@@ -98,6 +114,17 @@ class RetrievalResult(Section):
     failed_queries: Annotated[list[str] | None, Rows()] = optional(
         "Those whose retrieval gave an error; score 0."
     )
+    known_failures: Annotated[list[KnownFailure] | None, Rows()] = optional(
+        "Left out of minimum gates."
+    )
+    outdated_quotes: Annotated[list[QuoteProblem] | None, Rows()] = optional(
+        "Quotes that `corpus` lacks. Their queries are left out of all gates."
+    )
+    relabelled_queries: Annotated[list[str] | None, Rows()] = optional(
+        "Those that lost a label since main, which scores the better of its own and today's."
+    )
+    max_seconds: float | None = optional()
+    slow_queries: Annotated[list[SlowQuery] | None, Rows()] = optional("Over `maxSeconds`.")
     metrics: Annotated[dict[str, Score], main_metrics(32)]
     characters: dict[str, float] | None = optional(_CHARACTERS)
     baseline_characters: dict[str, float] | None = optional("The same for the baseline.")
@@ -129,24 +156,44 @@ class RetrievalResult(Section):
         slices = {piece.tag: piece for piece in self.slices or ()}
         return self if name.tag is None else name.pick(slices, TAG_HOLDER)
 
-    def _queries_of(self, name: ScoreName) -> QueryTable | None:
-        """The queries that a score is the mean of, if they are known."""
-        scope = self._scope(name)
-        if name.metric not in self.per_query.scores:
+    def _gated_queries(self, name: ScoreName) -> QueryTable | None:
+        """The queries that a minimum is on, if they are known."""
+        scope, table = self._scope(name), self.per_query
+        if name.metric not in table.scores:
             return None
         if isinstance(scope, Slice):
-            return self.per_query.take(scope.rows) if scope.rows else None
-        return self.per_query
+            if not scope.rows:
+                return None
+            table = table.take(scope.rows)
+        if excused := {row.query_id for row in self._excused()}:
+            return table.take([at for at, query in enumerate(table.ids) if query not in excused])
+        return table
+
+    def _excused(self) -> list[KnownFailure | QuoteProblem]:
+        return [*(self.known_failures or ()), *(self.outdated_quotes or ())]
 
     def measure(self, name: ScoreName) -> Measurement | None:
         scope = self._scope(name)
         if name.metric not in scope.metrics:
             return None
+        value, size = scope.metrics[name.metric], scope.queries
         intervals = self.intervals if name.tag is None else None
-        if not intervals and (table := self._queries_of(name)) and len(table) == scope.queries:
+        table = None if self.left_out("perQuery") else self._gated_queries(name)
+        if table is not None and len(table) < size:
+            size, intervals = len(table), None
+            value = float(table.scores[name.metric].mean()) if size else value
+        if table is not None and not intervals:
             intervals = table.intervals([name.metric], self.bootstrap or Bootstrap())
-        coverage = Coverage(compared=scope.queries, total=scope.queries, unit="queries")
-        return Measurement(scope.metrics[name.metric], coverage, (intervals or {}).get(name.metric))
+        coverage = Coverage(compared=size, total=scope.queries, unit="queries")
+        return Measurement(value, coverage, (intervals or {}).get(name.metric))
+
+    def under_own_labels(self, query: str) -> dict[str, float] | None:
+        """Main's scores on a query that has lost a label since."""
+        table = self.baseline_per_query
+        if table is None or query not in (self.relabelled_queries or ()) or query not in table.ids:
+            return None
+        at = table.ids.index(query)
+        return {name: float(column[at]) for name, column in table.scores.items()}
 
     def drops(self) -> Iterator[tuple[Change, Coverage]]:
         for change in self.change or ():
@@ -159,21 +206,49 @@ class RetrievalResult(Section):
                     Coverage(compared=change.queries or total, total=total, unit="queries"),
                 )
 
-    def failures(self, gated: bool) -> None:
-        return None
+    def failures(self, gated: bool) -> list[Finding] | None:
+        if self.max_seconds is None:
+            return None
+        if not self.slow_queries:
+            return []
+        slow = count(self.total("slowQueries"), "query", "queries")
+        finding = Finding(
+            title=f"{slow} over the budget of {self.max_seconds:.10g} s",
+            cause="over budget",
+            label="Over budget",
+            tone="fail",
+            explanation="Each time is one measurement, taken when the run was recorded.",
+            examples_title="Slowest",
+            examples=examples((query.query_id, query.problem()) for query in self.slow_queries),
+        )
+        return [finding]
 
     def rows(self) -> Iterable[Row]:
         return ()
 
+    def why_passed(self) -> list[str]:
+        held = [f"every query within {self.max_seconds:.10g} s"] if self.max_seconds else []
+        if self.known_failures:
+            held.append(f"{count(self.total('knownFailures'), 'known failure')} among the queries")
+        return held
+
     def explain(self, gate: Gate) -> Finding:
+        finding = self._explain(gate)
+        metric = split_tag(gate.score_name).metric
+        finding.explanation += text_gap(
+            metric, "The run", self.characters, "the baseline", self.baseline_characters
+        )
+        return finding
+
+    def _explain(self, gate: Gate) -> Finding:
         """A real fall from the baseline says more than the distance from a minimum does."""
         name = split_tag(gate.score_name)
         change = next((c for c in self.change or () if c.metric == gate.score_name), None)
         if change and (gate.kind or (change.conclusive and change.delta.mean < 0)):
             return change.finding()
-        size = self._scope(name).queries
+        size = gate.coverage.compared if gate.coverage else self._scope(name).queries
         finding = _shortfall(gate, size, self.interval_label(size))
-        if table := self._queries_of(name):
+        if table := self._gated_queries(name):
             lowest = [table[at] for at in table.worst(EXAMPLES, name.metric)]
             scores = [(query.query_id, query.metrics[name.metric]) for query in lowest]
             finding.examples_title = "Lowest scores"
@@ -192,6 +267,27 @@ class RetrievalResult(Section):
     def contradictions(self) -> Iterator[str]:
         scopes: list[RetrievalResult | Slice] = [self, *(self.slices or ())]
         yield from out_of_range(score for scope in scopes for score in scope.metrics.values())
+        rows = (row for piece in self.slices or () for row in piece.rows or ())
+        if not all(0 <= row < len(self.per_query) for row in rows):
+            yield "a slice has a query that `perQuery` lacks"
+
+
+def text_gap(
+    metric: str,
+    loser: str,
+    losers_characters: dict[str, float] | None,
+    winner: str,
+    winners_characters: dict[str, float] | None,
+) -> str:
+    """A sentence to add, if the side that lost on `metric` simply had far less text to win with."""
+    cutoff = metric.partition("@")[2]
+    less, more = ((each or {}).get(cutoff, 0) for each in (losers_characters, winners_characters))
+    if not cutoff.isdecimal() or not 0 < _FAR_MORE_TEXT * less <= more:
+        return ""
+    return (
+        f" {loser} has {less:,.0f} characters in its top {cutoff}, and {winner} has {more:,.0f}. "
+        "A size such as evidence_recall@4000c gives both the same."
+    )
 
 
 def _shortfall(gate: Gate, size: int, interval_label: str) -> Finding:

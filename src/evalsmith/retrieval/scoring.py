@@ -37,6 +37,9 @@ class Truth(ABC):
     entry for each.
     """
 
+    # What each target counts for in recall, beside the others of its query.
+    worth: Column
+
     def __init__(
         self, labels: Labels, queries: Column, grades: Scores, *, keep_empty: bool
     ) -> None:
@@ -79,7 +82,7 @@ class Truth(ABC):
 
 
 class Places(NamedTuple):
-    """For each target, its rank (0 if it was not found) and whether that is within a cut-off."""
+    """For each target, its place in the list (0 if absent) and whether that is within a cut-off."""
 
     ranks: Column
     inside: NDArray[np.bool_]
@@ -103,13 +106,25 @@ class Scorer(ABC):
     @abstractmethod
     def places(self, metric: Metric) -> Places: ...
 
+    def ranks(self) -> Column:
+        """For each target, the rank that scores count, or 0."""
+        return self.places(Metric("mrr", None)).ranks
+
     @abstractmethod
     def top_hits(self) -> dict[int, list[Hit]]:
         """The top hits that were kept, by query."""
 
     @abstractmethod
-    def cut_to(self, sizes: Column) -> "Scorer":
-        """The same run with only this many hits for each query."""
+    def credits(self, cutoff: Cutoff | None) -> Scores:
+        """How much of each target is within a cut-off, from 0 to 1, as recall counts it."""
+
+    @abstractmethod
+    def last_inside(self, query: int, cutoff: Cutoff | None) -> tuple[int, int | None]:
+        """The last rank within a cut-off and, if that hit is cut, how much of its text counts."""
+
+    def pieces(self, target: int) -> list[tuple[int, float]] | None:
+        """Where a target can be found in parts: each rank that adds to it, and its share."""
+        return None
 
     @abstractmethod
     def reversed(self) -> "Scorer":
@@ -125,10 +140,6 @@ class Scorer(ABC):
 
     def retrieved(self, cutoff: Cutoff | None) -> Scores | None:
         """How many characters each query has within a cut-off, where hits are passages."""
-        return None
-
-    def shares(self, depth: int) -> Scores | None:
-        """The share of each target that the top hits hold, where a part of one can be found."""
         return None
 
     def characters(self, names: Iterable[str]) -> dict[str, float] | None:

@@ -5,13 +5,14 @@ scores, which is harmless to a gate; in a baseline the same signs hide a drop.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from evalsmith.base import ResultWarning
 from evalsmith.errors import InputError
+from evalsmith.retrieval.detail_models import QuoteProblem
 from evalsmith.retrieval.labels import Queries
 from evalsmith.retrieval.metric_names import Cutoff, Metric, parse_metric
 from evalsmith.retrieval.ranking.metrics import IdScorer, IdTruth
@@ -25,32 +26,36 @@ DEPTH = 10
 CHUNK_SEPARATORS = ("#", "::", "__", "_chunk_", "-chunk-")
 _RARER_SEPARATORS = ("_", ":", "-", "/", ".", "|", "@", "~")
 _WIDE_JUDGED_GAP = 0.15
-_NDCG = Metric("ndcg", Cutoff(DEPTH))
 # In shorter lists, a relevant hit is often last by chance.
 LONG_LIST = 5
+_NDCG = Metric("ndcg", Cutoff(DEPTH))
+# These show that something was not checked at all. The rest are guesses, which `accept` can lift.
+_PROVABLE = ("nothing_judged", "no_judged_misses", "outdated_quotes")
 
 
 def warning(code: str, message: str, *, blocking: bool = False) -> ResultWarning:
-    return ResultWarning(code=code, message=message, blocking=blocking or None)
+    guess = blocking and code not in _PROVABLE
+    return ResultWarning(code=code, message=message, blocking=blocking or None, guess=guess or None)
 
 
 def queries_text(number: int, kind: str = "") -> str:
     return count(number, f"{kind} query".strip(), f"{kind} queries".strip())
 
 
-def run_warnings(name: str, scorer: Scorer, role: Role) -> list[ResultWarning]:
-    """`name` says which run is meant."""
+def run_warnings(
+    name: str, scorer: Scorer, role: Role, minimums: Iterable[str] = ()
+) -> list[ResultWarning]:
+    """`name` says which run is meant, and `minimums` which of its metrics have one."""
     checks: dict[str, Callable[[Any], str | None]] = dict(_CHECKS)
     if isinstance(scorer, IdScorer):
         checks |= _ID_CHECKS
-    blocking = {"nothing_judged", "unmapped_chunks"} if role == "baseline" else set()
-    sizes = scorer.lists.sizes
-    if role != "idle" and sizes.sum() >= LONG_LIST * np.count_nonzero(sizes):
-        blocking.add("reversed_list")
+    blocking = {"nothing_judged"} if role == "baseline" else set()
     if role != "idle" and scorer.lists.has_ranks:
         # The order that was served is in the file, and the tied scores hide it.
         blocking.add("ties")
     found = {code: check(scorer) for code, check in checks.items()}
+    if found["reversed_list"] and _order_matters(scorer, minimums):
+        blocking.add("reversed_list")
     return [
         warning(code, f"{name}: {found[code]}", blocking=code in blocking)
         for code in _ORDER
@@ -100,6 +105,18 @@ def query_warnings(
     return [warning("missing_query_texts", message, blocking=has_tag_gates)]
 
 
+def outdated_labels(name: str, outdated: Sequence[QuoteProblem]) -> list[ResultWarning]:
+    if not outdated:
+        return []
+    first, queries = outdated[0], sample(dict.fromkeys(each.query_id for each in outdated))
+    now = f" The nearest text is {quote(first.nearest.text, 200)}." if first.nearest else ""
+    message = (
+        f"{name}: the documents no longer have {count(len(outdated), 'quote')}, of {queries}. "
+        f"The first is {quote(first.quote, 200)}.{now} Update the label, or restore the text."
+    )
+    return [warning("outdated_quotes", message, blocking=True)]
+
+
 def short_lists(name: str, scorer: Scorer, metrics: Iterable[str]) -> list[ResultWarning]:
     """A size that the saved passages do not fill is not the size that was asked for."""
     cutoffs = (parse_metric(metric).cutoff for metric in metrics)
@@ -116,6 +133,19 @@ def short_lists(name: str, scorer: Scorer, metrics: Iterable[str]) -> list[Resul
         "ask for a smaller size."
     )
     return [warning("short_lists", message)]
+
+
+def shallow_baseline(name: str, before: Scorer, after: Scorer) -> list[ResultWarning]:
+    """Fewer hits are an honest choice, so this never blocks. Passages are told by their size."""
+    shared = before.lists.sizes > 0
+    old, new = (np.minimum(each.lists.sizes[shared], DEPTH).mean() for each in (before, after))
+    if 2 * old >= new or not isinstance(before, IdScorer):
+        return []
+    message = (
+        f"{name}: has {old:.1f} hits in each top {DEPTH}, where the run has {new:.1f}. Some of a "
+        "gain may come from that alone."
+    )
+    return [warning("shallow_baseline", message)]
 
 
 def _judged_share(scorer: Scorer) -> float | None:
@@ -212,6 +242,14 @@ def gains_by_reversing(scorer: Scorer) -> tuple[Metric, Scores, Scores] | None:
     return metric, forward, backward
 
 
+def _order_matters(scorer: Scorer, metrics: Iterable[str]) -> bool:
+    sizes, backward = scorer.lists.sizes, scorer.reversed()
+    return bool(sizes.sum() >= LONG_LIST * np.count_nonzero(sizes)) and any(
+        not np.allclose(scorer.score(metric), backward.score(metric))
+        for metric in map(parse_metric, metrics)
+    )
+
+
 def _reversed(scorer: Scorer) -> str | None:
     if (found := gains_by_reversing(scorer)) is None:
         return None
@@ -255,7 +293,7 @@ def _repeats(scorer: IdScorer) -> str | None:
     return f"{count(scorer.ranking.repeats, 'repeat')} removed; a document keeps its best place."
 
 
-def _unmapped(scorer: Scorer) -> str | None:
+def unmapped(scorer: Scorer) -> str | None:
     if not scorer.lists.unmapped_chunks:
         return None
     chunks = count(scorer.lists.unmapped_chunks, "retrieved chunk")
@@ -270,7 +308,7 @@ _CHECKS = {
     "reversed_list": _reversed,
     "missing_queries": _missing_queries,
     "failed_queries": _failed_queries,
-    "unmapped_chunks": _unmapped,
+    "unmapped_chunks": unmapped,
 }
 _ID_CHECKS = {"nothing_judged": _nothing_judged, "ties": _ties, "repeats_removed": _repeats}
 _ORDER = (

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -17,8 +17,7 @@ from evalsmith.files.records import records_by_role
 from evalsmith.files.sources import File, Inline, Source, refuse_order
 from evalsmith.retrieval.detail_models import LabelCheck, Nearest, QuoteProblem
 from evalsmith.retrieval.evidence import Evidence
-from evalsmith.retrieval.evidence.matching import Passages, Piece, Quote, is_another_number
-from evalsmith.retrieval.evidence.plain_text import span_in
+from evalsmith.retrieval.evidence.overlaps import Passages, Piece, Quote, says_the_same
 from evalsmith.retrieval.labels.files import question_set
 from evalsmith.retrieval.labels.side_files import id_text
 from evalsmith.retrieval.loader import Loader
@@ -32,12 +31,13 @@ _RECORD_SUFFIXES = (*FORMAT_BY_SUFFIX, ".json", ".csv", ".tsv", ".parquet")
 # A quote in more places than this says little about which passage was retrieved.
 MOST_PLACES = 3
 _OPENING = 24
+_SHOWN = 1000
 _PROBE, _PROBES = 12, 16
 _PLACES_PER_PROBE = 200
 _MOST_NEAREST = 500
 _NEAR_ENOUGH = 60
 
-# A document's number, and a position in its squashed text.
+# A document's number, and a position in its normal form.
 Place = tuple[int, int]
 
 
@@ -125,40 +125,67 @@ def check_labels(loader: Loader, labels: object, corpus: object) -> LabelCheck:
             'Each row should have "evidence": ["the text that answers the question"].'
         )
     documents = read_corpus(loader.folder.source(corpus, "corpus"))
-    texts, quotes = Passages(documents.texts), evidence.all_quotes
-    openings = _search(texts.squashed(), {quote.plain[:_OPENING] for quote in quotes})
-    places = [
-        list(_places_of(quote, openings[quote.plain[:_OPENING]], documents, texts))
-        for quote in quotes
+    quotes = [
+        (evidence.query_names[query], each)
+        for query, fact in zip(evidence.queries, evidence.all_facts, strict=True)
+        for each in fact
     ]
-    missing = [at for at, found in enumerate(places) if not found]
-    sought = missing[:_MOST_NEAREST]
-    nearest = dict(
-        zip(sought, _nearest([quotes[at] for at in sought], documents, texts), strict=True)
-    )
-    common = [at for at, found in enumerate(places) if len(found) > MOST_PLACES]
-    problems = [
-        QuoteProblem(
-            query_id=evidence.query_names[evidence.queries[at]],
-            problem="common" if places[at] else "missing",
-            quote=clip(quotes[at].text, 1000),
-            doc=quotes[at].doc,
-            places=len(places[at]),
-            nearest=nearest.get(at),
-        )
-        for at in (*missing, *common)
-    ]
+    missing, common = _problems(quotes, documents)
     return LabelCheck(
-        passed=not problems,
+        passed=not (missing or common),
         summary=_summary(len(quotes), len(documents.ids), len(missing), len(common)),
         queries=len(evidence.query_names),
         quotes=len(quotes),
         documents=len(documents.ids),
         missing=len(missing),
         common=len(common),
-        problems=problems,
+        problems=[*missing, *common],
         unread_files=documents.unread,
     )
+
+
+def outdated_quotes(evidence: Evidence, facts: Iterable[int], corpus: Source) -> list[QuoteProblem]:
+    """The quotes of those `facts` that no run could find, as the documents no longer have them."""
+    owned = [(evidence.query_names[evidence.queries[at]], evidence.all_facts[at]) for at in facts]
+    quotes = [(query, each) for query, fact in owned for each in fact]
+    missing = {(p.query_id, p.quote, p.doc): p for p in _problems(quotes, read_corpus(corpus))[0]}
+    outdated = []
+    for query, fact in owned:
+        keys = [(query, clip(each.text, _SHOWN), each.doc) for each in fact]
+        if all(key in missing for key in keys):
+            outdated.append(missing[keys[0]])
+    return outdated
+
+
+def _problems(
+    labelled: Sequence[tuple[str, Quote]], corpus: Corpus
+) -> tuple[list[QuoteProblem], list[QuoteProblem]]:
+    """The quotes that are missing, and those that are too common. Each comes with its query."""
+    texts, quotes = Passages(corpus.texts), [each for _, each in labelled]
+    patterns = {each.plain[:_OPENING] for each in quotes if each.plain}
+    openings = _search(texts.normalised(), patterns) if patterns else {}
+    places = [
+        len(list(_places_of(each, openings[each.plain[:_OPENING]], corpus, texts)))
+        if each.plain
+        else sum(text.count(each.text) for text in corpus.texts)
+        for each in quotes
+    ]
+    missing = [at for at, found in enumerate(places) if not found]
+    sought = [quotes[at] for at in missing[:_MOST_NEAREST]]
+    nearest = dict(zip(missing, _nearest(sought, corpus, texts), strict=False))
+
+    def problem(at: int) -> QuoteProblem:
+        return QuoteProblem(
+            query_id=labelled[at][0],
+            problem="common" if places[at] else "missing",
+            quote=clip(quotes[at].text, _SHOWN),
+            doc=quotes[at].doc,
+            places=places[at],
+            nearest=nearest.get(at),
+        )
+
+    common = [at for at, found in enumerate(places) if found > MOST_PLACES]
+    return list(map(problem, missing)), list(map(problem, common))
 
 
 def _summary(quotes: int, documents: int, missing: int, common: int) -> str:
@@ -198,7 +225,7 @@ def _places_of(
         if (
             texts.plain[document].startswith(quote.plain, at)
             and (quote.doc is None or corpus.is_called(document, quote.doc))
-            and not is_another_number(Piece(document, at, 0, len(quote.plain)), quote, texts)
+            and says_the_same(Piece(document, at, 0, len(quote.plain)), quote, texts)
         ):
             yield document, at
 
@@ -208,7 +235,7 @@ def _probes(quote: Quote) -> list[tuple[int, str]]:
     size = min(_PROBE, max(len(quote.plain) // 4, 2))
     last = max(len(quote.plain) - size, 0)
     starts = {last * step // (_PROBES - 1) for step in range(_PROBES)}
-    return [(start, quote.plain[start : start + size]) for start in sorted(starts)]
+    return [(start, quote.plain[start : start + size]) for start in sorted(starts) if quote.plain]
 
 
 def _nearest(quotes: Sequence[Quote], corpus: Corpus, texts: Passages) -> Iterator[Nearest | None]:
@@ -229,7 +256,7 @@ def _nearest(quotes: Sequence[Quote], corpus: Corpus, texts: Passages) -> Iterat
             window = texts.plain[document][start : start + 5 * step + 1]
             if found := _aligned(quote.plain, window):
                 near.append((found[0], document, start + found[1], start + found[2]))
-        yield _as_nearest(*max(near), corpus) if near else None
+        yield _as_nearest(*max(near), corpus, texts) if near else None
 
 
 def _aligned(plain: str, window: str) -> tuple[float, int, int] | None:
@@ -238,13 +265,15 @@ def _aligned(plain: str, window: str) -> tuple[float, int, int] | None:
     return (found.score, found.dest_start, found.dest_end) if found else None
 
 
-def _as_nearest(score: float, document: int, start: int, end: int, corpus: Corpus) -> Nearest:
+def _as_nearest(
+    score: float, document: int, start: int, end: int, corpus: Corpus, texts: Passages
+) -> Nearest:
     text = corpus.texts[document]
-    start, end = span_in(text, start, end)
+    start, end = texts.span(document, start, end)
     # The range may start or end inside a word.
     before, after = text[max(start - 20, 0) : start], text[end : end + 20]
     start -= len(before) - len(before.rstrip(_WORD_CHARACTERS))
-    end += len(after) - len(after.lstrip(_WORD_CHARACTERS))
+    end += len(after) - len(after.lstrip(_WORD_CHARACTERS).removeprefix("."))
     return Nearest(doc=corpus.ids[document], text=text[start:end], similarity=score / 100)
 
 

@@ -1,357 +1,212 @@
 """Find a quote in a query's passages, from their text alone.
 
-A piece that is long enough counts by itself. A scrap, such as the three letters left over at a
+A piece that is long enough counts by itself. A fragment, such as the three letters left over at a
 chunk's edge, counts only once the passages so far make up the whole quote.
 """
 
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, islice
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
-from rapidfuzz.distance import Indel, Postfix
-
-from evalsmith.retrieval.evidence.plain_text import offsets_in, positions_of, span_in, squash
-
-# The shortest piece that counts by itself: two English words, or half as many Chinese characters.
-_SHORTEST, _SHORTEST_WIDE = 11, 5
-_WIDE = re.compile("[\u2e80-\u9fff]")
-# In text such as "aaaa", every place would be tried. This many characters are compared at most.
-_MOST_COMPARED = 1_000_000
-_INSIDE_NUMBER = re.compile(r"(?<=\d)[.,]?\d")
-_SENTENCE_EDGE = re.compile(
-    r"^|$|(?<=[.!?:|\u3002])|(?<=[.!?:|*-] )|(?=[.!?|\u3002])", re.MULTILINE
+from evalsmith.retrieval.evidence.overlaps import (
+    LONGEST_TITLE,
+    Passages,
+    Piece,
+    Quote,
+    long_overlaps,
+    overlaps_at,
 )
 
-# Room for lines of metadata, or for a sentence or two of context.
-LONGEST_TITLE = 600
-_LONGEST_INLINE = 200
-_LONGEST_UNMARKED = 80
-_LONGEST_NAME = 30
-_PASSAGES_THAT_SHARE_A_TITLE = 3
-
-_METADATA = re.compile(r"\s*(#|<|[\w -]{1,30}[:\uff1a])")
-_SENTENCE_END = re.compile(r"(?<![A-Z].)(?<![A-Z])[.!?]\s+|[\u3002\uff01\uff1f]")
-_MARK = r"[.!?:]\s+|\s[-\u2013\u2014]+\s+|[|>\]\u3002\u3011\uff1a]\s*"
-_BREAK = re.compile(rf"({_MARK})|\s+")
-_ENDS_IN_A_MARK = re.compile(rf"({_MARK}|\n\s*)\Z")
-_SEPARATOR = re.compile(r"\W*")
-_DIGITS = re.compile(r"\d+")
-
 _SHORT_CHUNK = 60
-
-
-class Quote:
-    """With a `doc`, it counts only in that document's passages."""
-
-    __slots__ = ("doc", "plain", "shortest", "text")
-
-    def __init__(self, text: str, doc: str | None = None) -> None:
-        self.text, self.doc, self.plain = text, doc, squash(text)
-        is_wide = not self.plain.isascii() and 2 * len(_WIDE.findall(self.plain)) > len(self.plain)
-        self.shortest = min(_SHORTEST_WIDE if is_wide else _SHORTEST, len(self.plain))
-
-
-class Piece(NamedTuple):
-    """`quote.plain[start:end]` stands at `at` in the squashed passage number `passage`."""
-
-    passage: int
-    at: int
-    start: int
-    end: int
-
-    @property
-    def size(self) -> int:
-        return self.end - self.start
-
-
-class Passages:
-    """One query's passages, best first. Each is squashed when a search first reaches it."""
-
-    def __init__(
-        self,
-        texts: Sequence[str],
-        docs: Sequence[str | None] = (),
-        squash: Callable[[str], str] = squash,
-    ) -> None:
-        self.texts, self.docs = texts, docs
-        self.plain: list[str] = []
-        self._squash = squash
-        self._bodies: dict[int, list[int]] = {}
-
-    def squashed(self, count: int | None = None) -> list[str]:
-        """The first `count` passages, squashed; by default all."""
-        self.plain += map(self._squash, self.texts[len(self.plain) : count])
-        return self.plain[:count]
-
-    def open_to(self, quote: Quote, count: int | None) -> list[str]:
-        """The same, with the passages of other documents left empty."""
-        texts = self.squashed(count)
-        if quote.doc is None:
-            return texts
-        return [text * (doc == quote.doc) for text, doc in zip(texts, self.docs, strict=False)]
-
-    def first_with(self, quote: Quote) -> tuple[int, int] | None:
-        """The first passage that has the quote's very text, and the offset at which it does."""
-        # Python prepares for each search, and for a short opening that is quicker.
-        sought, opening = quote.text, quote.text[:32]
-        for number, text in enumerate(self.texts):
-            if (
-                opening in text
-                and sought in text
-                and (quote.doc is None or quote.doc == self.docs[number])
-            ):
-                at = text.index(sought)
-                return None if _cuts_a_number(text, at, at + len(sought)) else (number, at)
-        return None
-
-    def after_a_title(self, overlap: Piece) -> Piece | None:
-        """The part of `overlap` that could be the chunk's own text. A title may match by chance."""
-        number, at, start, end = overlap
-        if at == 0 or start == 0:
-            return overlap
-        if number not in self._bodies:
-            text = self.texts[number][:LONGEST_TITLE]
-            self._bodies[number] = positions_of(text, list(title_ends(self.texts[number])))
-        body = next((body for body in self._bodies[number] if body >= at), at + overlap.size)
-        return Piece(number, body, start + body - at, end) if body < at + overlap.size else None
-
-
-def long_overlaps(quote: Quote, passages: Passages, number: int, least: int) -> list[Piece]:
-    """The whole quote, or else the passage's overlaps of `least` or more, longest first."""
-    plain, text = quote.plain, passages.plain[number]
-    for end in _ends_of(plain, text):
-        whole = Piece(number, end - len(plain), 0, len(plain))
-        if not is_another_number(whole, quote, passages):
-            return [whole]
-    start, most = text[: len(plain) + LONGEST_TITLE], _MOST_COMPARED // len(text) + 1
-    ends = [(at, len(plain)) for at in islice(_ends_of(plain[-least:], start), most)]
-    ends += [(len(text), end) for end in islice(_ends_of(text[-least:], plain), most)]
-    return sorted(_reaching_back(plain, text, number, ends), key=lambda p: p.start - p.end)
-
-
-def overlaps_at(position: int, quote: Quote, passages: Passages, number: int) -> list[Piece]:
-    """The overlaps that hold `position` of the quote and end soon after it, however short."""
-    plain, text = quote.plain, passages.plain[number]
-    soon = range(position + 1, min(position + quote.shortest, len(plain) + 1))
-    ends = [(len(text), end) for end in soon if text.endswith(plain[position:end])]
-    if len(plain) in soon:
-        start = text[: len(plain) + LONGEST_TITLE]
-        ends += [(at, len(plain)) for at in _ends_of(plain[position:], start)]
-    return list(_reaching_back(plain, text, number, ends))
-
-
-def _reaching_back(
-    plain: str, text: str, number: int, ends: list[tuple[int, int]]
-) -> Iterator[Piece]:
-    """From each pair of ends, back to the quote's start or to where a title could end."""
-    for text_end, end in dict.fromkeys(ends):
-        size = Postfix.similarity(text[max(0, text_end - end) : text_end], plain[:end])
-        if size < len(plain) and (size == end or text_end - size <= LONGEST_TITLE):
-            yield Piece(number, text_end - size, end - size, end)
-
-
-def _ends_of(part: str, text: str) -> Iterator[int]:
-    at = text.find(part)
-    while at >= 0:
-        yield at + len(part)
-        at = text.find(part, at + 1)
-
-
-def is_another_number(whole: Piece, quote: Quote, passages: Passages) -> bool:
-    plain, after = passages.plain[whole.passage], whole.at + whole.size
-    if not (_INSIDE_NUMBER.match(plain, whole.at) or _INSIDE_NUMBER.match(plain, after)):
-        return False
-    text = passages.texts[whole.passage]
-    return _cuts_a_number(text, *span_in(text, whole.at, after))
-
-
-def _cuts_a_number(text: str, start: int, end: int) -> bool:
-    """A fee of 5 is not in a fee of 50. Only a quote cut at random may stop inside a number."""
-    return bool(
-        (_INSIDE_NUMBER.match(text, start) and _SENTENCE_EDGE.match(text, end))
-        or (_INSIDE_NUMBER.match(text, end) and _SENTENCE_EDGE.match(text, start))
-    )
-
-
-def title_ends(text: str) -> Iterator[int]:
-    """Each offset at which a title could end: in the first sentence, or after the first lines."""
-    start, prose = 0, 0
-    for line in text[:LONGEST_TITLE].splitlines(keepends=True):
-        if not prose:
-            yield from (start + end for end in _breaks_in(line[:_LONGEST_INLINE].rstrip()))
-        start += len(line)
-        prose += not (line.isspace() or _METADATA.match(line))
-        if prose > 2 or start >= min(len(text), LONGEST_TITLE):
-            return
-        if prose < 2 or line.isspace():
-            yield start
-
-
-def _breaks_in(line: str) -> Iterator[int]:
-    sentence = _SENTENCE_END.search(line)
-    # A chunk that starts in mid-sentence has no title, unless it is one word, such as an id.
-    spaces_until = 0 if line[:1].islower() else _LONGEST_UNMARKED
-    for at, found in enumerate(_BREAK.finditer(line, 0, sentence.end() if sentence else len(line))):
-        if found[1] or not at or found.end() <= spaces_until:
-            yield found.end()
-
-
-def is_title(start: str, lead_in: str, passages: Iterable[str]) -> bool:
-    """`start` is in the passage where the quote has `lead_in`. `passages` are squashed."""
-    # A space alone sets a title off only if the quote has none there, or if the title recurs.
-    is_set_off = _ENDS_IN_A_MARK.search(start) or lead_in[-1:].isalpha()
-    return (is_set_off or _is_shared(start, passages)) and not _stands_in_for(start, lead_in)
-
-
-def _is_shared(start: str, passages: Iterable[str]) -> bool:
-    title = squash(start)
-    sharing = {passage for passage in passages if passage.startswith(title)}
-    return len(sharing) >= _PASSAGES_THAT_SHARE_A_TITLE
-
-
-def _stands_in_for(start: str, lead_in: str) -> bool:
-    """Whether the passage has its own name or number where the quote has another."""
-    is_a_name = len(lead_in) <= _LONGEST_NAME and not _SENTENCE_END.search(lead_in)
-    return (is_a_name and _separator(start) == _separator(lead_in)) or _resemble(start, lead_in)
-
-
-def _separator(text: str) -> str:
-    found = _SEPARATOR.match(text[:-_LONGEST_NAME:-1])
-    return found[0] if found else ""
-
-
-def _resemble(one: str, other: str) -> bool:
-    """Whether two texts end nearly alike, numbers aside."""
-    one, other = (_DIGITS.sub("0", squash(text[-2 * _LONGEST_NAME :])) for text in (one, other))
-    size = min(len(one), len(other), _LONGEST_NAME)
-    return size > 0 and Indel.normalized_similarity(one[-size:], other[-size:]) >= 0.65
+_PASSAGES_THAT_SHARE_A_TITLE = 3
+# Text that was wrapped for a page has shorter lines than this.
+_UNWRAPPED_LINE = re.compile(r"[^\n]{120}")
+_HEADING = re.compile(r"^#.*\n", re.MULTILINE)
+_SENTENCE_END = re.compile(r"\w\s+\S*[.!?][^\w\s]*\s|[\u3002\uff01\uff1f]")
+# These are matched on the punctuation and spaces between two words.
+_GAP = re.compile(r"[\W_]*")
+_FULL_STOP = re.compile(r"\A[^\w\s]*[.!?][^\w\s]*\s|[\u3002\uff01\uff1f]")
+_TITLE_MARK = re.compile(r"\n\s*\n|[:>\]]\s|[|\u3011\uff1a]|\s[-\u2013\u2014]+\s")
+_ANY_BREAK = re.compile(rf"[\n)]|{_FULL_STOP.pattern}|{_TITLE_MARK.pattern}")
 
 
 class Found(NamedTuple):
-    """The pieces that count by themselves, and the scraps that complete the quote, if any do."""
+    """The pieces that count by themselves, and the fragments that complete the quote, if any do."""
 
     pieces: list[Piece]
-    scraps: list[Piece]
+    fragments: list[Piece]
 
 
 def find_quote(quote: Quote, passages: Passages, count: int | None = None) -> Found:
     """The quote's pieces in the first `count` passages; by default in all."""
-    plain, shortest, texts = quote.plain, quote.shortest, passages.open_to(quote, count)
-    ending = plain[-shortest:]
-    overlaps = {
-        number: long_overlaps(quote, passages, number, shortest)
-        for number, text in enumerate(texts)
-        if ending in text or (text[-shortest:] in plain and text)
-    }
-    pieces, held = [], bytearray(len(plain))
-    for number, found in overlaps.items():
-        if piece := next(filter(None, (_as_piece(o, quote, passages) for o in found)), None):
-            pieces.append(piece)
-            held[piece.start : piece.end] = b"\1" * piece.size
-            if 0 not in held:
-                # Scraps could only matter if they made the quote whole sooner.
-                del texts[number:]
-    return Found(pieces, _completing_scraps(quote, passages, texts, overlaps))
+    # A quote of nothing but signs can only be found as it was written.
+    return _Search(quote, passages, count).found() if quote.plain else Found([], [])
 
 
-def _as_piece(overlap: Piece, quote: Quote, passages: Passages) -> Piece | None:
-    """The part of `overlap` that counts by itself."""
-    number, at, start, end = overlap
-    if overlap.size == len(quote.plain):
-        return overlap
-    if overlap.size < quote.shortest or _is_boilerplate(overlap, quote, passages):
+class _Search:
+    def __init__(self, quote: Quote, passages: Passages, count: int | None) -> None:
+        self.quote, self.passages = quote, passages
+        self.texts = passages.open_to(quote, count)
+        plain, shortest = quote.plain, quote.shortest
+        ending = plain[-shortest:]
+        self.overlaps = {
+            number: long_overlaps(quote, passages, number, shortest)
+            for number, text in enumerate(self.texts)
+            if ending in text or (text[-shortest:] in plain and text)
+        }
+
+    def found(self) -> Found:
+        pieces, held = [], bytearray(len(self.quote.plain))
+        for number, overlaps in self.overlaps.items():
+            if piece := next(filter(None, map(self._as_piece, overlaps)), None):
+                pieces.append(piece)
+                held[piece.start : piece.end] = b"\1" * piece.size
+                if 0 not in held:
+                    # Fragments could only matter if they made the quote whole sooner.
+                    del self.texts[number:]
+        return Found(pieces, self._completing_fragments())
+
+    def _as_piece(self, overlap: Piece) -> Piece | None:
+        """The part of `overlap` that counts by itself."""
+        plain, shortest = self.quote.plain, self.quote.shortest
+        if overlap.size == len(plain):
+            return overlap
+        lacks_only_digits = (plain[: overlap.start] + plain[overlap.end :]).isdigit()
+        if overlap.size < shortest or lacks_only_digits or self._is_boilerplate(overlap):
+            return None
+        if self._ends_another_sentence(overlap):
+            return None
+        if overlap.at == 0 and overlap.start and overlap.size < 2 * shortest:
+            return None if self._starts_another_sentence(overlap) else overlap
+        piece = self._after_title(overlap, is_fragment=False)
+        return piece if piece and piece.size >= shortest else None
+
+    def _is_boilerplate(self, overlap: Piece) -> bool:
+        """Words that the passages so far hold twice could come from anywhere."""
+        words = self.quote.plain[overlap.start : overlap.end]
+        so_far = set(self.passages.plain[: overlap.passage + 1])
+        return sum(text.count(words) for text in so_far) > 1
+
+    def _offsets(self, piece: Piece) -> tuple[int, int]:
+        """Where the piece starts in the passage's text, and in the quote's."""
+        in_passage = self.passages.origins(piece.passage).item(piece.at)
+        return in_passage, self.quote.origins.item(piece.start)
+
+    def _starts_another_sentence(self, piece: Piece) -> bool:
+        in_passage, in_quote = self._offsets(piece)
+        text = self.passages.texts[piece.passage]
+        return text[in_passage].isupper() and self.quote.text[in_quote].islower()
+
+    def _ends_another_sentence(self, piece: Piece) -> bool:
+        """Whether the passage ends in a full stop where the quote goes straight on."""
+        text = self.passages.texts[piece.passage]
+        if piece.end == len(self.quote.plain) or not _FULL_STOP.search(_gap(text) + " "):
+            return False
+        return _gap(self.quote.text[: self.quote.origins.item(piece.end)]) in ("", " ", ", ")
+
+    def _after_title(self, overlap: Piece, *, is_fragment: bool) -> Piece | None:
+        """The part of `overlap` that is the chunk's own text. A title's end may match by chance."""
+        number, at, start, end = overlap
+        if at == 0 or start == 0:
+            return overlap
+        text = self.passages.texts[number]
+        for shift in range(min(overlap.size, self.quote.shortest)):
+            piece = Piece(number, at + shift, start + shift, end)
+            in_passage, in_quote = self._offsets(piece)
+            if text[in_passage - 1].isalnum():
+                continue
+            title, lead_in = text[:in_passage], self.quote.text[:in_quote]
+            if is_fragment and _ANY_BREAK.search(_gap(title)):
+                return piece
+            if self._is_shared(piece) or (
+                _is_title(title, lead_in, text) and not self._starts_another_sentence(piece)
+            ):
+                return piece
         return None
-    if (quote.plain[:start] + quote.plain[end:]).isdigit():
-        return None
-    if start == 0:
-        return overlap
-    if (body := passages.after_a_title(overlap)) is None or body.size < quote.shortest:
-        return None
-    if at == 0 and body.size >= 2 * quote.shortest:
-        return body
-    text = passages.texts[number]
-    (in_text,), (in_quote,) = offsets_in(text, [body.at]), offsets_in(quote.text, [body.start])
-    # A few words that start a sentence here, and not in the quote, are another sentence's.
-    starts_anew = text[in_text].isupper() and quote.text[in_quote].islower()
-    if starts_anew and body.size < 2 * quote.shortest:
-        return None
-    is_chunk = at == 0 or is_title(text[:in_text], quote.text[:in_quote], passages.squashed())
-    return body if is_chunk else None
 
+    def _is_shared(self, piece: Piece) -> bool:
+        """Whether several different passages start as this one does before `piece`."""
+        title = self.passages.plain[piece.passage][: piece.at]
+        texts = (text for text in self.passages.normalised() if text.startswith(title))
+        next_words = {text[piece.at : piece.at + 3] for text in texts}
+        return len(title) > 3 and len(next_words) >= _PASSAGES_THAT_SHARE_A_TITLE
 
-def _is_boilerplate(overlap: Piece, quote: Quote, passages: Passages) -> bool:
-    """Words that the passages so far hold twice could come from anywhere."""
-    words = quote.plain[overlap.start : overlap.end]
-    return sum(text.count(words) for text in set(passages.plain[: overlap.passage + 1])) > 1
-
-
-def _completing_scraps(
-    quote: Quote, passages: Passages, texts: Sequence[str], overlaps: Mapping[int, list[Piece]]
-) -> list[Piece]:
-    """Overlaps of any length that make up the whole quote, from as few top passages as can.
-
-    `texts` are the squashed passages to look in, and `overlaps` their long ones.
-    """
-    size, reached = len(quote.plain), 0
-    # Most quotes are spared the search. Away from the quote's two ends, a scrap is a whole chunk.
-    most = sum(piece.size for n in overlaps if n < len(texts) for piece in overlaps[n])
-    tiny = bisect(sorted(map(len, texts)), LONGEST_TITLE + quote.shortest)
-    if most + (tiny + 2) * quote.shortest < size:
-        return []
-    if not _scrap_at(size // 2, quote, passages, texts, overlaps):
-        return []
-    scraps: list[Piece] = []
-    while reached < size:
-        if not (scrap := _scrap_at(reached, quote, passages, texts, overlaps)):
+    def _completing_fragments(self) -> list[Piece]:
+        """Overlaps of any length that make up the whole quote, from as few top passages as can."""
+        size, shortest, texts = len(self.quote.plain), self.quote.shortest, self.texts
+        # Most quotes are spared the search. Inside the quote, a fragment must be a whole chunk.
+        most = sum(p.size for n in self.overlaps if n < len(texts) for p in self.overlaps[n])
+        tiny = bisect(sorted(map(len, texts)), LONGEST_TITLE + shortest)
+        if most + (tiny + 2) * shortest < size or not self._fragment_at(size // 2):
             return []
-        scraps.append(scrap)
-        reached = scrap.end
-    if len({scrap.passage for scrap in scraps}) == len(scraps):
-        return sorted(scraps)
-    last = _where_supply_suffices(quote, passages, texts, overlaps)
-    return sorted([*scraps, last]) if last else []
+        fragments: list[Piece] = []
+        while (reached := fragments[-1].end if fragments else 0) < size:
+            if not (fragment := self._fragment_at(reached)):
+                return []
+            fragments.append(fragment)
+        if len({fragment.passage for fragment in fragments}) == len(fragments):
+            return sorted(fragments)
+        last = self._first_to_fill_the_quote()
+        return sorted([*fragments, last]) if last else []
+
+    def _first_to_fill_the_quote(self) -> Piece | None:
+        """The overlap with which the passages first add up to the quote's length.
+
+        A chunk may fit several places in a repetitive quote, but it came from only one. A short
+        chunk that comes twice may be from two places; a long one was just retrieved twice.
+        """
+        total, size = 0, len(self.quote.plain)
+        unused: dict[str, Iterator[Piece]] = {}
+        for number, text in enumerate(self.texts):
+            if not text or (text in unused and len(text) > max(size, _SHORT_CHUNK)):
+                continue
+            if text not in unused:
+                found = self.overlaps.get(number)
+                unused[text] = iter(found or long_overlaps(self.quote, self.passages, number, 1))
+            if piece := next(unused[text], None):
+                total += piece.size
+                if total >= size:
+                    return piece._replace(passage=number)
+        return None
+
+    def _fragment_at(self, position: int) -> Piece | None:
+        """The overlap that goes furthest, in the first passage to hold that place of the quote."""
+        rest = self.quote.plain[position : position + self.quote.shortest]
+        openings, is_last = tuple(accumulate(rest)), len(rest) < self.quote.shortest
+        for number, text in enumerate(self.texts):
+            found = self.overlaps.get(number, [])
+            if text.endswith(openings) or (is_last and rest in text):
+                found = found + overlaps_at(position, self.quote, self.passages, number)
+            if found:
+                around = (o for o in found if o.start <= position < o.end)
+                bodies = (self._after_title(o, is_fragment=True) for o in around)
+                if holding := [body for body in bodies if body and body.start <= position]:
+                    return max(holding, key=lambda fragment: fragment.end)
+        return None
 
 
-def _where_supply_suffices(
-    quote: Quote, passages: Passages, texts: Sequence[str], overlaps: Mapping[int, list[Piece]]
-) -> Piece | None:
-    """The overlap with which the passages first add up to the quote's length.
+def _is_title(start: str, lead_in: str, passage: str) -> bool:
+    """Whether a pipeline put `start` in front of a chunk that goes on from the quote's `lead_in`.
 
-    A chunk may fit several places in a repetitive quote, but it came from only one. A short chunk
-    that comes twice may be from two places; a long one was just retrieved twice.
+    It did if the passage has a stronger break there than the quote. Where the two break alike,
+    the passage only ends like the quote, as the same sentence about another product does.
     """
-    supply, size = 0, len(quote.plain)
-    unused: dict[str, Iterator[Piece]] = {}
-    for number, text in enumerate(texts):
-        if not text or (text in unused and len(text) > max(size, _SHORT_CHUNK)):
-            continue
-        if text not in unused:
-            unused[text] = iter(overlaps.get(number) or long_overlaps(quote, passages, number, 1))
-        if piece := next(unused[text], None):
-            supply += piece.size
-            if supply >= size:
-                return piece._replace(passage=number)
-    return None
+    gap, quotes_gap = _gap(start), _gap(lead_in)
+    if not quotes_gap and lead_in[-1].isalpha() and gap.isspace() and "\n" not in gap:
+        # The chunk starts inside a word.
+        return lead_in[-1].isascii() and not _SENTENCE_END.search(start)
+    quote_breaks = _FULL_STOP.search(quotes_gap) or _TITLE_MARK.search(quotes_gap)
+    if _SENTENCE_END.search(_HEADING.sub("", start)):
+        return not quote_breaks and bool(_FULL_STOP.search(gap) or "\n\n" in gap)
+    is_first_line = "\n" in gap and start.strip().count("\n") == 0
+    is_heading = is_first_line and (start[0] == "#" or _UNWRAPPED_LINE.match(passage, len(start)))
+    quote_has_title = _TITLE_MARK.search(quotes_gap) and not _FULL_STOP.search(quotes_gap)
+    return bool(is_heading or _TITLE_MARK.search(gap)) and not quote_has_title
 
 
-def _scrap_at(
-    position: int,
-    quote: Quote,
-    passages: Passages,
-    texts: Sequence[str],
-    overlaps: Mapping[int, list[Piece]],
-) -> Piece | None:
-    """In the first passage that holds `position` of the quote, the overlap that goes furthest."""
-    rest = quote.plain[position : position + quote.shortest]
-    openings, is_last = tuple(accumulate(rest)), len(rest) < quote.shortest
-    for number, text in enumerate(texts):
-        found = overlaps.get(number, [])
-        if text.endswith(openings) or (is_last and rest in text):
-            found = found + overlaps_at(position, quote, passages, number)
-        if found:
-            around = (passages.after_a_title(o) for o in found if o.start <= position < o.end)
-            if holding := [scrap for scrap in around if scrap and scrap.start <= position]:
-                return max(holding, key=lambda scrap: scrap.end)
-    return None
+def _gap(text: str) -> str:
+    """What follows the last letter or digit."""
+    found = _GAP.match(text[:-40:-1])
+    return found[0][::-1] if found else ""

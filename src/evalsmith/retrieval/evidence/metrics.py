@@ -1,7 +1,6 @@
 """Each evidence metric, for every query at once."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from evalsmith.retrieval.metric_names import (
     Metric,
 )
 from evalsmith.retrieval.ranking.streaming import Run
-from evalsmith.retrieval.scoring import Column, Places, Scorer, Scores, Truth, ratio
+from evalsmith.retrieval.scoring import Places, Scorer, Scores, Truth, ratio
 
 # The share of a quote's characters at which it counts as found.
 NEARLY_WHOLE = 0.9
@@ -32,10 +31,15 @@ class EvidenceTruth(Truth):
         super().__init__(evidence, evidence.queries, grades, keep_empty=keep_empty)
         self.evidence = evidence
         self.characters = self.per_query(evidence.queries, evidence.sizes)
+        self.worth = evidence.sizes
 
     def describe(self, target: int) -> dict[str, Any]:
-        quote = self.evidence.all_quotes[target]
-        return {"quote": quote.text, "doc_id": quote.doc}
+        quote, *others = self.evidence.all_facts[target]
+        return {
+            "quote": quote.text,
+            "doc_id": quote.doc,
+            "or_quotes": [o.text for o in others] or None,
+        }
 
     def rank(
         self, run: Run, top_depth: int, only: Collection[int] | None = None
@@ -68,15 +72,15 @@ class EvidenceScorer(Scorer):
 
     def __init__(self, truth: EvidenceTruth, run: Run, ranking: EvidenceRanking) -> None:
         self.truth, self.run, self.ranking, self.lists = truth, run, ranking, ranking.lists
-        self._sightings = ranking.sightings
-        self._queries = truth.queries[ranking.sightings["quote"]]
+        self._matches = ranking.matches
+        self._queries = truth.queries[ranking.matches["fact"]]
 
     def score(self, metric: Metric) -> Scores:
         return _DEFINITIONS[metric.family](self, metric.cutoff)
 
     def _seen(self, cutoff: Cutoff | None) -> Scores:
-        """How many of each sighting's characters are within the cut-off."""
-        seen = self._sightings
+        """How many of each match's characters are within the cut-off."""
+        seen = self._matches
         if cutoff is None:
             return seen["size"].astype(np.float64)
         share = seen["rank"] <= cutoff.number
@@ -95,13 +99,9 @@ class EvidenceScorer(Scorer):
     def _found(self, cutoff: Cutoff | None) -> Scores:
         return self.truth.per_query(self._queries, self._seen(cutoff))
 
-    def shares(self, depth: int) -> Scores:
-        return self._shares(Cutoff(depth))
-
-    def _shares(self, cutoff: Cutoff | None) -> Scores:
-        """The share of each quote that is within the cut-off."""
+    def credits(self, cutoff: Cutoff | None) -> Scores:
         sizes = self.truth.evidence.sizes
-        found = np.bincount(self._sightings["quote"], self._seen(cutoff), minlength=len(sizes))
+        found = np.bincount(self._matches["fact"], self._seen(cutoff), minlength=len(sizes))
         return ratio(found, sizes)
 
     def recall(self, cutoff: Cutoff | None) -> Scores:
@@ -119,7 +119,7 @@ class EvidenceScorer(Scorer):
         return ratio(self._found_in_passages(cutoff), self.retrieved(cutoff) + missed)
 
     def complete(self, cutoff: Cutoff | None) -> Scores:
-        lacking = self.truth.per_query(self.truth.queries, self._shares(cutoff) < NEARLY_WHOLE)
+        lacking = self.truth.per_query(self.truth.queries, self.credits(cutoff) < NEARLY_WHOLE)
         return np.where((lacking == 0) & (self.truth.characters > 0), 1.0, 0.0)
 
     def hit_rate(self, cutoff: Cutoff | None) -> Scores:
@@ -127,42 +127,45 @@ class EvidenceScorer(Scorer):
 
     def mrr(self, cutoff: Cutoff | None) -> Scores:
         best = np.zeros(self.truth.size)
-        np.maximum.at(best, self._queries, (self._seen(cutoff) > 0) / self._sightings["rank"])
+        np.maximum.at(best, self._queries, (self._seen(cutoff) > 0) / self._matches["rank"])
         return best
 
     def places(self, metric: Metric) -> Places:
         """A quote's rank is that of the passage which makes it nearly whole."""
-        # A quote's sightings are together, by rank.
-        quotes, sizes = self._sightings["quote"], self._sightings["size"]
+        # A quote's matches are together, by rank.
+        quotes, sizes = self._matches["fact"], self._matches["size"]
         totals = np.cumsum(sizes)
         starts = np.flatnonzero(np.diff(quotes, prepend=-1))
         so_far = totals - np.repeat((totals - sizes)[starts], np.diff(starts, append=len(quotes)))
         enough = so_far / self.truth.evidence.sizes[quotes] >= NEARLY_WHOLE
         found, first = np.unique(quotes[enough], return_index=True)
         ranks = np.zeros(len(self.truth.queries), dtype=np.int64)
-        ranks[found] = self._sightings["rank"][enough][first]
-        return Places(ranks, self._shares(metric.cutoff) >= NEARLY_WHOLE)
+        ranks[found] = self._matches["rank"][enough][first]
+        return Places(ranks, self.credits(metric.cutoff) >= NEARLY_WHOLE)
 
     def top_hits(self) -> dict[int, list[Hit]]:
         return self.ranking.top
 
-    def cut_to(self, sizes: Column) -> "EvidenceScorer":
-        sightings, passages = self._sightings, self.ranking.passages
-        ranking = replace(
-            self.ranking,
-            sightings=sightings[sightings["rank"] <= sizes[self._queries]],
-            passages=passages[passages["rank"] <= sizes[passages["query"]]],
+    def pieces(self, target: int) -> list[tuple[int, float]]:
+        own, size = (
+            self._matches[self._matches["fact"] == target],
+            self.truth.evidence.sizes[target],
         )
-        return EvidenceScorer(self.truth, self.run, ranking)
+        added = np.bincount(own["rank"], own["size"])
+        return [(rank, float(added[rank] / size)) for rank in np.flatnonzero(added).tolist()]
 
-    def cut_to_characters(self, sizes: Column) -> "EvidenceScorer":
-        """The same run with only the evidence in this many characters of each query."""
-        seen, limits = self._sightings.copy(), sizes[self._queries]
-        seen["size"] *= np.clip((limits - seen["start"]) / (seen["end"] - seen["start"]), 0, 1)
-        return EvidenceScorer(self.truth, self.run, replace(self.ranking, sightings=seen))
+    def last_inside(self, query: int, cutoff: Cutoff | None) -> tuple[int, int | None]:
+        sizes = self.ranking.passages["size"][self.ranking.passages["query"] == query]
+        if cutoff is None or not cutoff.is_size:
+            return min(len(sizes), cutoff.number if cutoff else len(sizes)), None
+        ends = np.cumsum(sizes)
+        if (last := int(ends.searchsorted(cutoff.number))) == len(sizes):
+            return last, None
+        beyond = int(ends[last]) - cutoff.number
+        return last + 1, int(sizes[last]) - beyond if beyond else None
 
     def reversed(self) -> "EvidenceScorer":
-        seen, passages = self._sightings.copy(), self.ranking.passages.copy()
+        seen, passages = self._matches.copy(), self.ranking.passages.copy()
         counts = np.bincount(passages["query"], minlength=self.truth.size)
         totals = self.retrieved(None)[self._queries]
         seen["rank"] = counts[self._queries] + 1 - seen["rank"]

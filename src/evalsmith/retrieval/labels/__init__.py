@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from evalsmith import limits
 from evalsmith.errors import InputError
+from evalsmith.files.records import Record
 from evalsmith.files.sources import File, Source
 from evalsmith.parallel import in_parallel
 from evalsmith.retrieval.readers import read
@@ -115,11 +116,15 @@ class IdIndex:
 
 @dataclass(frozen=True)
 class Queries:
-    """The text and tags of queries, by id."""
+    """What is said of queries besides their labels, by id."""
 
     label: str
     texts: dict[str, str] = field(default_factory=dict)
     tags: dict[str, list[str]] = field(default_factory=dict)
+    # Why a query is allowed to score badly.
+    known_failures: dict[str, str] = field(default_factory=dict)
+    # Each query's place in the file, and its row as written. Several rows are merged.
+    rows: dict[str, Record] = field(default_factory=dict)
 
 
 class Labels(ABC):
@@ -137,8 +142,8 @@ class Labels(ABC):
         self.query_index = IdIndex(self.query_ids)
 
     @abstractmethod
-    def relevant(self) -> dict[str, set[str]]:
-        """Each query's relevant document ids, or its quotes."""
+    def relevant(self, *, with_misses: bool = False) -> dict[str, set[str]]:
+        """Each query's relevant document ids, or its quotes. A miss is judged, but not relevant."""
 
     @cached_property
     def query_names(self) -> list[str]:
@@ -178,9 +183,9 @@ class Qrels(Labels):
             self._merge_repeats()
             self.index = IdIndex(self.docs, self.queries, len(self.query_ids))
 
-    def relevant(self) -> dict[str, set[str]]:
+    def relevant(self, *, with_misses: bool = False) -> dict[str, set[str]]:
         found: list[set[str]] = [set() for _ in self.query_names]
-        rows = np.flatnonzero(self.grades > 0)
+        rows = np.flatnonzero((self.grades > 0) | with_misses)
         for query, doc in zip(self.queries[rows].tolist(), self.docs[rows].to_list(), strict=True):
             found[query].add(doc)
         return dict(zip(self.query_names, found, strict=True))

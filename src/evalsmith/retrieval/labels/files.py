@@ -13,11 +13,17 @@ from typing import Any
 
 from evalsmith.errors import InputError
 from evalsmith.files.documents import format_of, load
-from evalsmith.files.records import Record, is_frame, members, named_records, records_by_role
+from evalsmith.files.records import Record, is_frame, members, named_records
 from evalsmith.files.sources import File, Inline, Source
 from evalsmith.files.tables import find_header, list_in
 from evalsmith.retrieval.labels import Labels, Qrels, Queries
-from evalsmith.retrieval.labels.side_files import QUERY_ROLES, describe_query, id_text, read_queries
+from evalsmith.retrieval.labels.side_files import (
+    QUERY_ROLES,
+    describe_query,
+    id_text,
+    read_queries,
+    rows_by_role,
+)
 from evalsmith.retrieval.readers.roles import QRELS, RUN, Kind, names_a_list
 from evalsmith.text import fold, quote
 
@@ -147,7 +153,7 @@ def read_rows(source: Source, kind: Kind) -> QuestionRows | None:
     if not is_ours:
         return None
     is_table = isinstance(source, File) and format_of(source)[0] == "table"
-    rows = _tidied(records_by_role(source, _ROLES, ()), is_table=is_table, is_data_set=is_data_set)
+    rows = _tidied(rows_by_role(source, _ROLES), is_table=is_table, is_data_set=is_data_set)
     return QuestionRows(list(rows), is_data_set, has_ids)
 
 
@@ -195,7 +201,7 @@ def _tidied(rows: Iterator[Record], *, is_table: bool, is_data_set: bool) -> Ite
     for place, row in rows:
         record = {role: None if _is_blank(value) else value for role, value in row.items()}
         for role in record.keys() & _LISTS:
-            record[role] = _as_list(record[role], is_table=is_table, is_data_set=is_data_set)
+            record[role] = _as_list(record[role], place, is_table=is_table, is_data_set=is_data_set)
         if is_data_set:
             record["evidence"] = record.get("evidence") or record.get("context")
         if record.get("id") is None and isinstance(question := record.get("text"), str):
@@ -208,11 +214,14 @@ def _is_blank(value: object) -> bool:
     return isinstance(value, str | float) and (value == "" or value != value)
 
 
-def _as_list(value: Any, *, is_table: bool, is_data_set: bool) -> Any:
+def _as_list(value: Any, place: str, *, is_table: bool, is_data_set: bool) -> Any:
     if hasattr(value, "tolist") or isinstance(value, tuple):
         value = list(value)
     if isinstance(value, str) and is_table and value.startswith("["):
-        value = found if (found := list_in(value)) is not None else value
+        if (found := list_in(value)) is not None:
+            value = found
+        elif value.startswith(("['", '["')):
+            raise InputError(f"{place}: a list is cut short: {quote(value)}. Save it as JSON.")
     if not is_data_set:
         return value
     # DeepEval joins the items with bars in CSV and JSON Lines.

@@ -1,15 +1,18 @@
 """The files beside qrels and runs: query texts with tags, and chunk maps."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import tee
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from evalsmith.errors import InputError
-from evalsmith.files.records import records_by_role
+from evalsmith.files.records import Record, by_role, named_records, records_by_role
 from evalsmith.files.sources import Source, refuse_order
+from evalsmith.files.tables import Vocabulary
 from evalsmith.retrieval.labels import IdIndex, Queries
 from evalsmith.retrieval.ranking.streaming import ChunkMapper
 from evalsmith.retrieval.readers.roles import DOC_NAMES
@@ -20,19 +23,34 @@ QUERY_ROLES = {
     "text": ("text", "query", "question", "querytext"),
     "tags": ("tags", "tag"),
 }
+# Among a row's values by role, this key has the row as it was written.
+AS_WRITTEN = "as written"
+_KNOWN_FAILURE = ("knownFailure", "known_failure", "Known failure", "Known Failure")
+_NO = ("", "no", "false", "0", "none", "null", "n/a", "-")
 _SEQUENCES = (list, tuple, np.ndarray)
+_TIMING = {"id": QUERY_ROLES["id"], "text": ("query", "question"), "seconds": ("seconds",)}
 _CHUNK_MAP = {"chunk": ("chunk", "chunkid", "id"), "doc": (*DOC_NAMES, "parentid", "parent")}
 
 
 def read_queries(source: Source) -> Queries:
     refuse_order(source)
     queries = Queries(source.label)
-    for place, row in records_by_role(source, QUERY_ROLES, ("id",)):
+    for place, row in rows_by_role(source, QUERY_ROLES, ("id",)):
         query = id_text(row.get("id"), place)
         if query in queries.tags:
             raise InputError(f"{place}: query {quote(query)} is given twice. Keep one.")
         describe_query(queries, query, row, place)
     return queries
+
+
+def rows_by_role(
+    source: Source, vocabulary: Vocabulary, required: tuple[str, ...] = ()
+) -> Iterator[Record]:
+    """As `records_by_role`, with each row kept under `AS_WRITTEN` too."""
+    written, named = tee(named_records(source, vocabulary, required))
+    rows = by_role(named, vocabulary, required, source.columns)
+    for (place, row), (_, original) in zip(rows, written, strict=True):
+        yield place, {**row, AS_WRITTEN: original}
 
 
 def describe_query(queries: Queries, query: str, row: Mapping[str, Any], place: object) -> None:
@@ -50,11 +68,49 @@ def describe_query(queries: Queries, query: str, row: Mapping[str, Any], place: 
             raise InputError(f"{place}: query {quote(query)} is given twice, with two texts.")
     added = [id_text(tag, place) for tag in (() if tags is None else tags) if tag != ""]
     queries.tags[query] = list(dict.fromkeys([*queries.tags.get(query, ()), *added]))
+    written = row[AS_WRITTEN]
+    if reason := _known_failure(written, place):
+        queries.known_failures[query] = reason
+    if query in queries.rows:
+        place, earlier = queries.rows[query]
+        written = {
+            **written,
+            **{
+                key: value
+                for key, value in earlier.items()
+                if not (isinstance(value, str) and not value)
+            },
+        }
+    queries.rows[query] = str(place), written
+
+
+def _known_failure(row: Mapping[Any, Any], place: object) -> str | None:
+    reason = _unless_nan(next((row[key] for key in _KNOWN_FAILURE if key in row), None))
+    if reason is None or reason is False:
+        return None
+    if not isinstance(reason, str):
+        raise InputError(f"{place}: `knownFailure` should say why, not {quote(reason)}.")
+    # A sheet may fill the column for every row.
+    return None if reason.strip().lower() in _NO else well_formed(reason.strip())
 
 
 def _unless_nan(value: Any) -> Any:
     """pandas fills an empty cell with NaN."""
     return None if isinstance(value, float) and value != value else value
+
+
+def read_seconds(run: Source) -> dict[str, float]:
+    """How long each query took, where the run's rows say."""
+    named = run.columns.get("query") if isinstance(run.columns, dict) else None
+    source = replace(run, columns={"id": named} if named else None, order_by=None)
+    seconds = {}
+    for place, row in records_by_role(source, _TIMING):
+        if (taken := _unless_nan(row.get("seconds"))) not in (None, ""):
+            try:
+                seconds[id_text(row.get("id", row.get("text")), place)] = float(taken)
+            except (TypeError, ValueError, OverflowError):
+                raise InputError(f"{place}: `seconds` is not a number: {quote(taken)}.") from None
+    return seconds
 
 
 def by_separator(separator: str) -> ChunkMapper:

@@ -17,7 +17,13 @@ Ranks = NDArray[np.int32]
 
 # Sorting costs about this many comparisons of two ids for each id.
 _COMPARISONS_PER_SORTED_ID = 8
-_TOP = {"query": pl.Int32, "rank": pl.Int64, "doc": pl.String, "grade": pl.Float64}
+_TOP = {
+    "query": pl.Int32,
+    "rank": pl.Int64,
+    "depth": pl.Int64,
+    "doc": pl.String,
+    "grade": pl.Float64,
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Ranking:
     repeats: int
     # Where a cut-off counts chunks: the query and chunk rank of each repeat.
     repeat_places: Positions | None
-    # The query, rank, doc, grade and perhaps text of the documents near the top, if asked for.
+    # The query, rank, depth, doc, grade and perhaps text of the top documents, if asked for.
     top: pl.DataFrame
 
     @property
@@ -137,10 +143,11 @@ def _top(
     batch: Batch, lists: "_Lists", grades: NDArray[np.float64], depth: int, *, counts_chunks: bool
 ) -> pl.DataFrame:
     rows = lists.rows_near_top(depth)
-    ranks = lists.ranks(rows, *lists.places(rows))[1 if counts_chunks else 0]
-    rows, ranks = rows[ranks <= depth], ranks[ranks <= depth]
+    ranks, chunk_ranks, _, _ = lists.ranks(rows, *lists.places(rows))
+    kept = ranks <= depth
+    rows, ranks, depths = rows[kept], ranks[kept], (chunk_ranks if counts_chunks else ranks)[kept]
     # A copy of the ids, or these few would keep their whole block's text in memory.
-    columns = [batch.queries[rows], ranks, gather(batch.docs, rows) + "", grades[rows]]
+    columns = [batch.queries[rows], ranks, depths, gather(batch.docs, rows) + "", grades[rows]]
     top = pl.DataFrame(dict(zip(_TOP, columns, strict=True)), schema=_TOP, nan_to_null=True)
     if batch.texts is None:
         return top

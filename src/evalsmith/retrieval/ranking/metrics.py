@@ -11,7 +11,7 @@ from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.retrieval.detail_models import Hit
 from evalsmith.retrieval.labels import Qrels
-from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, Metric
+from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, Cutoff, Metric
 from evalsmith.retrieval.ranking import Ranking, rank_run
 from evalsmith.retrieval.ranking.streaming import Run
 from evalsmith.retrieval.scoring import Column, Places, Scorer, Scores, Truth, places_within, ratio
@@ -32,9 +32,8 @@ class IdTruth(Truth):
 
     def __init__(self, qrels: Qrels, min_grade: int, *, keep_empty: bool) -> None:
         super().__init__(qrels, qrels.queries, qrels.grades, keep_empty=keep_empty)
-        self.qrels = qrels
-        # At the default, a fractional grade above 0 is relevant too.
-        self.is_relevant = qrels.grades >= min_grade if min_grade > 1 else qrels.grades > 0
+        self.qrels, self._min_grade = qrels, min_grade
+        self.is_relevant = self.worth = self.counts_as_relevant(qrels.grades)
         self.relevant = self.per_query(qrels.queries, self.is_relevant)
         has_gain = np.flatnonzero(qrels.grades > 0)
         queries, grades = qrels.queries.take(has_gain), qrels.grades.take(has_gain)
@@ -43,6 +42,10 @@ class IdTruth(Truth):
         self._ideal_queries, self._ideal_grades = queries.take(ideal), grades.take(ideal)
         self._ideal_ranks = places_within(self._ideal_queries)
         self._ideal_dcgs: dict[tuple[Gain, float], Scores] = {}
+
+    def counts_as_relevant(self, grades: Any) -> Any:
+        """At the default, a fractional grade above 0 is relevant too."""
+        return grades >= self._min_grade if self._min_grade > 1 else grades > 0
 
     @cached_property
     def has_misses(self) -> bool:
@@ -103,17 +106,30 @@ class IdScorer(Scorer):
         k = metric.cutoff.number if metric.cutoff else np.inf
         return Places(ranks, (ranks > 0) & (ranks <= k))
 
+    def ranks(self) -> Column:
+        ranks = np.zeros(len(self.truth.grades), dtype=np.int32)
+        ranks[self.ranking.judgements] = self.ranking.ranks
+        return ranks
+
+    def credits(self, cutoff: Cutoff | None) -> Scores:
+        return self.places(Metric("recall", cutoff)).inside.astype(np.float64)
+
+    def last_inside(self, query: int, cutoff: Cutoff | None) -> tuple[int, None]:
+        last = length = int(self.ranking.lengths[query])
+        if cutoff is not None:
+            last = cutoff.number
+            if self.ranking.repeat_places is not None:
+                queries, ranks = self.ranking.repeat_places
+                last -= int(np.count_nonzero((queries == query) & (ranks <= cutoff.number)))
+        return min(last, length), None
+
     def top_hits(self) -> dict[int, list[Hit]]:
         hits: dict[int, list[Hit]] = {}
-        for query, rank, doc, grade, text in self.ranking.top.sort("query", "rank").iter_rows():
-            hits.setdefault(query, []).append(Hit(rank=rank, doc_id=doc, grade=grade, text=text))
+        for query, rank, _, doc, grade, text in self.ranking.top.sort("query", "rank").iter_rows():
+            relevant = grade is not None and bool(self.truth.counts_as_relevant(grade))
+            hit = Hit(rank=rank, doc_id=doc, grade=grade, relevant=relevant, text=text)
+            hits.setdefault(query, []).append(hit)
         return hits
-
-    def cut_to(self, sizes: Column) -> "IdScorer":
-        kept = self.ranking.only(self.ranking.chunk_ranks <= sizes[self.queries])
-        return IdScorer(
-            self.truth, self.run, replace(kept, lengths=np.minimum(kept.lengths, sizes))
-        )
 
     def with_ranks(self, ranks: Column) -> "IdScorer":
         """The same run with its judged documents placed otherwise."""

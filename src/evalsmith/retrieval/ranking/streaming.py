@@ -132,7 +132,7 @@ class Lists:
     # How many hits were saved for it.
     sizes: Positions
     # Its passages are all single words, as ids would be.
-    is_bare: NDArray[np.bool_]
+    has_single_words: NDArray[np.bool_]
     failures: dict[int, str] = field(default_factory=dict)
     unmapped_chunks: int = 0
     sample_docs: list[str] = field(default_factory=list)

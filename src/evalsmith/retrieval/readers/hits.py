@@ -26,12 +26,16 @@ _FRAMEWORK_HITS = (
     {"content", "blob"},  # Haystack
     {"_id", "_index"},  # Elasticsearch and OpenSearch
     {"_id", "_source"},
+    {"distance", "entity"},  # Milvus, whose cosine "distance" is a similarity
 )
 # The same goes for Qdrant's, Qdrant's over REST and Pinecone's responses.
 _FRAMEWORK_RESPONSES = ({"points"}, {"result", "status"}, {"matches"})
 # Where a hit keeps the document itself, and where it keeps fields of the user's own.
 _WRAPPERS: tuple[Path, ...] = (("kwargs",), ("node",), ("node", "text_resource"))
-_PAYLOADS: tuple[Path, ...] = (("_source",), ("payload",), ("entity",), ("metadata",), ("meta",))
+_PAYLOADS = tuple((key,) for key in ("_source", "payload", "entity", "metadata", "meta"))
+# Where a row or a response keeps its hits if no key has a name of the vocabulary. A RAG chain
+# returns them beside its answer.
+_BESIDE_AN_ANSWER = ("contexts", "context", "output", "response")
 _LETTERS = re.compile(r"[^\W\d]{2}")
 _DEEPEST_RESPONSE = 4
 
@@ -103,6 +107,9 @@ def is_container(value: object) -> bool:
 def lists_in(fields: Mapping[Any, Any], reading: Reading, place: str) -> dict[str, Path]:
     """Where a row or a response keeps its hits, and the lists that run beside them, by role."""
     paths: dict[str, Path] = {str(k): (k,) for k, value in fields.items() if is_container(value)}
+    if "hits" in paths:
+        # A recorded row has the chain's answer and passages too.
+        paths = {name: path for name, path in paths.items() if name not in ("passages", "result")}
     named = {}
     for role, name in reading.named.items():
         path = locate(fields, name)
@@ -114,7 +121,10 @@ def lists_in(fields: Mapping[Any, Any], reading: Reading, place: str) -> dict[st
     inside = {role: "\0" for role in reading.named if role in reading.kind.lists}
     roles = reading.roles_of(names, reading.kind.lists, inside | named, place)
     lists: dict[str, Path] = {role: paths[names[at]] for role, at in roles.items()}
-    return lists if lists.keys() & {"hits", *reading.needs} else {}
+    if lists.keys() & {"hits", *reading.needs}:
+        return lists
+    holders = [paths[name] for name in _BESIDE_AN_ANSWER if name in paths]
+    return {"hits": holders[0]} if holders and reading.kind is RUN else {}
 
 
 def from_lists(
@@ -158,10 +168,11 @@ def _from_response(
         reading.shapes[shape] = lists_in(fields, reading, place())
     if not (paths := reading.shapes[shape]):
         is_text = "text" in reading.needs and any(isinstance(v, str) for v in fields.values())
-        if reading.kind is RUN and (is_text or any(holds for _, holds in shape[1:])):
+        if reading.kind is RUN and (is_text or (len(shape) > 1 and any(dict(shape).values()))):
+            name = clip(str(next((k for k, v in fields.items() if isinstance(v, list)), "NAME")))
             raise InputError(
                 f"{place()}: none of the keys ({sample(list(fields), 8)}) is known as the list of "
-                "hits. Name it with `columns: {hits: NAME}` (--run-columns hits=NAME)."
+                f"hits. Name it with `columns: {{hits: {name}}}` (--run-columns hits={name})."
             )
         return None
     lists = {role: pluck([fields], path)[0] for role, path in paths.items()}
@@ -194,16 +205,32 @@ def _from_chroma(fields: Mapping[Any, Any], reading: Reading, place: Place) -> H
 
 def _from_list(items: Sequence[Any], reading: Reading, place: Place) -> Hits:
     first = items[0] if items else ""
-    if isinstance(first, list | tuple) and (len(first) == 2 or members(first) is None):
-        if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in items):
-            raise InputError(f"{place()}: each item should be an id, or each [id, number].")
-        found, numbers = zip(*items, strict=True)
-        if reading.kind is RUN and isinstance(numbers[0], str) and _LETTERS.search(numbers[0]):
-            return Hits({"doc": found, "text": numbers})
-        hits = _from_items(found, reading, place)
-        columns = hits.columns | {_value_role(reading): numbers}
-        return Hits(_without_null_scores(columns), hits.listing)
-    return _from_items(items, reading, place)
+    if not isinstance(first, list | tuple) or (len(first) != 2 and members(first) is not None):
+        return _from_items(items, reading, place)
+    if reading.kind is RUN and all(members(each) is not None for each in first):
+        # Milvus answers several questions at once, with a list of hits for each.
+        if len(items) > 1:
+            raise InputError(f"{place()}: holds {len(items)} lists of hits. Ask one at a time.")
+        return _from_items(first, reading, place)
+    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in items):
+        raise InputError(
+            f"{place()}: each item should be an id, or each [id, number]. Give a row of a database "
+            'as an object, such as {"id": ..., "text": ...}.'
+        )
+    found, numbers = zip(*items, strict=True)
+    if reading.kind is RUN and isinstance(numbers[0], str) and _LETTERS.search(numbers[0]):
+        # A row of a database has the id and the text in either order.
+        docs, texts = sorted((found, numbers), key=_wordiness)
+        return Hits({"doc": docs, "text": texts})
+    hits = _from_items(found, reading, place)
+    columns = hits.columns | {_value_role(reading): numbers}
+    return Hits(_without_null_scores(columns), hits.listing)
+
+
+def _wordiness(values: Sequence[object]) -> int:
+    """A passage has more spaces than an id, or more letters of a script that needs none."""
+    text = "".join(value for value in values if isinstance(value, str))
+    return text.count(" ") + len(text) - len(text.encode("ascii", "ignore"))
 
 
 def _from_items(items: Sequence[Any], reading: Reading, place: Place) -> Hits:
@@ -216,7 +243,7 @@ def _from_items(items: Sequence[Any], reading: Reading, place: Place) -> Hits:
             )
         return Hits({reading.needs[0]: items})
     if (shape := tuple(first)) not in reading.shapes:
-        reading.shapes[shape] = _paths_of(first, reading, place())
+        reading.shapes[shape] = _paths_of(first, items, reading, place())
     paths, listing = reading.shapes[shape]
     if set(map(type, items)) != {dict} and any(members(item) is None for item in items):
         raise InputError(f"{place()}: each item should be an id, or each an object.")
@@ -235,7 +262,7 @@ def _without_null_scores(columns: dict[str, Any]) -> dict[str, Any]:
 
 
 def _paths_of(
-    hit: Mapping[Any, Any], reading: Reading, place: str
+    hit: Mapping[Any, Any], items: Sequence[Any], reading: Reading, place: str
 ) -> tuple[dict[str, Path], Listing]:
     """Where hits that are shaped like this one keep each role."""
     vocabulary = {r: usual for r, usual in reading.kind.vocabulary.items() if r != "query"}
@@ -255,7 +282,7 @@ def _paths_of(
     for role, name in reading.named.items():
         if role not in ("query", "hits") and (path := _locate_in_hit(hit, name)):
             paths[role] = path
-    _check_has_roles(hit, paths, reading, place)
+    _check_has_roles(hit, items, paths, reading, place)
     is_final = any(keys <= hit.keys() for keys in _FRAMEWORK_HITS)
     return paths, "final" if is_final else "listed"
 
@@ -269,7 +296,11 @@ def _locate_in_hit(hit: Mapping[Any, Any], name: str) -> Path | None:
 
 
 def _check_has_roles(
-    hit: Mapping[Any, Any], paths: Mapping[str, Path], reading: Reading, place: str
+    hit: Mapping[Any, Any],
+    items: Sequence[Any],
+    paths: Mapping[str, Path],
+    reading: Reading,
+    place: str,
 ) -> None:
     values = {dotted(path): pluck([hit], path)[0] for path in paths_in(hit)}
     filled = [name for name, value in values.items() if isinstance(value, str | int | float)]
@@ -287,10 +318,18 @@ def _check_has_roles(
     if might_have_value and not has_value:
         lacking.append(_value_role(reading))
     if lacking:
-        nested = [name for name in filled if "." in name and "text" not in name]
-        example = nested[0] if lacking[0] == "doc" and nested else "NAME"
+        example = _likely_path(lacking[0], items) or "NAME"
         raise InputError(
             f"{place}: none of the keys ({sample(filled, 8)}) is known as the {lacking[0]}. Name "
             f"it with `columns: {{{lacking[0]}: {clip(example)}}}` "
             f"(--{reading.kind.name}-columns {lacking[0]}={clip(example)})."
         )
+
+
+def _likely_path(role: str, items: Sequence[Any]) -> str | None:
+    """For a message: the wordiest field as the text, or the least wordy that varies as the id."""
+    columns = {dotted(path): pluck(items, path) for path in paths_in(items[0])}
+    texts = {name: c for name, c in columns.items() if all(isinstance(each, str) for each in c)}
+    varying = [name for name, c in texts.items() if len(set(c)) > 1 or len(items) == 1]
+    varying.sort(key=lambda name: _wordiness(texts[name]))
+    return varying[0 if role == "doc" else -1] if varying and role in ("doc", "text") else None
