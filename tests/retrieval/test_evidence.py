@@ -370,3 +370,65 @@ def test_a_run_of_ids_is_refused_by_the_command(tmp_path):
     write(tmp_path / "run", "q1 Q0 a 1 2.5 tag\n")
     done = evalsmith("retrieval", "labels.json", "run", cwd=tmp_path)
     assert done.returncode == 2 and "holds ids, but evidence labels" in done.stderr
+
+
+MARKED_UP = (
+    "Call **`open(path)`** first \u2014 see [the _files_ guide](https://example.com/a_(b)#c) "
+    "&amp; its <kbd>FAQ</kbd>."
+)
+
+
+@pytest.mark.parametrize(
+    ("quote", "passage"),
+    [
+        (MARKED_UP, "Call open(path) first - see the files guide & its FAQ."),
+        ("Call open(path) first - see the files guide & its FAQ.", MARKED_UP),
+        ("A well known fix is to restart it.", "A well-known fix is to re-\nstart it"),
+        ("Sales for the year rose to 364", "Sales for the year rose to 364,840 units."),
+        ("Sales for the year rose to 364,8", "Sales for the year rose to 364,840 units."),
+        ("It sold 364,840 units.", "It sold 364 840 units."),
+        ("It works down to **-5** degrees.", "It works down to \u22125 degrees."),
+        ("Allow **10**-15 minutes.", "Allow 10\u201315 minutes."),
+        ("=> {}", "Write () => {} for a function that does nothing."),
+    ],
+)
+def test_markup_and_punctuation_do_not_matter(quote, passage):
+    assert recall(quote, f"Before. {passage} After.") == 1
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("It works down to -5 degrees.", "It works down to 5 degrees."),
+        ("-5 degrees is the lower limit.", "5 degrees is the lower limit."),
+        ("The daily dose is 2.5 mg for adults.", "The daily dose is 25 mg for adults."),
+        ("Die Dosis ist 2,5 mg am Tag.", "Die Dosis ist 25 mg am Tag."),
+        ("The daily dose is .5 mg for adults.", "The daily dose is 5 mg for adults."),
+        ("The monthly fee is $5.", "The monthly fee is $5,000."),
+        ("The report was signed by Ann.", "The report was signed by Anna."),
+    ],
+)
+def test_a_sign_a_point_and_a_last_letter_do_matter(one, other):
+    assert recall(one, other) == recall(other, one) == 0
+    assert scores([one, other], [one])["evidence_complete@1"] == 0
+
+
+@pytest.mark.parametrize("between", [" ", "\n", "\n\n"])
+@pytest.mark.parametrize(
+    "first", ["The Z9 screen is matte.", "The X200 battery is sealed.", "It weighs 30."]
+)
+def test_a_first_sentence_is_no_title(first, between):
+    second = "Contact support to have it replaced under warranty."
+    quote = f"The X100 battery is sealed. {second}"
+    assert recall(quote, first + between + second) == 0
+    assert recall(quote, f"X100 manual\n\n{second}") == recall(quote, second) > 0.6
+
+
+def test_a_list_as_numpy_prints_it_is_a_list(tmp_path):
+    cell = f"['Nothing of use.'\n '{QUOTE}']"
+    rows = f'user_input,reference_contexts,retrieved_contexts\nq,"[\'{QUOTE}\']","{cell}"\n'
+    path = write(tmp_path / "set.csv", rows)
+    assert evaluate_retrieval(path, path).metrics["mrr"] == 0.5
+    write(path, rows.replace("\n '", " ... '"))
+    with pytest.raises(InputError, match="cut short"):
+        evaluate_retrieval(path, path)

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import random
 
+import pytest
 from support import DATA, evalsmith, needs_data, write
 
 import evalsmith as api
@@ -112,3 +114,55 @@ def test_the_sheet_to_grade_has_each_passage(tmp_path):
     write(tmp_path / "graded.csv", sheet.replace("q,b,,", "q,b,1,"))
     done = evalsmith("retrieval", "graded.csv", "run.json", "-f", "json", cwd=tmp_path)
     assert json.loads(done.stdout)["retrieval"]["metrics"]["mrr"] == 0.5
+
+
+def adds_up(result, ids):
+    """Each recall in the result is the sum of what its query's detail shows."""
+    rows = {row.query_id: row.metrics for row in result.per_query}
+    for query, detail in result.details(ids).items():
+        run = detail.runs[0]
+        for name, score in rows[query].items():
+            family, _, cutoff = name.partition("@")
+            if family.endswith("recall"):
+                parts = zip(detail.expected, run.at[cutoff].credits, strict=True)
+                assert sum(item.weight * credit for item, credit in parts) == pytest.approx(score)
+        first = next((hit.rank for hit in run.hits if hit.relevant), None)
+        assert first is None or rows[query]["mrr"] == 1 / first
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"min_grade": 2}, {"chunks": {"separator": "#", "count": "chunks"}}]
+)
+def test_what_is_shown_of_ids_adds_up(options):
+    rng = random.Random(1)
+    qrels = {f"q{n}": {d: rng.randint(1, 2) for d in rng.sample("abcdefgh", 3)} for n in range(30)}
+    suffix = "#1" if "chunks" in options else ""
+    run = {query: [doc + suffix for doc in rng.choices("abcdefgh", k=14)] for query in qrels}
+    result = api.evaluate_retrieval(qrels, run, **options)
+    adds_up(result, qrels)
+    for detail in result.details(qrels).values():
+        (shown,) = detail.runs
+        for at in shown.at.values():
+            inside = {h.doc_id for h in shown.hits if h.relevant and h.rank <= at.last_rank}
+            credited = zip(detail.expected, at.credits, strict=True)
+            assert inside == {item.doc_id for item, credit in credited if credit}
+
+
+def test_what_is_shown_of_evidence_adds_up():
+    filler = [f"Filler number {n} says nothing." for n in range(30)]
+    run = {"q": [*filler[:13], QUOTE[:24], *filler[13:25], QUOTE[24:], "Keep the box."]}
+    result = api.evaluate_retrieval(LABELS, run, metrics=["evidence_recall@400c"])
+    adds_up(result, ["q"])
+    (shown,) = result.details(["q"])["q"].runs
+    assert [rank for rank, _ in shown.outcomes[0].pieces] == [14, 27]
+    cut = shown.at["400c"]
+    before = sum(len(hit.text) for hit in shown.hits[: cut.last_rank - 1])
+    assert before + cut.last_length == 400
+    assert (shown.at["4000c"].last_rank, len(shown.hits)) == (28, 28)
+
+
+def test_a_loss_to_far_more_text_says_so_beside_its_cause():
+    main = {"q": [MAIN["q"][0]["text"] * 5]}
+    result = api.evaluate_retrieval(LABELS, BRANCH, baseline=main, max_drop={"hit_rate@1": 0})
+    with pytest.raises(AssertionError, match="The run has 8 characters in its top 1"):
+        result.assert_passed()

@@ -3,16 +3,18 @@
 import csv
 import io
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
+import msgspec
 import pandas as pd
 import pytest
 import pytrec_eval
 from hypothesis import given
 from hypothesis import strategies as st
-from support import evalsmith, write
+from support import DATA, evalsmith, needs_data, write
 
 from evalsmith import InputError, evaluate_retrieval
 
@@ -297,3 +299,67 @@ def test_any_result_gives_a_score_or_our_own_error(tmp_path, first, second, labe
         assert "run.json" in str(error)
     else:
         assert all(0 <= score <= 1 for score in result.metrics.values())
+
+
+STORED = {
+    "a": "Refunds take five working days to arrive.",
+    "b": "Passwords are reset by email link.",
+    "c": "Exports are written as CSV files.",
+}
+
+
+def hits_following_advice(labels, run):
+    """The hits as they are read once each refusal's `columns` are added."""
+    columns = {}
+    for _ in range(4):
+        try:
+            result = evaluate_retrieval(labels, run | {"columns": columns or None})
+        except InputError as error:
+            role, name = re.search(r"`columns: \{(\w+): (.+?)\}`", str(error)).groups()
+            columns[role] = name
+        else:
+            return result.details(["q"])["q"].runs[0].hits
+    raise AssertionError(columns)
+
+
+@needs_data
+@pytest.mark.parametrize(
+    "name",
+    ["bedrock", "milvus-cosine", "milvus-two-hits", "openai-vector-store", "pinecone", "weaviate"],
+)
+def test_other_stores_are_read_or_refused_with_advice_that_works(name):
+    run = {"path": DATA / "retrieval" / "hits" / "more" / f"{name}.json"}
+    size = 2 if "two" in name else 3
+    texts = hits_following_advice([{"id": "q", "evidence": [STORED["a"]]}], run)
+    assert [hit.text for hit in texts] == list(STORED.values())[:size]
+    ids = [hit.doc_id[-1] for hit in hits_following_advice({"q": ["a"]}, run)]
+    assert ids == list("123" if name == "weaviate" else "abc")[:size]
+
+
+class Match(msgspec.Struct):
+    """As Pinecone's client returns it."""
+
+    id: str
+    score: float
+    metadata: dict
+
+
+DOCUMENTS = [{"id": doc, "page_content": text} for doc, text in STORED.items()]
+
+
+@pytest.mark.parametrize(
+    "hits",
+    [
+        list(STORED.items()),
+        [(text, doc) for doc, text in STORED.items()],
+        {"matches": [Match(doc, 0.5, {"text": text}) for doc, text in STORED.items()]},
+        {"answer": "Five days.", "contexts": DOCUMENTS},
+        {"input": "When?", "context": DOCUMENTS, "answer": "Five days."},
+        {"query": "When?", "result": "Five days.", "source_documents": DOCUMENTS},
+    ],
+)
+def test_rows_of_a_database_and_a_chains_response_give_their_hits(hits):
+    for labels in ({"q": ["a"]}, [{"id": "q", "evidence": [STORED["a"]]}]):
+        for run in ({"q": hits}, [{"id": "q", "output": hits}]):
+            read = evaluate_retrieval(labels, run).details(["q"])["q"].runs[0].hits
+            assert [(hit.doc_id, hit.text) for hit in read] == list(STORED.items())
