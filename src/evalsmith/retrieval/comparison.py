@@ -9,6 +9,7 @@ from evalsmith.compare.score_table import QueryTable
 from evalsmith.retrieval.details import Sources, query_details
 from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.options import CompareOptions, Config, OwnRun
+from evalsmith.retrieval.results import text_gap
 from evalsmith.retrieval.warnings import (
     label_warnings,
     query_warnings,
@@ -53,6 +54,10 @@ def compare(
     result = rank_configs(tables, metric, options.bootstrap, warnings + uneven_judging(scorers))
     for ranked in result.configs:
         ranked.characters = scorers[ranked.name].characters(names)
+    winner, runner_up = result.configs[:2]
+    result.summary += text_gap(
+        metric, quote(runner_up.name), runner_up.characters, quote(winner.name), winner.characters
+    )
     shown = {config.name: runs[config.name] for config in result.configs[:_CONFIGS_IN_DETAIL]}
     sources = Sources(loader.folder, qrels, queries, shown, options, [metric, *asked])
     result.reread = Reread(query_details, sources)
