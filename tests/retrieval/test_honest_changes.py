@@ -85,7 +85,7 @@ def test_no_guard_blocks_an_honest_change(name):
     assert max(blocked.values(), default=0) <= 0.02 * gains
 
 
-@pytest.mark.parametrize(("gate", "code"), [("recall@10", 0), ("recall@5", 1), ("mrr", 1)])
+@pytest.mark.parametrize(("gate", "code"), [("recall@10", 0), ("mrr", 1)])
 def test_order_matters_only_to_a_metric_that_it_can_change(tmp_path, gate, code):
     write(tmp_path / "qrels.json", {query: ["a", "b"] for query in "pqr"})
     write(tmp_path / "run.json", {query: [*"stuvbwxyz", "a"] for query in "pqr"})

@@ -141,7 +141,9 @@ def read_rows(source: Source, kind: Kind) -> QuestionRows | None:
         source = replace(source, value=_samples_of(source.value))
     first = _first_row(source, None if names_evidence else _SIGNS[kind])
     row = {fold(name): value for name, value in first.items()}
-    is_data_set = bool(row.keys() & _DATA_SET_NAMES) or row.keys() >= {"input", "context"}
+    # In a run, these two keys are LangChain's response.
+    is_golden = kind is QRELS and row.keys() >= {"input", "context"}
+    is_data_set = bool(row.keys() & _DATA_SET_NAMES) or is_golden
     has_ids = not names_evidence and _has_ids(row, kind)
     if is_data_set:
         is_ours = not has_ids

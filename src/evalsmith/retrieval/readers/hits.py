@@ -218,7 +218,11 @@ def _from_list(items: Sequence[Any], reading: Reading, place: Place) -> Hits:
             'as an object, such as {"id": ..., "text": ...}.'
         )
     found, numbers = zip(*items, strict=True)
-    if reading.kind is RUN and isinstance(numbers[0], str) and _LETTERS.search(numbers[0]):
+    if (
+        reading.kind is RUN
+        and isinstance(numbers[0], str)
+        and (_LETTERS.search(numbers[0]) or _wordiness(found))
+    ):
         # A row of a database has the id and the text in either order.
         docs, texts = sorted((found, numbers), key=_wordiness)
         return Hits({"doc": docs, "text": texts})
