@@ -59,6 +59,7 @@ class RetrievalSection(RecordedSection, retrieval.RetrievalSection, QuerySection
     kind, output_key = "retrieval", "run"
 
     def evaluate(self, run: Run) -> dict[str, Section]:
+        from evalsmith.retrieval.change import MainsLabels
         from evalsmith.retrieval.evaluation import evaluate
 
         options, compare = run.with_limits(self), run.project.suite.compare
@@ -69,7 +70,19 @@ class RetrievalSection(RecordedSection, retrieval.RetrievalSection, QuerySection
         baseline = self._mains_run(run.main) if run.main else run.baseline
         files = self.qrels, ranked, baseline, self.queries
         bootstrap = compare.bootstrap if compare else None
-        return {"retrieval": evaluate(run.project.loader, *files, options, bootstrap, run.minimums)}
+        earlier = None
+        if run.main and not run.main.same_labels:
+            earlier = MainsLabels(run.main.project.loader, run.main.section.qrels)
+        result = evaluate(
+            run.project.loader,
+            *files,
+            options,
+            bootstrap,
+            run.minimums,
+            corpus=self.corpus,
+            mains_labels=earlier,
+        )
+        return {"retrieval": result}
 
     def _mains_run(self, main: Main) -> retrieval.OwnRun:
         """Each run is ranked and chunked as its own suite says. Cut-offs count as today's do."""
