@@ -132,8 +132,15 @@ class QuerySection(SectionOptions):
         labels = project.loader.labels(self.qrels)
         queries = project.loader.queries(self.queries, labels)
         texts, tags = (queries.texts, queries.tags) if queries else ({}, {})
+        described = filter(None, [queries, labels.described])
+        excused = {query: why for each in described for query, why in each.known_failures.items()}
         return {
-            query: {LABELS: relevant, "input": texts.get(query), "tags": tags.get(query)}
+            query: {
+                LABELS: relevant,
+                "input": texts.get(query),
+                "tags": tags.get(query),
+                "knownFailure": excused.get(query),
+            }
             for query, relevant in labels.relevant().items()
         }
 
