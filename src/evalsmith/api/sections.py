@@ -32,6 +32,8 @@ def evaluate_retrieval(
     empty_queries: Literal["skip", "zero"] | None = None,
     baseline: Data = None,
     max_drop: Mapping[str, float] | None = None,
+    max_seconds: float | None = None,
+    corpus: Data = None,
     queries: Data = None,
     chunks: Data = None,
     order_by: OrderBy | None = None,
@@ -45,7 +47,7 @@ def evaluate_retrieval(
     from evalsmith.retrieval.loader import Loader
 
     options, folder = options_of(RetrievalOptions, locals()), folder_of(root)
-    result = evaluate(Loader(folder), qrels, run, baseline, queries, options)
+    result = evaluate(Loader(folder), qrels, run, baseline, queries, options, corpus=corpus)
     result.warnings += own_baseline_warnings(folder, baseline, run)
     return conclude(result)
 
