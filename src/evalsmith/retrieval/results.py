@@ -156,7 +156,7 @@ class RetrievalResult(Section):
         slices = {piece.tag: piece for piece in self.slices or ()}
         return self if name.tag is None else name.pick(slices, TAG_HOLDER)
 
-    def _gated_queries(self, name: ScoreName) -> QueryTable | None:
+    def queries_of(self, name: ScoreName) -> QueryTable | None:
         """The queries that a minimum is on, if they are known."""
         scope, table = self._scope(name), self.per_query
         if name.metric not in table.scores:
@@ -178,7 +178,7 @@ class RetrievalResult(Section):
             return None
         value, size = scope.metrics[name.metric], scope.queries
         intervals = self.intervals if name.tag is None else None
-        table = None if self.left_out("perQuery") else self._gated_queries(name)
+        table = None if self.left_out("perQuery") else self.queries_of(name)
         if table is not None and len(table) < size:
             size, intervals = len(table), None
             value = float(table.scores[name.metric].mean()) if size else value
@@ -248,7 +248,7 @@ class RetrievalResult(Section):
             return change.finding()
         size = gate.coverage.compared if gate.coverage else self._scope(name).queries
         finding = _shortfall(gate, size, self.interval_label(size))
-        if table := self._gated_queries(name):
+        if table := self.queries_of(name):
             lowest = [table[at] for at in table.worst(EXAMPLES, name.metric)]
             scores = [(query.query_id, query.metrics[name.metric]) for query in lowest]
             finding.examples_title = "Lowest scores"

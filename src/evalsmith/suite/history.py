@@ -197,7 +197,7 @@ def _main_score(result: Section) -> list[str]:
 
 def _row_scores(result: Section, name: str) -> dict[str, _RowScore]:
     metric, tag = score = split_tag(name)
-    if isinstance(result, RetrievalResult) and (table := result._queries_of(score)):
+    if isinstance(result, RetrievalResult) and (table := result.queries_of(score)):
         return dict(zip(table.ids, map(_RowScore, table.scores[metric].tolist()), strict=True))
     found = {}
     for row in result.per_case if isinstance(result, CasesResult) else ():
