@@ -134,7 +134,6 @@ def test_metadata_is_allowed():
         (cases("a"), [{"id": "a", "messages": []}], {}, r"\[0\]: should be \{id, trace\}"),
         (cases("a"), [{"trace": []}], {}, "`id` should be"),
         (cases("a"), [{"id": "a", "trace": [{"x": 1}]}], {}, r"\[0\].trace\[0\]: an object"),
-        (cases("a", onlyTools=["refnud"]), trials(a="-"), {}, 'Did you mean "refund"'),
     ],
 )
 def test_the_wrong_input_is_refused(listed, traces, options, message):

@@ -211,29 +211,41 @@ def test_an_ignored_failure_satisfies_no_step():
 @pytest.mark.parametrize("rule", ["only_tools", "forbidden_tools"])
 @pytest.mark.parametrize("slip", ["delete_acount", "deleteAccount", "delete_accuont"])
 def test_a_slip_in_a_tools_name_does_not_switch_the_check_off(rule, slip):
-    with pytest.raises(InputError, match='Did you mean "delete_account"'):
-        check_tool_calls(named("delete_account"), [], order="lax", **{rule: [slip]})
+    result = check_tool_calls(named("delete_account"), [], order="lax", **{rule: [slip]})
+    assert not result.passed
+    assert 'Did you mean "delete_account"' in result.warnings[0].message
     meant = {rule: [slip], "ignore_tools": ["delete_account"]}
     assert check_tool_calls(named("delete_account"), [], **meant).passed
 
 
 @pytest.mark.parametrize(
     ("called", "banned"),
-    [("get_user", "get_users"), ("get_cart", "get_card"), ("user_roles", "users_roles")],
+    [
+        ("get_user", "get_users"),
+        ("get_cart", "get_card"),
+        ("user_roles", "users_roles"),
+        ("mcp__files__remove", "remove"),
+        ("crm_delete_user", "delete_user"),
+        ("CrmDeleteUser", "delete_*"),
+        ("bookFlight", "book_*"),
+    ],
 )
 def test_a_name_that_may_be_another_tools_stops_the_pass(called, banned):
     result = check_tool_calls(named(called), [], order="lax", forbidden_tools=[banned])
     assert (result.passed, codes(result)) == (False, ["similar_tool"])
-    with pytest.raises(InputError, match=f'Did you mean "{called}"'):
-        check_tool_calls([], named(called), only_tools=[banned])
 
 
-def test_a_forbidden_name_without_its_namespace_is_a_slip():
-    with pytest.raises(InputError, match="mcp__files__remove"):
-        check_tool_calls(named("mcp__files__remove"), [], "lax", forbidden_tools=["remove"])
-
-
-@pytest.mark.parametrize(("called", "banned"), [("get_user", "set_user"), ("find_v1", "find_v2")])
+@pytest.mark.parametrize(
+    ("called", "banned"),
+    [
+        ("get_user", "set_user"),
+        ("find_v1", "find_v2"),
+        ("booking_lookup", "book_*"),
+        ("cancellation_policy", "cancel_*"),
+        ("undelete_user", "delete_user"),
+        ("delete_user_note", "delete_user"),
+    ],
+)
 def test_similar_tools_are_not_slips(called, banned):
     result = check_tool_calls(named(called), [], order="lax", forbidden_tools=[banned])
     assert (result.passed, result.warnings) == (True, [])

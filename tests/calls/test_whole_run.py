@@ -103,6 +103,14 @@ def test_one_case_holds_it_all(trial, kinds, reason):
         ({"paid": True}, {}, 1, False),
         ({"order": "A-17", "coupon": None}, {}, None, False),
         ({"cursor": None}, {"path": "/cursor"}, None, True),
+        ({"order_id": "A-17"}, {}, "order_id", False),
+        ({"order": {"id": "A-17"}}, {}, "order", False),
+        ("Order(order_id='A-17')", {}, "order_id", False),
+        ({"A-17": "shipped"}, {}, "A-17", True),
+        ("A-17: shipped", {}, "A-17", True),
+        ({"sam": {"age": 1}, "kim": {"age": 2}}, {}, "kim", True),
+        ({"order": "A-17"}, {"extract": "/id"}, {"id": "A-17"}, True),
+        ({"order": "A-17"}, {"extract": "/id"}, {"id": "A-18"}, False),
         ({"order": "A-17"}, {"tool": "other"}, "A-17", False),
     ],
 )
@@ -132,10 +140,56 @@ def test_before(tools, passed):
 def test_a_failed_or_misspelt_look_up_does_not_satisfy_before():
     trace = [{"tool": "find_order", "failed": True}, {"tool": "refund_order", "failed": False}]
     rule = [("find_order", "refund_order")]
-    assert check_tool_calls(trace, before=rule).passed
-    assert not check_tool_calls(trace, before=rule, failed_calls="ignore").passed
-    with pytest.raises(InputError, match='Did you mean "refund_order"'):
-        check_tool_calls(trace[1:], before=[["find_order", "refundOrder"]])
+    assert not check_tool_calls(trace, before=rule).passed
+    misspelt = check_tool_calls(trace[1:], before=[["find_order", "refundOrder"]])
+    assert (misspelt.passed, misspelt.warnings[0].code) == (False, "similar_tool")
+
+
+@pytest.mark.parametrize(
+    ("result", "pattern", "failed"),
+    [
+        ({"success": False}, None, True),
+        ({"status": "error"}, None, True),
+        ({"isError": True}, None, True),
+        ("Tool 'pay' timed out after 5 seconds.", None, True),
+        ("Error: declined", None, True),
+        ("Error code E12 means low battery", None, False),
+        ({"error": 0}, None, False),
+        ("Declined", "^Declined", True),
+        ("Error: 0.3%", "^Declined", False),
+    ],
+)
+def test_every_rule_agrees_on_which_calls_failed(result, pattern, failed):
+    trace = [
+        {"tool": "pay", "result": result},
+        {"tool": "ship", "args": {"x": result}, "result": 1},
+    ]
+    for expected, rules in (
+        ([{"tool": "pay", "succeeded": True}], {}),
+        (named("pay"), {"failed_calls": "ignore"}),
+        (None, {"before": [["pay", "ship"]]}),
+        ([{"tool": "ship", "args": {"x": {"type": "from_result"}}}], {}),
+    ):
+        checked = check_tool_calls(trace, expected, "lax", error_pattern=pattern, **rules)
+        assert checked.passed != failed, rules or expected
+
+
+@pytest.mark.parametrize(
+    "rules", [{"forbidden_tools": ["drop"]}, {"max_calls": 5}, {"before": [["a", "b"]]}]
+)
+def test_a_log_that_has_lost_calls_passes_no_rule_on_calls(rules):
+    row = {"id": "c", "calls": [{"tool": "a", "args": {}, "group": 0}], "recorded": {"format": 2}}
+    assert check_agent_cases([{"id": "c"}], [row], **rules).passed
+    lost = row | {"lostCalls": "its history was cut", "warnings": ["calls_not_recorded"]}
+    assert not check_agent_cases([{"id": "c"}], [lost], **rules).passed
+
+
+def test_a_ban_sees_a_call_that_only_the_wire_shows():
+    asked = [{"tool": "drop", "args": {}, "group": 0}]
+    row = {"id": "c", "calls": [], "requestedCalls": asked, "recorded": {"format": 2}}
+    result = check_agent_cases([{"id": "c"}], [row], forbidden_tools=["drop"])
+    assert (result.passed, result.forbidden_cases) == (False, 1)
+    assert "the model asked for drop" in result.details(["c"])["c"].trials[0].failures[0]
 
 
 def test_a_sets_checks_add_to_a_cases_whose_calls_are_free():

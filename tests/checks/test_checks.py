@@ -73,6 +73,8 @@ def test_check(kind, fields, passing, failing, negated):
         ("json", '```python\nx = {"longer": 0}\n```\n```\n{"a": 1}\n```', '{"a": 1}'),
         ("json", '```json {"a": "```"} ```', '{"a": "```"}'),
         ("json", 'As in [1] and [0, 1), {name} is {"a": "}"}. [link](x)', '{"a": "}"}'),
+        ("json", "As it says [3], the ids are [1, 2].", "[1, 2]"),
+        ("json", "Here you go:\n[1]", "[1]"),
         ("json", 'It is [1, {"a": 2}].', '[1, {"a": 2}]'),
         ("json", '<think>Try {"a": 0, "b": 0}</think>{"a": 1}', '{"a": 1}'),
         ("json", '{"a": "</think>"}', '{"a": "</think>"}'),
@@ -95,6 +97,8 @@ def test_extract(extract, output, expected):
     ("extract", "output", "cause"),
     [
         ("json", "No data.", "no JSON was found"),
+        ("json", "It lasts five years [1]", "no JSON was found"),
+        ("json", "It does.\nSources: [1, 2]", "no JSON was found"),
         ("json", 'See [1]: {"a": {"b": 1}, "c": "cut o', "broken"),
         ("json", "{'a': [1, 2]}", "broken"),
         ("json", '```json\n{"a": 1,}\n```\n{"b": 2}', "broken"),

@@ -56,6 +56,13 @@ from hypothesis import strategies as st
         ("答えは-5です", "-5"),
         ("<think>1 or 2</think>It is 3", "3"),
         ('{"total": 12.5}', "12.5"),
+        ("5 years [2]", "5"),
+        ("It is 5.[1][2, 3] [^4] [6](http://a/7)\n\nSources: [8], [9]", "5"),
+        ("Not 5: the answer is [7]", "7"),
+        ("Rating: [[7]]", "7"),
+        ("a fee ($1,577)", "1577"),
+        (r"\boxed{30^\circ}", "30"),
+        (r"\boxed{5 \text{ pies}}", "5"),
     ],
 )
 def test_the_last_number(text, number):
@@ -66,6 +73,8 @@ def test_the_last_number(text, number):
     ("text", "cause"),
     [
         ("none", "no number"),
+        ("I do not know [2].", "no number"),
+        ("(1,577)", "not one plain number"),
         ("<think>5</think>Unknown", "no number"),
         ("on 2024-03-15", "no number"),
         *(
@@ -73,6 +82,7 @@ def test_the_last_number(text, number):
             for figures in (
                 *("3/4", "3 / 4", r"\frac{3}{4}", r"\frac34", r"\sqrt{2}", "2^10", "1e9999"),
                 *(r"5 \times 10^{-3}", "10³", "2½", "½", "3:2", "3,14", "0,125", "1 000"),
+                *(r"\boxed{2\pi}", "2 π", r"\pi/2", r"\boxed{2x}", "$(1,577)", r"\boxed{(1,577)}"),
             )
         ),
     ],

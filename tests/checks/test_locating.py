@@ -24,11 +24,11 @@ def spans(check, text):
 @pytest.mark.parametrize(
     ("check", "marked"),
     [
-        (BANNED, "So «SORRY», sorry"),
+        (BANNED, "So «SORRY»"),
         (BANNED, "😀 Straße e\u0301 «Sorry»"),
         ({**BANNED, "value": "café"}, "İ «CAFE\u0301» noir"),
         ({"type": "regex", "pattern": r"s\w+y", "not": True}, "😀é «sorry»!"),
-        ({"type": "contains_any", "values": ["b", "a"], "not": True}, "x«a»b"),
+        ({"type": "contains_any", "values": ["b", "a"], "not": True}, "x«a»c"),
         ({"type": "exact", "value": "one two three"}, "\n one «six» three "),
         ({"type": "exact", "value": "é b"}, "e\u0301 «c»"),
         ({"type": "exact", "value": "ab"}, "a«»"),
@@ -76,6 +76,23 @@ def test_the_failing_place(check, marked):
 )
 def test_a_pass_or_an_absence_has_no_place(check):
     assert spans(check, '{"a": 1}') == []
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        BANNED,
+        {"type": "contains_any", "values": ["so", "sorry"], "not": True},
+        {"type": "regex", "pattern": "(?<![a-z])s.rry", "flags": "i", "not": True},
+        {"type": "any_of", "checks": [{**BANNED, "not": False}], "not": True},
+    ],
+)
+@pytest.mark.parametrize("extract", [None, "/a"])
+def test_every_place_of_a_banned_word_is_given(check, extract):
+    text = '{"a": "Sorry, ß sorry 😀 SORRY"}'
+    found = spans({**check, "extract": extract}, text)
+    assert [text[start:end] for start, end in found] == ["Sorry", "sorry", "SORRY"]
+    assert len(spans(check, "sorry " * 500)) == 100
 
 
 def test_no_function_is_called():

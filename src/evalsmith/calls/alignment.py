@@ -288,7 +288,9 @@ def broken_rules(trial: CallTrial) -> Iterator[tuple[str, list[Fault]]]:
     calls, rules = trial.trace.calls, trial.rules
     if banned := rules.forbidden_tools:
         found = [(at, call.tool) for at, call in enumerate(calls) if is_call_to(call, banned)]
-        yield "forbiddenTools", [_forbidden(*call) for call in found]
+        # A framework may leave out of its log a call that the model was seen to ask for.
+        unlogged = [c.tool for c in trial.trace.requested_calls or () if is_call_to(c, banned)]
+        yield "forbiddenTools", [*(_forbidden(*call) for call in found), *map(_asked_for, unlogged)]
     if (most := rules.max_calls) is not None:
         made = len(calls) - trial.first
         message = f"{count(made, 'call')} made, and maxCalls is {most:,}"
@@ -304,19 +306,28 @@ def _forbidden(index: int, tool: str) -> Fault:
     return Fault(kind="forbidden_tool", index=index, tool=tool, message=message)
 
 
+def _asked_for(tool: str) -> Fault:
+    message = f"the model asked for {clip(tool)}, which is forbidden, though the log lacks it"
+    return Fault(kind="forbidden_tool", tool=tool, message=message)
+
+
 def _too_early(trial: CallTrial, first: list[str], then: list[str]) -> Iterator[Fault]:
     """A call in the same turn is too early as well: it cannot have seen the result."""
-    turn = None
+    turn, needed = None, "call"
     for index, call in enumerate(trial.trace.calls):
         if turn not in (None, call.group):
             return
         if is_call_to(call, first):
-            if not (call.failed and trial.rules.failed_calls == "ignore"):
+            if call.failed:
+                needed = "successful call"
+            else:
                 turn = call.group
         elif is_call_to(call, then):
-            needed = clip(" or ".join(first))
+            tools = clip(" or ".join(first))
             how = (
-                f"before any call to {needed}" if turn is None else f"in the same turn as {needed}"
+                f"before any {needed} to {tools}"
+                if turn is None
+                else f"in the same turn as {tools}"
             )
             message = f"call {index + 1} to {clip(call.tool)} comes {how}"
             yield Fault(kind="too_early", index=index, tool=call.tool, message=message)

@@ -144,27 +144,14 @@ class ExpectedCall(Input):
         return "args" in self.model_fields_set
 
 
-# How tools report a failure in a log that has no flag for it.
-_READS_AS_ERROR = re.compile(
-    r"""\s*(error\b|an error occurred|traceback \(|\w*(error|exception):"""
-    r"""|\{\s*["']error["']\s*:\s*(?!\s|null|none|false|""|''|\[\]|\{\}))""",
-    re.IGNORECASE,
-)
-
-
-def succeeded(call: Call, *, by_flag_alone: bool) -> bool | None:
-    """None if the trace does not say. Without an `errorPattern`, a result may read as an error."""
-    if not call.answered:
-        return None
-    if call.failed or by_flag_alone or call.result is None:
-        return not call.failed
-    return not _READS_AS_ERROR.match(result_text(call.result))
+# Ids have a digit or an @, and the names of fields seldom do.
+_LIKE_AN_ID = re.compile(r"[\d@]")
 
 
 class Provenance:
     """The values that one `from_result` matcher allows, as a trace goes on."""
 
-    def __init__(self, matcher: FromResult, calls: list[Call], *, by_flag_alone: bool) -> None:
+    def __init__(self, matcher: FromResult, calls: list[Call]) -> None:
         self.matcher = matcher
         self.sources = [
             call for call in calls if not matcher.tool or is_call_to(call, matcher.tool)
@@ -174,7 +161,7 @@ class Provenance:
         self.offers = [
             (self.turns[id(call)], list(_values(call.result, matcher.path)))
             for call in self.sources
-            if call.result is not None and succeeded(call, by_flag_alone=by_flag_alone)
+            if call.result is not None and not call.failed
         ]
 
     def _offered(self, call: Call) -> Iterator[object]:
@@ -194,7 +181,10 @@ class Provenance:
         text = _as_text(value)
         word = None
         if self.matcher.path is None and text and text.strip():
-            word = re.compile(rf"(?<![\w-])(?<!\d\.){re.escape(text)}(?![\w-]|\.\d)", re.ASCII)
+            # In text, a field's name shows by what follows it, as in Order(order_id="A-17").
+            no_field = "" if _LIKE_AN_ID.search(text) or " " in text else r"""(?!["']? ?[:=])"""
+            whole = rf"(?<![\w-])(?<!\d\.){re.escape(text)}(?![\w-]|\.\d)"
+            word = re.compile(whole + no_field, re.ASCII)
         return any(
             json_equal(offered, value)
             or (text is not None and text == _as_text(offered))
@@ -253,11 +243,17 @@ def _decoded(text: str) -> object:
 
 def _within(value: Any) -> Iterator[object]:
     yield value
-    if isinstance(value, dict):
-        # A key may be an id too.
+    if isinstance(value, dict) and _is_keyed_by_id(value):
         yield from value
     for child in _children(value):
         yield from _within(child)
+
+
+def _is_keyed_by_id(members: dict[Any, Any]) -> bool:
+    """Its keys look like ids, or it holds several records of one shape."""
+    shapes = {frozenset(v) if isinstance(v, dict) else None for v in members.values()}
+    holds_records = len(members) > 1 and len(shapes) == 1 and None not in shapes
+    return holds_records or all(_LIKE_AN_ID.search(str(key)) for key in members)
 
 
 def _at(value: Any, steps: tuple[str, ...]) -> Iterator[object]:

@@ -16,7 +16,6 @@ from evalsmith.calls.expected import (
     FromResult,
     Provenance,
     Wanted,
-    succeeded,
 )
 from evalsmith.calls.pairing import each, lowest
 from evalsmith.calls.rules import Rules, is_call_to
@@ -225,14 +224,12 @@ class Fits:
         return next(((failed, calls) for failed, calls in enumerate(within) if calls), (0, 0))
 
     def succeeded(self, call: Call) -> bool | None:
-        return succeeded(call, by_flag_alone=self.rules.error_pattern is not None)
+        """None if the trace does not say."""
+        return not call.failed if call.answered else None
 
     def provenance(self, matcher: FromResult) -> Provenance:
         if (key := (matcher.path, matcher.extract, *(matcher.tool or ()))) not in self._provenances:
-            by_flag_alone = self.rules.error_pattern is not None
-            self._provenances[key] = Provenance(
-                matcher, self.trace.calls, by_flag_alone=by_flag_alone
-            )
+            self._provenances[key] = Provenance(matcher, self.trace.calls)
         return self._provenances[key]
 
     def _conditions_of(self, step: ExpectedCall) -> dict[str | Condition, int]:
@@ -330,12 +327,12 @@ class CallTrial:
 
 
 def mark_errors(traces: Iterable[tuple[Trace, str, str]]) -> None:
-    """Fail each call whose result matches. A trace comes with its `errorPattern` and its name."""
+    """`errorPattern` replaces the usual reading of results. A trace comes with it, and its name."""
     unflagged = [
         (call, pattern, where)
         for trace, pattern, where in traces
         for call in trace.calls
-        if call.result is not None and not call.failed
+        if call.result is not None and not call.flagged
     ]
     found = search_all((p, "", result_text(call.result), where) for call, p, where in unflagged)
     for (call, _, _), failed in zip(unflagged, found, strict=True):

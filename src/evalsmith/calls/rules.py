@@ -74,7 +74,7 @@ class Rules(Input):
     )
     error_pattern: PatternText | None = Field(
         None,
-        description="A JavaScript regex that marks a result as an error, for logs with no flag.",
+        description="A JavaScript regex for the results that are errors. It replaces our rule.",
     )
     forbidden_tools: ToolList | None = Field(
         None, description="Any call to one of these fails the check, whatever is filtered out."
@@ -84,7 +84,7 @@ class Rules(Input):
     )
     before: list[Annotated[list[AnyOfTools], Field(min_length=2)]] | None = Field(
         None,
-        description="Pairs [a, b]: b may be called only after a call to a, in an earlier turn.",
+        description="Pairs [a, b]: b may be called only after a has succeeded, in an earlier turn.",
     )
     extra_args: Literal["allow", "forbid"] = Field(
         "allow",

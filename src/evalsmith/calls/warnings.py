@@ -7,8 +7,7 @@ from evalsmith.base import ResultWarning
 from evalsmith.calls.expected import ExpectedCall, FromResult
 from evalsmith.calls.fits import CallTrial
 from evalsmith.calls.rules import Rules, is_listed
-from evalsmith.errors import InputError
-from evalsmith.text import count, fold, is_slip, quote, sample
+from evalsmith.text import count, is_slip, quote, sample
 from evalsmith.traces.trace import NOT_RECORDED
 
 # Each code's message, and whether a regression could hide behind it.
@@ -99,7 +98,7 @@ def rule_warnings(
     ]
     if patterned and not any(patterned):
         message = (
-            "`errorPattern` has no effect without `failedCalls: ignore`, `succeeded` or "
+            "`errorPattern` has no effect without `failedCalls: ignore`, `before`, `succeeded` or "
             "`from_result`. Add one, or remove it."
         )
         warnings.append(ResultWarning(code="unused_error_pattern", message=message, blocking=True))
@@ -114,7 +113,7 @@ def rule_warnings(
 
 
 def _reads_outcomes(rules: Rules, steps: list[ExpectedCall]) -> bool:
-    return rules.failed_calls == "ignore" or any(
+    return bool(rules.failed_calls == "ignore" or rules.before) or any(
         step.succeeded is not None or any(isinstance(w, FromResult) for w in step.args.values())
         for step in steps
     )
@@ -122,12 +121,13 @@ def _reads_outcomes(rules: Rules, steps: list[ExpectedCall]) -> bool:
 
 _DIGITS = re.compile(r"\d+")
 _NAMESPACE = re.compile(r"^.*(__|[./:])(?=.)")
+_BETWEEN_WORDS = re.compile(r"[\s_./:-]+|(?<=[a-z0-9])(?=[A-Z])")
 
 
 def check_tool_names(
     rule_sets: Iterable[Rules], called: set[str], expected: set[str]
 ) -> list[ResultWarning]:
-    """Refuse a name that is surely a slip. One that may be another tool's stops the PASS."""
+    """A name that no tool has, but that resembles one, stops the PASS until it is accepted."""
     only: set[str] = set()
     forbidden: set[str] = set()
     ignored: set[str] = set()
@@ -152,29 +152,27 @@ def check_tool_names(
                     f"{quote(tool)}? If they are different tools, add {quote(tool)} to "
                     "`ignoreTools`."
                 )
-                # Here `onlyTools` would drop an expected call, which is too much to risk.
-                if tool in expected or not _may_be_another_word(fold(name), fold(tool)):
-                    raise InputError(message)
-                warnings.append(ResultWarning(code="similar_tool", message=message, blocking=True))
+                warnings.append(
+                    ResultWarning(code="similar_tool", message=message, blocking=True, guess=True)
+                )
     return warnings
 
 
 def _resembles(written: str, tool: str) -> bool:
-    """Whether `written` is `tool` in another style or namespace, among others, or a letter off."""
-    bare = _NAMESPACE.sub("", tool)
-    pairs = [(word, tool) for word in (written, *re.split(r"[\s,;]+", written))]
-    pairs += [(written, bare), (_NAMESPACE.sub("", written), tool)]
-    return any(_is_near(fold(name), fold(other)) for name, other in pairs if name.strip("*"))
-
-
-def _is_near(name: str, tool: str) -> bool:
-    # search_v1 and search_v2 are different tools on purpose.
-    deliberate = _DIGITS.findall(name) != _DIGITS.findall(tool)
-    return is_listed(tool, [name]) or (len(tool) > 5 and not deliberate and is_slip(name, tool))
-
-
-def _may_be_another_word(a: str, b: str) -> bool:
-    """get_user and get_users, get_cart and get_card, get_plan and get_plant."""
-    if len(a) == len(b):
-        return sorted(a) != sorted(b)
-    return a.replace("s", "") == b.replace("s", "") or a[:-1] == b or a == b[:-1]
+    """Whether `written` is `tool` in another style or namespace, among others, or misspelt."""
+    names = {written, _NAMESPACE.sub("", written), *re.split(r"[\s,;]+", written)}
+    # A server's name may be joined to its tools' by nothing but an underscore: crm_delete_user.
+    words = _BETWEEN_WORDS.split(tool)
+    endings = ["_".join(words[at:]).lower() for at in range(len(words))]
+    for name in (name for name in names if name.strip("*")):
+        if any(is_listed(end, [_BETWEEN_WORDS.sub("_", name).lower()]) for end in endings):
+            return True
+        # search_v1 and search_v2 are different tools on purpose.
+        bare = _NAMESPACE.sub("", tool)
+        if (
+            "*" not in name
+            and _DIGITS.findall(name) == _DIGITS.findall(bare)
+            and is_slip(name, bare)
+        ):
+            return True
+    return False

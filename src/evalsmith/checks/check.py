@@ -12,6 +12,7 @@ from evalsmith.base import Input, KeyPath
 from evalsmith.checks.extraction import (
     Excerpt,
     UncheckableError,
+    UngradedBaselineError,
     decode,
     extracted,
     extracted_value,
@@ -20,7 +21,7 @@ from evalsmith.checks.extraction import (
 from evalsmith.checks.searching import find_all
 from evalsmith.checks.values import Range, trim, trimmed_range
 from evalsmith.text import canonical, quote
-from evalsmith.traces.trace import Trace
+from evalsmith.traces.trace import Trace, answer_text
 
 # A pattern, its flags and the text to search.
 Query = tuple[str, str, str]
@@ -50,7 +51,10 @@ class Span(NamedTuple):
 class Task(Protocol):
     """What a check may read of the case."""
 
-    input: Any
+    @property
+    def input(self) -> Any: ...
+    @property
+    def metadata(self) -> Any: ...
 
 
 @dataclass(slots=True)
@@ -70,8 +74,8 @@ class Answer:
     case: Task | None = None
     # How the text was extracted, if it is a part of an output.
     excerpt: Excerpt | None = None
-    # The alternative that passed, by the id of its `any_of`.
-    passing: dict[int, "Check"] = field(default_factory=dict)
+    # By a check's id, what it has found: a grade, or the alternative that passed.
+    found: dict[int, Any] = field(default_factory=dict)
     _parts: dict[str, "Answer"] = field(default_factory=dict)
 
     @classmethod
@@ -109,6 +113,17 @@ class Answer:
             )
         return self._parts[extract]
 
+    def whole(self) -> "Answer":
+        """The object that the answer was taken from, such as a RAG chain's. Else the answer."""
+        if self.trace is None or self.trace.whole is None or self.excerpt or self.is_argument:
+            return self
+        if "whole" not in self._parts:
+            text = answer_text(self.trace.whole)
+            self._parts["whole"] = Answer(
+                text, self.where, self.matches, trace=self.trace, case=self.case
+            )
+        return self._parts["whole"]
+
     def first_match(self, pattern: str, flags: str) -> Range | None:
         if (query := (pattern, flags, self.text)) not in self.matches:
             [self.matches[query]] = find_all([(*query, self.where)])
@@ -133,6 +148,7 @@ class Check(Input):
     """A subclass gives `demand` and `fault`. Its methods get the answer after `extract`."""
 
     runs_regexes: ClassVar[bool] = False
+    reads_json: ClassVar[bool] = False
 
     name: Annotated[str, AfterValidator(_usable_in_a_gate)] | None = Field(
         None, description="Checks that share a name get a pass rate, whose gate is `check.NAME`."
@@ -163,8 +179,8 @@ class Check(Input):
     def place_of_fault(self, answer: Answer) -> Range | None:
         return None
 
-    def place_of_evidence(self, answer: Answer) -> Range | None:
-        return trimmed_range(answer.text)
+    def places_of_evidence(self, answer: Answer) -> list[Range]:
+        return [trimmed_range(answer.text)]
 
     def argument_demand(self) -> str:
         """As `demand`, for an argument, whose type may be what is wrong."""
@@ -202,7 +218,14 @@ class Check(Input):
         return self
 
     def part_of(self, output: Answer) -> Answer:
-        return output.part(self.extract) if self.extract else output
+        source = self._source(output)
+        return source.part(self.extract) if self.extract else source
+
+    def _source(self, output: Answer) -> Answer:
+        """Text checks see only the answer, so that a passage beside it cannot satisfy them."""
+        is_pointer = self.extract is not None and self.extract.startswith("/")
+        takes_json = self.reads_json and self.extract in (None, "json")
+        return output.whole() if is_pointer or takes_json else output
 
     def needed_queries(self, output: Answer) -> Iterable[Query]:
         try:
@@ -212,7 +235,7 @@ class Check(Input):
 
     def objection(self, output: Answer) -> str | None:
         """As `fault`, but with `extract` and `not` applied."""
-        answer = output.part(self.extract) if self.extract else output
+        answer = self.part_of(output) if self.extract or self.reads_json else output
         if not self.negated:
             return self.fault(answer)
         if output.is_empty:
@@ -222,32 +245,37 @@ class Check(Input):
     def accepts(self, output: Answer) -> bool:
         try:
             return self.objection(output) is None
-        except UncheckableError:
-            return False
+        except UncheckableError as error:
+            return isinstance(error, UngradedBaselineError)
 
     def mark(self, output: Answer) -> Mark:
         try:
             detail = self.objection(output)
         except UncheckableError as error:
-            detail = str(error)
+            detail = None if isinstance(error, UngradedBaselineError) else str(error)
         if detail is None:
             return _PASSED
         subject = f"extract {self.extract}: " if self.extract else ""
         verb = "should not" if self.negated else "should"
         return Mark(False, f"{subject}{verb} {self.demand()}{f', but {detail}' if detail else ''}")
 
-    def place(self, output: Answer) -> Range | None:
-        """The part of the output that decides the check, if one does."""
+    def places(self, output: Answer) -> list[Range]:
+        """The parts of the output that decide the check, if any do."""
+        if self._source(output) is not output:
+            return []
         try:
             answer = self.part_of(output)
         except UncheckableError as error:
-            return error.place
+            return [error.place] if error.place else []
+        found: Sequence[Range | None]
         try:
             is_met = self.fault(answer) is None
-            place = self.place_of_evidence(answer) if is_met else self.place_of_fault(answer)
+            found = self.places_of_evidence(answer) if is_met else [self.place_of_fault(answer)]
         except UncheckableError as error:
-            place = error.place
-        return answer.outer_range(place) if self.extract else place
+            found = [error.place]
+        if self.extract:
+            return list(dict.fromkeys(map(answer.outer_range, found or [None])))
+        return [place for place in found if place]
 
 
 def prefetch(pairs: Iterable[tuple[Answer, Sequence[Check]]]) -> None:
@@ -265,7 +293,7 @@ def prefetch(pairs: Iterable[tuple[Answer, Sequence[Check]]]) -> None:
 
 
 def locate(answer: Answer, checks: Sequence[Check]) -> list[Span]:
-    """The place of each failed check that has one, in the order of the checks.
+    """Every place where a check fails, in the order of the checks.
 
     It costs more than marking, so call it only for outputs that are shown. No function is called.
     """
@@ -273,5 +301,6 @@ def locate(answer: Answer, checks: Sequence[Check]) -> list[Span]:
     return [
         Span(*place, mark.reason)
         for check, mark in marks
-        if not mark.passed and (place := check.place(answer))
+        if not mark.passed
+        for place in check.places(answer)
     ]

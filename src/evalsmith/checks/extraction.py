@@ -21,6 +21,14 @@ _FENCED = re.compile(r"^[ \t]*+```+([^\n`]*+)\n(.*?)^[ \t]*+```", re.MULTILINE |
 # Any brace, but only a square bracket that goes on as JSON would: not a link, nor [0, 1).
 _JSON_STARTS = re.compile(r'\{|\[(?:[-+.0-9eE,\s]|true|false|null)*+["{\[\]]')
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]]', re.DOTALL)
+# One or more marks such as [1], [2, 3] or [^4], each perhaps a link.
+_CITATIONS = re.compile(
+    r"(?<!\[)(?:[\[【]\^?[0-9]{1,3}(?: ?[-\u2013,;] ?[0-9]{1,3})*+[\]】]"
+    r"(?:\([^\s)]*+\))?[, ]{0,2})++"
+)
+# What leads up to a value, as in "Answer: [7]", but not in "Sources: [7]".
+_VALUE_FOLLOWS = re.compile(r"(?:\A|[:=]|\bis|\bare)[\s*`]*+\Z")
+_SOURCES_FOLLOW = re.compile(r"\b(?:source|reference|citation|see)s?\W*+\Z", re.IGNORECASE)
 _POINTER = re.compile(r"(?:/(?:[^~/]|~[01])*+)+")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]]++', re.DOTALL)
 _CHARACTER = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.DOTALL | re.IGNORECASE)
@@ -36,6 +44,10 @@ class _PlacedError(Exception):
 
 class UncheckableError(_PlacedError):
     """There is nothing to check, so the check fails even under `not`."""
+
+
+class UngradedBaselineError(UncheckableError):
+    """An answer of main's has no grade. It passes, so that no regression can hide behind it."""
 
 
 class NotJsonError(_PlacedError):
@@ -155,7 +167,7 @@ def _number_in(text: str) -> Excerpt:
     from evalsmith.checks.last_number import last_number
 
     start, end = _answer_range(text)
-    found = last_number(text[start:end])
+    found = last_number(_without_citations(text[start:end]))
     if found is None:
         raise UncheckableError("no number was found")
     number, place = found[0], _shifted(start, found[1])
@@ -177,12 +189,28 @@ def _json_range(text: str) -> Range:
         language = fence[1].strip().lower()
         if language == "json" or (not language and _is_json(fence[2])):
             return _must_be_json(text, trimmed_range(text, *_shifted(start, fence.span(2))))
-    # Broken JSON competes too, so that a stray [1] or an inner object never stands in for it.
-    candidates = (place for place in _bracketed(answer) if _meant_as_json(answer[slice(*place)]))
+    # Broken JSON competes too, so that an inner object never stands in for it.
+    uncited = _without_citations(answer)
+    candidates = (
+        place
+        for place in _bracketed(answer)
+        if uncited[place[0]] != " " and _meant_as_json(answer[slice(*place)])
+    )
     longest = max(candidates, key=lambda place: place[1] - place[0], default=None)
     if longest is None:
         raise UncheckableError("no JSON was found")
     return _must_be_json(text, _shifted(start, longest))
+
+
+def _without_citations(text: str) -> str:
+    """Citation marks become spaces, so that positions stay."""
+
+    def blanked(marks: re.Match[str]) -> str:
+        before = text[max(marks.start() - 30, 0) : marks.start()]
+        is_value = _VALUE_FOLLOWS.search(before) and not _SOURCES_FOLLOW.search(before)
+        return marks[0] if is_value else " " * len(marks[0])
+
+    return _CITATIONS.sub(blanked, text)
 
 
 def _meant_as_json(text: str) -> bool:

@@ -40,6 +40,8 @@ Json = Annotated[Any, AfterValidator(_as_in_a_file)]
 
 
 class _JsonCheck(Check):
+    reads_json = True
+
     @abstractmethod
     def _mismatch(self, value: object, where: str) -> tuple[KeyPath, str] | None:
         """None if `value` meets the demand, else the path of the fault and the detail."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 
 from evalsmith.checks.check import Answer, Check, Query
-from evalsmith.checks.extraction import UncheckableError
+from evalsmith.checks.extraction import UncheckableError, UngradedBaselineError
 from evalsmith.checks.functions import FunctionCheck
 from evalsmith.checks.json_checks import JsonEquals, JsonSchema, Number, OneOf, Subset
 from evalsmith.checks.label import Label
@@ -61,23 +61,25 @@ class AnyOf(Check):
                 doubts.append(error)
                 continue
             if detail is None:
-                answer.passing[id(self)] = check
+                answer.found[id(self)] = check
                 return None
             details.append(detail)
         distinct = dict.fromkeys(filter(None, [*map(str, doubts), *details]))
         summary = clip("; ".join(distinct), _PART_CHARACTERS)
         # An alternative that could not be evaluated might have held, so `not` must not pass.
         if doubts:
-            raise UncheckableError(summary)
+            is_ungraded = any(isinstance(doubt, UngradedBaselineError) for doubt in doubts)
+            raise (UngradedBaselineError if is_ungraded else UncheckableError)(summary)
         return summary
 
     def evidence(self, answer: Answer) -> str:
-        check = answer.passing[id(self)]
+        check: Check = answer.found[id(self)]
         shown = "" if check.negated else check.evidence(check.part_of(answer))
         return shown or f"does {_as_alternative(check)}"
 
-    def place_of_evidence(self, answer: Answer) -> Range | None:
-        return answer.passing[id(self)].place(answer)
+    def places_of_evidence(self, answer: Answer) -> list[Range]:
+        check: Check = answer.found[id(self)]
+        return check.places(answer)
 
     def refuse_under_not(self) -> None:
         for check in self.checks:

@@ -36,8 +36,15 @@ _SIGN_BEFORE = re.compile(
     r"(?P<minus>(?<![A-Za-z\d%)$€£°-])-|(?<=\\approx)-|\b[Nn]egative )?"
     r"(?:(?P<currency>(?:[A-Z]{1,2}|\\)?[$€£¥₹₩₽]) ?(?P<late_minus>-)?)?\Z"
 )
-_FORMULA_BEFORE = re.compile(r"(?:\\[dt]?frac(?:\{.{1,30}\}\{)?|\\sqrt\{?|√|\^[{(]?-?)\Z")
-_POWER_AFTER = re.compile("[²³¹⁰⁴-⁹⁻]")
+_FORMULA_BEFORE = re.compile(
+    r"(?:\\[dt]?frac(?:\{.{1,30}\}\{)?|\\sqrt\{?|√|(?:π|\\pi) ?[/+-]? ?|\^[{(]?-?)\Z"
+)
+_FORMULA_AFTER = re.compile(
+    r"[²³¹⁰⁴-⁹⁻]|[a-z]\}"
+    r"|(?: |\\,|\\cdot|\\times)*+(?:[π√]|\\(?:pi|sqrt|[dt]?frac|ln|log|sin|cos|tan)(?![a-z]))"
+)
+# Accountants write a loss as $(1,577), and mathematicians a point as (1,577).
+_BRACKET_BEFORE = re.compile(r"(?:[$€£¥₹₩₽{] ?|\A)\([$€£¥₹₩₽]?\Z")
 _SCALE_AFTER = re.compile(
     r" (?:[Tt]housand|[Mm]illion|[Bb]illion|[Tt]rillion)\b|(?:k|bn|(?P<money>[KMBm]))\b"
 )
@@ -51,7 +58,7 @@ _NEARBY = 48
 def last_number(text: str) -> tuple[str | None, Range] | None:
     """The number in plain form and its place, or None if there is none.
 
-    The form is None where the last figures are a fraction, a power, or have two readings.
+    The form is None where the last figures are a fraction, part of a formula, or have two readings.
     """
     text = text if text.isascii() else text.translate(_PLAIN_SIGNS)
     for figures in reversed(list(_FIGURES.finditer(text))):
@@ -64,7 +71,12 @@ def last_number(text: str) -> tuple[str | None, Range] | None:
             continue
         if value is None and (listed := _LIST.fullmatch(figures[0])):
             value, start, before = Decimal(listed["last"]), end - len(listed["last"]), ""
-        if value is None or _FORMULA_BEFORE.search(before) or _POWER_AFTER.match(text, end):
+        is_formula = _FORMULA_BEFORE.search(before) or _FORMULA_AFTER.match(text, end)
+        if (
+            value is None
+            or is_formula
+            or (text[end : end + 1] == ")" and _BRACKET_BEFORE.search(before))
+        ):
             return None, (start, end)
         sign = _SIGN_BEFORE.search(before)
         assert sign, "every part of the pattern is optional"

@@ -31,8 +31,10 @@ def _code_points(text: str, in_bytes: slice) -> bytes:
     return ANSWER.pack(start, end)
 
 
-def _answer(searches: list[tuple[tuple[str, str], str]], seconds: float, one_by_one: bool) -> None:
-    """Write an answer for each search, which is a pattern with its flags, and a text."""
+def _answer(
+    searches: list[tuple[tuple[str, str], str]], seconds: float, one_by_one: bool, each: int
+) -> None:
+    """Write `each` answers for every search, which is a pattern with its flags, and a text."""
     from regress import Regex
 
     compiled: dict[tuple[str, str], Regex] = {}
@@ -46,8 +48,12 @@ def _answer(searches: list[tuple[tuple[str, str], str]], seconds: float, one_by_
             _send(answers)
         if regex not in compiled:
             compiled[regex] = Regex(*regex)
-        match = compiled[regex].find(text)
-        answers += _NO_MATCH if match is None else _code_points(text, match.range())
+        if each == 1:
+            match = compiled[regex].find(text)
+            answers += _NO_MATCH if match is None else _code_points(text, match.range())
+        else:
+            found = [_code_points(text, m.range()) for m in compiled[regex].find_iter(text)[:each]]
+            answers += b"".join(found) + _NO_MATCH * (each - len(found))
     faulthandler.cancel_dump_traceback_later()
     _send(answers)
 
@@ -55,7 +61,7 @@ def _answer(searches: list[tuple[tuple[str, str], str]], seconds: float, one_by_
 def _serve(library_folder: str) -> None:
     sys.path.append(library_folder)
     # A first answer tells the parent that the engine has loaded.
-    _answer([(("ready", ""), "ready")], 60, True)
+    _answer([(("ready", ""), "ready")], 60, True, 1)
     while size := int.from_bytes(sys.stdin.buffer.read(8)):
         _answer(*marshal.loads(sys.stdin.buffer.read(size)))
 

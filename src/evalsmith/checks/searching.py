@@ -56,6 +56,13 @@ def find_all(searches: Iterable[Search]) -> list[Range | None]:
     return found
 
 
+def find_each(pattern: str, flags: str, text: str) -> list[Range]:
+    """One pattern's matches in one text, up to the limit. None are given if that takes too long."""
+    search, most = (pattern, flags, text, ""), limits.PLACES_OF_A_CHECK
+    answers = _ask([search], limits.REGEX_SECONDS, one_by_one=False, each=most)
+    return [answer for answer in answers if answer[0] >= 0]
+
+
 class _Worker:
     """It exits when its input closes, so it cannot outlive this process by more than a search."""
 
@@ -104,7 +111,7 @@ def _cannot_start(reason: str) -> EvalsmithError:
 _idle: dict[int, list[_Worker]] = {}
 
 
-def _ask(searches: list[Search], seconds: float, *, one_by_one: bool) -> list[Range]:
+def _ask(searches: list[Search], seconds: float, *, one_by_one: bool, each: int = 1) -> list[Range]:
     idle = _idle.setdefault(os.getpid(), [])
     try:
         # The verdict on a stalled search comes from a new worker: an idle one may have died.
@@ -116,9 +123,11 @@ def _ask(searches: list[Search], seconds: float, *, one_by_one: bool) -> list[Ra
         plain = [
             (for_engine(regex, flags), well_formed(text)) for regex, flags, text, _ in searches
         ]
-        answers = worker.ask(marshal.dumps((plain, seconds, one_by_one)), len(searches))
+        answers = worker.ask(
+            marshal.dumps((plain, seconds, one_by_one, each)), len(searches) * each
+        )
     finally:
-        if len(answers) == len(searches) and len(idle) < _IDLE_WORKERS:
+        if len(answers) == len(searches) * each and len(idle) < _IDLE_WORKERS:
             idle.append(worker)
         else:
             worker.stop()

@@ -7,11 +7,13 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from evalsmith import limits
 from evalsmith.base import WHOLE
 from evalsmith.base.json_values import first_difference
 from evalsmith.checks import patterns
 from evalsmith.checks.check import Answer, ArgumentFault, Check, Query
 from evalsmith.checks.json_checks import Json, argument_difference
+from evalsmith.checks.searching import find_each
 from evalsmith.checks.values import (
     SPACE,
     CaseSensitive,
@@ -34,11 +36,12 @@ def _inside(text: str, part: Range, folded: Range, case_sensitive: bool) -> Rang
     return part[0] + start, part[0] + end
 
 
-def _first_of(needles: Iterable[str], text: str, case_sensitive: bool) -> Range | None:
-    folded = comparable(text, case_sensitive)
-    wanted = (comparable(needle, case_sensitive) for needle in needles)
-    found = [(at, at + len(needle)) for needle in wanted if (at := folded.find(needle)) >= 0]
-    return range_before_folding(text, min(found), case_sensitive) if found else None
+def _places_of(needles: Iterable[str], text: str, case_sensitive: bool) -> list[Range]:
+    # The longest first, so that a needle is not cut short by one that starts it.
+    wanted = sorted((comparable(n, case_sensitive) for n in needles), key=len, reverse=True)
+    found = re.finditer("|".join(map(re.escape, wanted)), comparable(text, case_sensitive))
+    first = islice(found, limits.PLACES_OF_A_CHECK)
+    return [range_before_folding(text, match.span(), case_sensitive) for match in first]
 
 
 def _differing(value: str, text: str, part: Range, case_sensitive: bool) -> Range:
@@ -68,15 +71,15 @@ class Regex(patterns.Pattern, Check):
         return None if answer.first_match(self.pattern, self.flags) else ""
 
     def evidence(self, answer: Answer) -> str:
-        start, end = self.place_of_evidence(answer)
+        start, end = answer.first_match(self.pattern, self.flags) or (0, 0)
         if start == end:
             return f"matches at character {start + 1:,}"
         return f"has {quote(abridge(answer.text[start:end], 58), 120)}"
 
-    def place_of_evidence(self, answer: Answer) -> Range:
-        match = answer.first_match(self.pattern, self.flags)
-        assert match
-        return match
+    def places_of_evidence(self, answer: Answer) -> list[Range]:
+        found = find_each(self.pattern, self.flags, answer.text)
+        # A pattern that matches between characters does so nearly everywhere.
+        return [(start, end) for start, end in found if start < end] or found[:1]
 
     def refuse_under_not(self) -> None:
         patterns.refuse_ambiguous(self.pattern)
@@ -150,8 +153,8 @@ class Contains(Check):
         wanted = comparable(self.value, self.case_sensitive)
         return None if wanted in comparable(answer.text, self.case_sensitive) else ""
 
-    def place_of_evidence(self, answer: Answer) -> Range | None:
-        return _first_of([self.value], answer.text, self.case_sensitive)
+    def places_of_evidence(self, answer: Answer) -> list[Range]:
+        return _places_of([self.value], answer.text, self.case_sensitive)
 
 
 class _Several(Check):
@@ -162,8 +165,8 @@ class _Several(Check):
         text = comparable(answer.text, self.case_sensitive)
         return [v for v in self.values if (comparable(v, self.case_sensitive) in text) == present]
 
-    def place_of_evidence(self, answer: Answer) -> Range | None:
-        return _first_of(self.values, answer.text, self.case_sensitive)
+    def places_of_evidence(self, answer: Answer) -> list[Range]:
+        return _places_of(self.values, answer.text, self.case_sensitive)
 
 
 class ContainsAny(_Several):
@@ -230,8 +233,8 @@ class _Edge(Check):
         edge = (0, size) if self.at_start else (whole - size, whole)
         return _inside(text, part, edge, self.case_sensitive)
 
-    def place_of_evidence(self, answer: Answer) -> Range:
-        return self.place_of_fault(answer)
+    def places_of_evidence(self, answer: Answer) -> list[Range]:
+        return [self.place_of_fault(answer)]
 
 
 class StartsWith(_Edge):
@@ -279,8 +282,8 @@ class _Size(Check):
     def evidence(self, answer: Answer) -> str:
         return f"has {self._size(answer.text):,}"
 
-    def place_of_evidence(self, answer: Answer) -> None:
-        return None
+    def places_of_evidence(self, answer: Answer) -> list[Range]:
+        return []
 
     def expects_empty(self) -> bool:
         return self.max == 0

@@ -38,7 +38,7 @@ def comparable(text: str, case_sensitive: bool) -> str:
 
 def range_before_folding(text: str, folded: Range, case_sensitive: bool) -> Range:
     """The part of `text` that became the range `folded` of its comparable form."""
-    if text.isascii():
+    if canonical(text) == text and len(comparable(text, case_sensitive)) == len(text):
         return folded
 
     def folded_length(length: int) -> int:
