@@ -52,6 +52,9 @@ outputs:
   tool-calls:
     description: The share of expected tool calls that agent.trace matched.
     value: ${{ steps.evalsmith.outputs.tool-calls }}
+  agent-pass-rate:
+    description: The share of the agent's trials that pass.
+    value: ${{ steps.evalsmith.outputs.agent-pass-rate }}
   prompt-pass-rate:
     description: The share of golden cases that the candidate passes.
     value: ${{ steps.evalsmith.outputs.prompt-pass-rate }}

@@ -40,6 +40,7 @@ def test_a_passing_suite_sets_all_ten_outputs(action, workspace):
         "failed-gates": "0",
         "mrr": "0.8222",
         "tool-calls": "1",
+        "agent-pass-rate": "",
         "prompt-pass-rate": "1",
         "prompt-regressions": "0",
         "winner": "hybrid+rerank",
@@ -284,3 +285,11 @@ def test_an_earlier_pass_does_not_outlive_a_run_without_a_verdict(action, worksp
         text = (workspace / name).read_text("utf-8")
         assert "there is no verdict" in text
         assert "PASS:" not in text
+
+
+def test_a_set_of_agent_cases_gives_its_pass_rate(action, workspace):
+    write(workspace / "cases.json", [{"id": "a", "expected": [{"tool": "pay"}]}])
+    write(workspace / "traces.json", [{"id": "a", "trace": [{"tool": t}]} for t in ("pay", "rm")])
+    write(workspace / "s.yaml", {"agent": {"cases": "cases.json", "traces": "traces.json"}})
+
+    assert action(config="s.yaml").outputs["agent-pass-rate"] == "0.5"

@@ -104,6 +104,17 @@ def test_the_last_line_counts_what_was_taken_away(tmp_path):
     assert run(tmp_path).caveats == ["taken away: 1 gate, 2 cases"]
 
 
+def test_metadata_is_read_and_the_last_line_names_its_keys(tmp_path):
+    metadata = {"border": "red", "exported": ["x"], "mustNotContain": "ok", "state": "CA"}
+    prompts(tmp_path, ["testCases", "evalId"], metadata={"a": 1}, **metadata)
+    suite(tmp_path, prompts=PROMPTS)
+
+    result = run(tmp_path, None)
+
+    assert result.passed
+    assert result.caveats == ['keys ignored: "border", "exported", "mustNotContain", "state"']
+
+
 def test_accept_lifts_a_guess_and_is_listed_as_taken_away(tmp_path):
     failing = "def answer(text):\n return 'no' if text == 'c0' else 'ok'\n"
     project = Project(tmp_path, failing, sources=["app.py"])

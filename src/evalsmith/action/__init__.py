@@ -118,6 +118,8 @@ def _outputs(result: SuiteResult) -> dict[str, str]:
             values["mrr"] = _score(retrieval.metrics["mrr"])
     if result.tool_calls is not None:
         values["tool-calls"] = _score(result.tool_calls.score)
+    if result.agent_cases is not None:
+        values["agent-pass-rate"] = _score(result.agent_cases.pass_rate)
     if (prompts := result.regression) is not None:
         values["prompt-pass-rate"] = _score(prompts.candidate_pass_rate)
         values["prompt-regressions"] = str(len(prompts.regressions))

@@ -37,11 +37,13 @@ class KeyGuard:
     ) -> "KeyGuard":
         return KeyGuard(self.rules | rules, self.foreign | foreign)
 
-    def check(self, case: dict[Any, Any], model: type[BaseModel]) -> None:
+    def check(self, case: dict[Any, Any], model: type[BaseModel]) -> list[Any]:
+        """The keys that are metadata."""
         known = _keys_of(model)
         if case.keys() <= known:
-            return
-        for key in (key for key in case if key not in known):
+            return []
+        unknown = [key for key in case if key not in known]
+        for key in unknown:
             value = case[key]
             for kind, advice in self._meanings(str(key)[:100]):
                 if isinstance(value, kind):
@@ -49,6 +51,7 @@ class KeyGuard:
             for inner in value if isinstance(value, dict) else ():
                 if isinstance(value[inner], self.rules.get(inner, ())) and _is_rule(inner, key):
                     raise _lost(key, f"Write {quote(inner)} beside `id`.")
+        return unknown
 
     def _find_meanings(self, key: str) -> Iterator[tuple[ValueType, str]]:
         if fold(key) in self.foreign:

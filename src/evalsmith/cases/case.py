@@ -21,6 +21,8 @@ from evalsmith.files.sources import File, Source
 from evalsmith.text import fold, is_slip, quote
 
 _USE_CHECKS = "The checks on an answer go under `checks`."
+# A case keeps only the names of the keys that it ignores, under this one.
+_IGNORED = "ignored keys"
 CASE_GUARD = KeyGuard(
     {"checks": list | dict, "minPassRate": int | float | str, "knownFailure": str | bool}
     | dict.fromkeys(("maxTokens", "maxSeconds", "maxCost"), int | float | str),
@@ -79,7 +81,7 @@ _TURNS = _unless_metadata("input", "expected", "checks")
 class Case(TrialRules):
     """One task. Keys that are not ours are metadata, unless they look like a lost rule."""
 
-    model_config = ConfigDict(extra="ignore")
+    model_config = ConfigDict(extra="allow")
     guard: ClassVar[KeyGuard]
 
     id: Id = Field(description="Names the case. Its traces or outputs carry the same id.")
@@ -103,11 +105,20 @@ class Case(TrialRules):
     @classmethod
     def _no_lost_rule(cls, data: Any) -> Any:
         if isinstance(data, dict):
-            cls.guard.check(data, cls)
+            unknown = cls.guard.check(data, cls)
             # Beside checks of the case's own, a reference answer is only a note.
             if not data.get("checks"):
                 _ANSWER_GUARD.check(data, cls)
+            if unknown:
+                ours = {key: value for key, value in data.items() if key not in unknown}
+                return ours | {_IGNORED: list(map(str, unknown))}
         return data
+
+    def ignored_keys(self) -> list[str]:
+        """Its keys that check nothing, apart from `metadata`."""
+        given = self.model_fields_set
+        taken = [key for key in ("turns", "state") if key in given and getattr(self, key) is None]
+        return [*(self.model_extra or {}).get(_IGNORED, ()), *taken]
 
     @model_validator(mode="after")
     def _input_from_turns(self) -> Self:
@@ -132,7 +143,7 @@ class GoldenCase(Case):
 class AgentCase(AgentRules, Case):
     """Its rules replace the set's, but `checks`, `before` and `forbiddenTools` add to them."""
 
-    model_config = ConfigDict(extra="ignore")
+    model_config = ConfigDict(extra="allow")
     guard = CASE_GUARD.extended(
         dict.fromkeys(("order", "extraCalls", "parallel", "failedCalls", "errorPattern"), str)
         | dict.fromkeys(("onlyTools", "ignoreTools", "forbiddenTools"), list | str)

@@ -87,6 +87,7 @@ def summarise(
         for outcome in outcomes:
             outcome.status = outcome.classify(options.fail_on)
     has_baseline = before and not all(outcome.is_new for outcome in outcomes)
+    ignored = {key: None for rubric in rubrics.values() for key in rubric.case.ignored_keys()}
     statuses = Counter(outcome.status for outcome in outcomes)
     fields: dict[str, Any] = {
         "cases": len(outcomes),
@@ -105,6 +106,7 @@ def summarise(
         "warnings": case_warnings(view, outcomes, new, old, options.fail_on)
         + call_warnings(rubrics, new),
         "usage": Usage.of(new.figures, old.figures if old else None),
+        "ignored_keys": list(ignored) or None,
         "summary": "",
     }
     return Summary(outcomes, by_tag, fields | change, rubrics)
