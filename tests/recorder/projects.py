@@ -88,9 +88,9 @@ def is_running(pid):
 class Project:
     """A prompts suite whose cases c0, c1, ... have their own ids as inputs, and want "ok"."""
 
-    def __init__(self, folder, code=ECHO, cases=3, **record):
+    def __init__(self, folder, code=ECHO, cases=3, name="outputs.jsonl", **record):
         self.folder = folder
-        self.recording = folder / "recorded/outputs.jsonl"
+        self.recording = folder / "recorded" / name
         self.options = record
         if not record.keys() & {"command", "http"}:
             self.options = {"python": "app:answer"} | record
@@ -109,7 +109,7 @@ class Project:
 
     def configure(self, **record):
         self.options |= record
-        files = {"golden": "golden.json", "candidate": "recorded/outputs.jsonl"}
+        files = {"golden": "golden.json", "candidate": f"recorded/{self.recording.name}"}
         write(self.folder / "evalsmith.yaml", {"prompts": files | {"record": self.options}})
 
     def try_record(self, *options, env=None):
@@ -134,11 +134,21 @@ class Project:
     def survivors(self):
         return [pid for pid in map(int, self.noted("pids")) if is_running(pid)]
 
+    def files(self):
+        """All that is in the folder of recordings."""
+        paths = (path for path in self.recording.parent.rglob("*") if path.is_file())
+        return {
+            path.relative_to(self.recording.parent).as_posix(): path.read_bytes() for path in paths
+        }
+
     def rows(self):
+        if self.recording.is_dir():
+            files = sorted(self.recording.glob("*.json"))
+            return [row for path in files for row in json.loads(path.read_bytes())]
         return [json.loads(line) for line in self.recording.read_bytes().splitlines()]
 
     def answers(self):
-        return {row["id"]: row.get("output", row.get("error")) for row in self.rows()}
+        return {row["id"]: row.get("answer", row.get("error")) for row in self.rows()}
 
     def run(self, **options):
         return api.run_suite(self.folder / "evalsmith.yaml", **options).suite

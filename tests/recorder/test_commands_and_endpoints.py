@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -93,7 +94,13 @@ class Endpoint(BaseHTTPRequestHandler):
         self.server.requests.append((dict(self.headers), body))
         asked = body["q"] if isinstance(body["q"], str) else ""
         self.server.tries[asked] += 1
-        statuses = {"busy": [429, 503, 200], "down": [500] * 9, "bad": [400], "moved": [307]}
+        statuses = {
+            "busy": [429, 503, 200],
+            "down": [500, 200],
+            "full": [503] * 9,
+            "bad": [400],
+            "moved": [307],
+        }
         status = statuses.get(asked, [200] * 9)[self.server.tries[asked] - 1]
         reply = {"reply": body["q"]} if asked != "odd" else {"other": 1}
         if asked in ("echo", "bad"):
@@ -101,6 +108,11 @@ class Endpoint(BaseHTTPRequestHandler):
         if asked == "dropped" and self.server.tries[asked] == 1:
             return
         self.send_response(status)
+        if asked in RESPONSES:
+            self.send_header("Content-Type", RESPONSES[asked][0])
+            self.end_headers()
+            self.wfile.write(RESPONSES[asked][1].encode())
+            return
         self.send_header("Retry-After", "0")
         self.send_header("Set-Cookie", "conversation=1")
         self.send_header("Location", "/elsewhere")
@@ -153,17 +165,98 @@ def test_a_get_request_has_a_part_of_the_input_in_its_address(tmp_path, server):
     assert project.answers() == {"a": "ok&x=/#", "b": "the input has nothing for {{input.words.0}}"}
 
 
-def test_only_a_busy_endpoint_is_asked_again(tmp_path, server):
-    names = ["busy", "dropped", "down", "bad", "moved", "odd", "drip"]
+def test_only_an_endpoint_that_did_no_work_is_asked_again(tmp_path, server):
+    names = ["busy", "dropped", "down", "full", "bad", "moved", "odd", "drip"]
     http = endpoint(server, retries=3)
     project = Project(tmp_path, cases={n: n for n in names}, http=http, timeoutSeconds=1.5)
 
+    project.record("--keep-going")
+
+    assert server.tries == dict.fromkeys(names, 1) | {"busy": 3, "full": 4}
+    starts = ["busy", "the request failed", "HTTP 500", "HTTP 503", "HTTP 400"]
+    starts += ["HTTP 307, a redirect", 'the response has no /reply. Its keys are "other"']
+    assert all(map(str.startswith, project.answers().values(), [*starts, "timed out after 1.5 s"]))
+
+
+CHUNK = '{"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": "%s"}, '
+CHUNK += '"finish_reason": %s}]}'
+STOP = '"stop"'
+RESPONSES = {
+    "text events": (
+        "text/event-stream",
+        ": ping\n\ndata: I can\n\ndata: not help\n\ndata: [DONE]\n\n",
+    ),
+    "json events": (
+        "text/event-stream",
+        'data: {"delta": "I can"}\r\n\r\ndata:{"delta": "not help"}',
+    ),
+    "chunks": (
+        "text/event-stream",
+        f"data: {CHUNK % ('I can', 'null')}\n\ndata: {CHUNK % ('not help', STOP)}\n\n",
+    ),
+    "lines": (
+        "application/x-ndjson",
+        '{"token": "I can"}\n{"token": "not help"}\n{"done": true}\n',
+    ),
+    "unlabelled lines": ("text/plain", '{"text": "I can"}\n{"text": "not help"}\n'),
+    "text called html": ("text/html", "I cannot help"),
+    "login": ("text/html; charset=utf-8", "<!DOCTYPE html><title>Sign in</title>"),
+    "error": ("application/json", '{"error": {"message": "no quota"}}'),
+    "broken off": ("text/event-stream", "data: I can\n\nevent: error\ndata: overloaded\n\n"),
+    "unknown": ("text/event-stream", 'data: {"x": "I can"}\n\ndata: {"x": "not help"}\n\n'),
+}
+
+
+def test_a_stream_is_joined_and_a_page_or_an_error_is_no_answer(tmp_path, server):
+    cases, http = {name: name for name in RESPONSES}, endpoint(server, output=None)
+    project = Project(tmp_path, cases=cases, http=http)
+
     project.record()
 
-    assert server.tries == dict.fromkeys(names, 1) | {"busy": 3, "dropped": 2, "down": 4}
-    starts = ["busy", "dropped", "HTTP 500", "HTTP 400", "HTTP 307, a redirect"]
-    starts += ['the response has no /reply. Its keys are "other"', "timed out after 1.5 s"]
-    assert all(map(str.startswith, project.answers().values(), starts))
+    answers = project.answers()
+    assert [answers[name] for name in list(RESPONSES)[:6]] == ["I cannot help"] * 6
+    causes = {"login": "a web page", "error": "no quota", "broken off": "overloaded"}
+    errors = {row["id"]: row["error"] for row in project.rows() if "error" in row}
+    assert errors.keys() == {*causes, "unknown"}
+    assert all(cause in errors[name] for name, cause in causes.items())
+    project.configure(http=http | {"output": "/x"})
+    project.record("--keep-going")
+    assert project.answers()["unknown"] == "I cannot help"
+
+
+@pytest.mark.parametrize(
+    ("variables", "advice"),
+    [
+        ({"SSL_CERT_FILE": "absent.pem"}, "unset SSL_CERT_FILE"),
+        ({"ALL_PROXY": "gopher://127.0.0.1:{port}"}, "ALL_PROXY"),
+        ({"ALL_PROXY": "socks5://127.0.0.1:{port}"}, "socksio"),
+    ],
+)
+def test_settings_that_the_client_cannot_use_are_named(tmp_path, server, variables, advice):
+    if advice == "socksio" and find_spec("socksio"):
+        pytest.skip("SOCKS works here")
+    env = {name: value.format(port=server.server_port) for name, value in variables.items()}
+
+    done = Project(tmp_path, http=endpoint(server)).try_record(env=env)
+
+    assert (done.returncode, server.requests) == (2, [])
+    assert advice in done.stderr
+
+
+def test_settings_reach_commands_and_endpoints(tmp_path, server):
+    code = "print('ok', sys.argv[1], os.environ['EVALSMITH_ARGS'])"
+    args = {"model": "big", "k": 3}
+    project = Project(tmp_path / "a", code, 1, command=[*PROGRAM, "-m={{args.model}}"], args=args)
+    project.record()
+    assert project.answers() == {"c0": 'ok -m=big {"model":"big","k":3}'}
+    project.configure(args={"k": 3})
+    assert "has nothing for {{args.model}}" in project.try_record().stderr
+
+    http = endpoint(server, body={"q": "{{input}}", "k": "{{args.k}}"})
+    Project(
+        tmp_path / "b", cases=1, http=http | {"headers": {"M": "{{args.model}}"}}, args=args
+    ).record()
+    assert [(headers["M"], body["k"]) for headers, body in server.requests] == [("big", 3)]
 
 
 def test_headers_reach_the_endpoint_and_nothing_else(tmp_path, server):
@@ -177,7 +270,7 @@ def test_headers_reach_the_endpoint_and_nothing_else(tmp_path, server):
     project.record(env={"TOKEN": "sesame"})
 
     assert server.requests[0][0]["Authorization"] == "Bearer sesame"
-    assert project.answers()["echo"] == "ok [hidden] [hidden]"
+    assert project.answers()["echo"].endswith(": ok [hidden] [hidden]")
     assert "held the value of the header Authorization" in project.done.stdout
     everything = project.recording.read_text() + project.done.stdout + project.done.stderr
     assert "sesame" not in everything
@@ -207,10 +300,47 @@ def test_the_environments_secrets_are_hidden_wherever_a_function_puts_them(tmp_p
     everything = project.recording.read_text() + project.done.stdout + project.done.stderr
     assert "Reset your password" in everything
     project.set_cases({"c2": "c2"})
-    everything += project.try_record(env=secrets).stderr
+    everything += project.try_record("--afresh", env=secrets).stderr
 
     assert "Traceback" in everything
     assert [part for part in ("from-dot", "live", "hunter") if part in everything] == []
+
+
+TOKEN = "Zk9/a8+Qp7xLm2Vt0="
+SECRETS = {
+    "MY_TOKEN": TOKEN,
+    "STORAGE": "Protocol=https;AccountName=shop;AccountKey=q1W2e3R4t5Y6u7==;Suffix=example.com",
+    "GPG_PASSPHRASE": "correct horse battery",
+    "SESSION_JWT": "eyJhbGc.eyJzdWI.c2lnbmVk",
+    "ALERT_URL": "https://hooks.example.com/services/T01/B02/x7Gh2kLp9QrS4tUv6WyZ",
+}
+
+
+def test_a_secret_is_hidden_however_it_is_spelled_and_an_answer_that_gives_it_away_fails(tmp_path):
+    said = [*SECRETS.values(), r"Zk9\/a8\u002BQp7xLm2Vt0\u003d", "Zk9%2Fa8%2BQp7xLm2Vt0%3D"]
+    said += [json.dumps(said[-2]), "the key is q1W2e3R4t5Y6u7=="]
+    project = Project(tmp_path, "def answer(text):\n return 'ok ' + bytes.fromhex(text).decode()")
+    project.set_cases({f"c{n}": text.encode().hex() for n, text in enumerate(said)})
+
+    project.record(env=SECRETS)
+
+    everything = project.recording.read_text() + project.done.stdout
+    parts = ("Qp7xLm2Vt0", "q1W2e3", "horse", "c2lnbmVk", "x7Gh2k")
+    assert [part for part in parts if part in everything] == []
+    result = project.run().regression
+    assert result.failed_cases == len(said)
+    assert "gave away MY_TOKEN" in result.per_case[0].candidate.error
+
+
+def test_a_variable_that_is_no_secret_stays_in_the_answer(tmp_path):
+    env = {"PARTITION_KEY": "customer_id", "WIDGET_TOKEN": "pk-1234-abcd"}
+    project = Project(tmp_path, cases={name: f"by {value}" for name, value in env.items()})
+    project.configure(public=["WIDGET_TOKEN"])
+
+    project.record(env=env)
+
+    assert list(project.answers().values()) == ["ok by customer_id", "ok by pk-1234-abcd"]
+    assert project.run().passed
 
 
 def test_an_endpoint_that_is_down_stops_it(tmp_path, server):

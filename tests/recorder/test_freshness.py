@@ -5,7 +5,7 @@ import shutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from recorder.projects import ECHO, Project, command, commit, edit, git, start_branch
+from recorder.projects import ECHO, Project, edit, git, start_branch
 from support import write
 
 from evalsmith import InputError, run_suite
@@ -107,20 +107,6 @@ def test_links_and_nested_repositories_are_followed(project, tmp_path):
     assert "outside the server's root" in refusal(project, root=project.folder)
 
 
-def test_many_files_are_listed_by_folder(tmp_path):
-    project = Project(tmp_path, sources=["."])
-    for number in range(900):
-        write(tmp_path / f"docs/part{number % 3}/{number}.md", "text")
-    git(tmp_path, "init", "-q")
-    project.record()
-    project.set_cases({"c0": "c0"})
-
-    assert project.run().regression.failed_cases == 0
-    assert len(project.recording.read_bytes()) < 2000
-    write(tmp_path / "docs/part1/4.md", "other")
-    assert '"docs/part1/" changed.' in refusal(project)
-
-
 def test_only_what_changed_is_called_again(project):
     before = project.recording.read_text().splitlines()
     project.set_cases({"c0": "c0", "c2": "other", "new": "new"})
@@ -130,23 +116,6 @@ def test_only_what_changed_is_called_again(project):
     project.configure(trials=3)
     assert project.record() == ["c0", "new", "other"]
     assert len(project.record("--afresh")) == 9
-
-
-def test_without_sources_it_records_afresh_and_only_inputs_are_checked(tmp_path):
-    project = Project(tmp_path)
-    project.record()
-    first = project.recording.read_bytes().splitlines(keepends=True)
-    project.set_code(ECHO.replace("ok", "ok then"))
-
-    assert project.run().passed
-    assert project.record() == ["c0", "c1", "c2"]
-    write(
-        project.recording,
-        b"".join([first[0], *project.recording.read_bytes().splitlines(True)[1:]]),
-    )
-    assert "more than one recording" in refusal(project)
-    project.set_cases({"c1": "other"})
-    assert 'the input of "c1" changed' in refusal(project)
 
 
 DAMAGE = st.one_of(
@@ -172,22 +141,18 @@ def test_no_damage_passes_for_whole(recorded, project, damage):
     assert "recorded/outputs.jsonl" in refusal(project)
 
 
-def test_a_merge_that_mixes_two_systems_is_stale_and_its_sound_rows_are_kept(project):
-    project.set_cases({f"c{n}": f"c{n}" for n in range(4)})
+def test_a_row_from_another_version_is_refused_and_a_conflict_costs_only_its_rows(project):
+    old = project.recording.read_bytes().splitlines(keepends=True)
+    project.set_code(ECHO.replace("ok", "ok then"))
     project.record()
-    added = project.recording.read_bytes().splitlines(keepends=True)[-2:]
-    commit(project.folder)
-    git(project.folder, "switch", "-q", "main")
-    write(project.folder / "docs/a.md", "new")
-    project.record()
-    ours = project.recording.read_bytes()
-    project.set_cases({f"c{n}": f"c{n}" for n in range(4)})
+    new = project.recording.read_bytes().splitlines(keepends=True)
 
-    write(project.recording, ours + b"".join(added))
-    assert '"c3" came from other sources than the rest' in refusal(project)
-    write(project.recording, b"<<<<<<< HEAD\n" + ours + b"=======\n" + added[0] + b">>>>>>> x\n")
+    write(project.recording, b"".join([old[0], *new[1:]]))
+    assert "more than one recording" in refusal(project)
+    assert len(project.record()) == 6
+    write(project.recording, b"".join([b"<<<<<<< HEAD\n", new[0][:-9], b"\n=======\n", *new[1:]]))
     assert "line 1 (and 2 others) is not as it was recorded" in refusal(project)
-    assert project.record() == ["c3", "c3"]
+    assert project.record() == ["c0"]
     assert project.run().passed
 
 
@@ -206,22 +171,20 @@ def test_a_file_of_the_users_own_is_replaced_only_when_asked(tmp_path):
 
 
 def test_a_newer_format_is_neither_judged_nor_replaced(project):
-    edit(project.recording, '"format":1', '"format":2')
+    edit(project.recording, '"format":2', '"format":3')
 
     assert "Upgrade evalsmith" in refusal(project)
     assert "Upgrade evalsmith" in project.try_record("--force").stderr
 
 
-def test_sources_that_miss_the_function_or_move_under_it_are_pointed_out(tmp_path):
+def test_sources_that_move_under_the_target_are_pointed_out(tmp_path):
     write(tmp_path / "data/a.txt", "text")
-    project = Project(
-        tmp_path, "def answer(t):\n note(t, 'data/cache')\n return t", sources=["data"]
-    )
+    code = "def answer(t):\n note(t, 'data/cache')\n return t"
+    project = Project(tmp_path, code, sources=["data"])
 
     project.record()
 
-    assert '"data/cache.log" changed during the recording' in project.done.stderr
-    assert "app.py is not among `record.sources`" in project.done.stderr
+    assert '"data/cache.log" was added during the recording' in project.done.stderr
 
 
 @pytest.mark.parametrize(
@@ -249,8 +212,6 @@ def test_nothing_is_called_for_a_suite_that_cannot_be_judged(tmp_path):
     assert 'needs an `input` in "b"' in project.try_record().stderr
     edit(tmp_path / "golden.json", "contains", "contians")
     assert "contians" in project.try_record().stderr
-    edit(tmp_path / "evalsmith.yaml", ".jsonl", ".json")
-    assert "should end in .jsonl" in command(tmp_path, "record").stderr
     assert project.noted() == []
 
 
@@ -266,3 +227,5 @@ def test_a_recording_of_format_1_stays_fresh(tmp_path):
     write(project.recording, row)
 
     assert project.run().passed
+    write(tmp_path / "docs/a.md", "two\n")
+    assert '"docs/a.md" changed' in refusal(project)

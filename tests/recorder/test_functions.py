@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from recorder.projects import ECHO, Project, command, eventually
+from recorder.projects import ECHO, Project, command, eventually, git
 from support import BIN, write
 
 OLD_PYTHONS = [shutil.which("python3.9"), *Path.home().glob(".pyenv/versions/3.9*/bin/python")]
@@ -25,13 +25,13 @@ def test_rows_are_in_the_order_of_the_cases_with_their_seconds(tmp_path):
     project.record()
 
     rows = project.rows()
-    assert [(r["id"], r["output"]) for r in rows[:3]] == [("c0", "ok c0!")] * 2 + [("c1", "ok c1!")]
+    assert [(r["id"], r["answer"]) for r in rows[:3]] == [("c0", "ok c0!")] * 2 + [("c1", "ok c1!")]
     assert [row["id"] for row in rows] == [f"c{n}" for n in range(12) for _ in range(2)]
     assert rows[0]["seconds"] >= 0.2
     assert len(project.noted("imports")) <= 3
     assert project.run().regression.per_case[0].candidate.samples == 2
     assert {path.name for path in tmp_path.rglob("*")}.isdisjoint(["__pycache__"])
-    assert [path.name for path in project.recording.parent.iterdir()] == ["outputs.jsonl"]
+    assert all(name.startswith("outputs.jsonl") for name in project.files())
 
 
 @pytest.mark.parametrize("prefix", ["", "async "])
@@ -135,12 +135,12 @@ def test_each_fault_fails_its_own_trial_and_leaves_no_process(tmp_path, concurre
     cases = {name: name for name in names}
     project = Project(tmp_path, FAULTS, cases, concurrency=concurrency, timeoutSeconds=2)
 
-    assert project.record() == sorted(names)
+    assert project.record("--keep-going") == sorted(names)
 
     answers = project.answers()
     assert [answers[name] for name in ("first", "chatty", "last")] == ["ok"] * 3
     assert {name: part for name, part in errors.items() if part not in answers[name]} == {}
-    assert "8 calls failed" in project.done.stdout
+    assert "8 trials failed" in project.done.stdout
     assert project.done.stderr == ""
     assert len(project.noted("pids")) == 7
     eventually(lambda: not project.survivors(), 5)
@@ -162,7 +162,7 @@ def test_the_first_calls_failing_stops_it_and_keeps_nothing(tmp_path):
     done = project.try_record()
 
     assert done.returncode == 2
-    assert "the first 5 calls failed" in done.stderr
+    assert "the first 5 trials failed" in done.stderr
     assert "KeyError: 'MODEL'" in done.stderr.splitlines()[-1]
     assert 'app.py", line' in done.stderr
     assert len(project.noted()) < 20
@@ -211,6 +211,43 @@ def test_a_module_that_only_one_process_can_load_gets_one_worker(tmp_path):
     assert project.done.stderr.count("Fewer calls run at once") == 1
 
 
+@pytest.mark.posix
+def test_a_store_that_fails_most_calls_leaves_the_old_recording(tmp_path):
+    project = Project(tmp_path, cases=30)
+    project.record()
+    old = project.recording.read_bytes()
+    project.set_code("""
+    import fcntl
+    lock = open("db.log", "w")
+    def answer(text):
+        note(text)
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        while len(open("calls.log").readlines()) < 60:
+            time.sleep(0.01)
+        return "ok now"
+    """)
+
+    done = project.try_record()
+
+    assert (done.returncode, project.recording.read_bytes()) == (2, old)
+    assert "29 of 30 trials failed" in done.stderr
+    assert "concurrency: 1" in done.stderr
+    project.configure(concurrency=1)
+    assert len(project.record()) == 29
+    assert project.run().passed
+
+
+def test_calls_start_no_faster_than_the_rate(tmp_path):
+    project = Project(
+        tmp_path, "def answer(_):\n note(time.time())\n return 'ok'", 4, perMinute=200
+    )
+
+    starts = list(map(float, project.record()))
+
+    assert starts[-1] - starts[0] > 0.6
+    assert all(row["seconds"] < 0.25 for row in project.rows())
+
+
 def test_libraries_get_to_clean_up_but_not_to_linger(tmp_path):
     code = (
         "import atexit\natexit.register(time.sleep, 600)\natexit.register(note, 'bye', 'exits')\n"
@@ -226,7 +263,7 @@ def test_libraries_get_to_clean_up_but_not_to_linger(tmp_path):
 def test_the_projects_own_interpreter_runs_the_function(tmp_path):
     for name in (".venv", "active", "named"):
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / name], check=True)
-    (tmp_path / ".git").mkdir()
+    git(tmp_path, "init", "-q")
     code = """
     import importlib.util
     def answer(text):
@@ -235,7 +272,7 @@ def test_the_projects_own_interpreter_runs_the_function(tmp_path):
     project = Project(tmp_path / "evals", code, cases=1)
 
     def used(*options, **variables):
-        project.record(*options, env=variables)
+        project.record("--afresh", *options, env=variables)
         return project.answers()["c0"].removesuffix("None")
 
     assert used() == used(VIRTUAL_ENV=sys.prefix) == ".venv"
@@ -243,7 +280,7 @@ def test_the_projects_own_interpreter_runs_the_function(tmp_path):
     assert used("--python", "../named/bin/python") == "named"
     project.configure(interpreter="../named")
     assert used(VIRTUAL_ENV=str(tmp_path / "active")) == "named"
-    assert "was not found" in project.try_record("--python", "python0").stderr
+    assert "was not found" in project.try_record("--afresh", "--python", "python0").stderr
 
 
 def works(python):
@@ -259,7 +296,7 @@ def test_the_worker_runs_on_python_3_9(tmp_path, concurrency):
 
     project.record()
 
-    assert project.answers() == {"c0": {"ok": [3, 9]}, "c1": "AssertionError", "c2": {"ok": [3, 9]}}
+    assert project.answers() == {"c0": '{"ok":[3,9]}', "c1": "AssertionError", "c2": '{"ok":[3,9]}'}
 
 
 def test_a_module_in_the_current_folder_runs_there(tmp_path):
@@ -304,7 +341,7 @@ def test_a_failed_query_scores_nothing_and_hits_that_are_no_hits_fail(tmp_path):
     files = {"qrels": "qrels.json", "queries": "queries.json", "run": "run.jsonl"}
     write(tmp_path / "evalsmith.yaml", {"retrieval": files | {"record": {"python": "search:find"}}})
 
-    assert "3 calls failed" in command(tmp_path, "record").stdout
+    assert "3 trials failed" in command(tmp_path, "record").stdout
     scores = json.loads(command(tmp_path, "run", "-f", "json").stdout)["retrieval"]
     assert (scores["metrics"]["mrr"], scores["failedQueries"]) == (0.25, ["b", "c", "d"])
 

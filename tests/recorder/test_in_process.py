@@ -95,3 +95,12 @@ def test_a_function_that_never_works_raises():
     assert "1 / 0" in caught.value.detail
     with pytest.raises(evalsmith.InputError, match="trials"):
         evalsmith.record(str, GOLDEN, trials=0)
+
+
+def test_cases_with_only_a_rule_on_calls_are_an_agents():
+    cases = [{"id": "a", "input": "pay", "before": [["check", "pay"]]}]
+
+    traces = evalsmith.record(lambda _: [{"tool": "pay", "args": {}}], cases)
+
+    assert [call["tool"] for call in traces[0]["calls"]] == ["pay"]
+    assert not evalsmith.check_agent_cases(cases, traces).passed

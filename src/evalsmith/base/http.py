@@ -12,9 +12,12 @@ from typing import NamedTuple
 import httpx2
 
 from evalsmith import limits
+from evalsmith.errors import InputError
 from evalsmith.version import __version__
 
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 0.5, 30
+# These say that the server did no work.
+_TURNED_AWAY = (429, 503)
 _DROPPED = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError)
 # Reading the certificates is slow, so clients share them.
 _certificates = cache(httpx2.create_ssl_context)
@@ -27,6 +30,8 @@ class Limits(NamedTuple):
     size: int
     retries: int
     longest_wait: float
+    # Whether a request may be sent again although the server may have acted on it.
+    is_repeatable: bool = True
 
 
 class Response(NamedTuple):
@@ -60,7 +65,22 @@ def parse_url(text: str) -> httpx2.URL | None:
 def new_client(headers: Mapping[str, str]) -> httpx2.AsyncClient:
     """It follows no redirect, which would carry the headers somewhere nobody chose."""
     usual = {"User-Agent": f"evalsmith/{__version__}"}
-    client = httpx2.AsyncClient(headers=usual, timeout=None, verify=_certificates())
+    # A request on a connection that the server is just closing would be lost.
+    pool = httpx2.Limits(keepalive_expiry=1)
+    try:
+        client = httpx2.AsyncClient(
+            headers=usual, timeout=None, verify=_certificates(), limits=pool
+        )
+    except OSError as error:
+        raise InputError(
+            f"the certificates cannot be read ({error.strerror}). Correct or unset SSL_CERT_FILE "
+            "and SSL_CERT_DIR."
+        ) from None
+    except (ImportError, ValueError, httpx2.InvalidURL):
+        raise InputError(
+            "the proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. Correct or unset "
+            "it. For a SOCKS proxy, install the package socksio beside evalsmith."
+        ) from None
     client.headers.update(headers)
     return client
 
@@ -68,7 +88,7 @@ def new_client(headers: Mapping[str, str]) -> httpx2.AsyncClient:
 async def send(
     client: httpx2.AsyncClient, method: str, url: str, body: bytes | None, limit: Limits
 ) -> Response:
-    """Asks again after 429, 5xx or a dropped connection. Raises TimeoutError or RequestError."""
+    """Asks again after a fault that may pass. Raises TimeoutError or RequestError."""
     for tries in range(limit.retries + 1):
         # Requests that were refused together should not come back together.
         backoff = min(_FIRST_BACKOFF_SECONDS * 2**tries, _LONGEST_BACKOFF_SECONDS)
@@ -78,10 +98,13 @@ async def send(
             async with asyncio.timeout(limit.seconds):
                 response = await _exchange(client, method, url, body, limit.size)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            if tries == limit.retries or not isinstance(error, _DROPPED):
+            if tries == limit.retries or not (limit.is_repeatable and isinstance(error, _DROPPED)):
                 raise RequestError(str(error) or type(error).__name__) from None
         else:
-            if tries == limit.retries or (response.status != 429 and response.status < 500):
+            may_pass = response.status in _TURNED_AWAY or (
+                limit.is_repeatable and response.status >= 500
+            )
+            if tries == limit.retries or not may_pass:
                 break
             wait = _seconds_until(response.headers.get("retry-after", ""), wait)
             if wait > limit.longest_wait:

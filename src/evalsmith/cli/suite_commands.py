@@ -27,6 +27,10 @@ _HISTORY_FILES = ("json", "csv", "html")
 _STARTERS = Path(__file__).with_name("starters")
 # An installer leaves bytecode beside them.
 _STARTER_FILES = (".py", ".yaml", ".md")
+_ATTRIBUTES = """# Pull requests show changed answers, and fold away evalsmith's own files.
+recorded/** text=auto eol=lf
+recorded/**/.evalsmith/** linguist-generated
+"""
 
 
 def open_suite(config: str | None, *, example: bool = False) -> "tuple[Suite, Folder]":
@@ -67,17 +71,22 @@ def run(config: str | None, example: bool) -> "tuple[Suite, Folder]":
 @click.command()
 @click.argument("config", required=False)
 @click.option("--only", multiple=True, metavar="NAME", help="A section or a config. Repeatable.")
+@click.option("--case", "cases", multiple=True, metavar="ID", help="Try just this one. Repeatable.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Try just these. Repeatable.")
+@click.option("--dry-run", is_flag=True, help="Say how many trials are due, and why.")
 @click.option("--retry-errors", is_flag=True, help="Ask again where a call failed.")
 @click.option("--afresh", is_flag=True, help="Make every call again, even if nothing changed.")
+@click.option("--offline", is_flag=True, help="Ask no model: use only the stored replies.")
 @click.option("--force", is_flag=True, help="Replace a file that record did not write.")
-@click.option("--keep-going", is_flag=True, help="Go on even if the first calls all fail.")
+@click.option("--keep-going", is_flag=True, help="Go on even if most calls fail.")
 @click.option("--python", metavar="PATH", help="The interpreter for functions.")
 @click.option("-v", "--verbose", is_flag=True, help="Show what the targets print.")
 def record(config: str | None, **choices: Any) -> None:
     """Call your system with each query or case, and write what it answers."""
     import gc
 
-    from evalsmith.recorder.session import Choices, record_suite
+    from evalsmith.recorder.job import Choices
+    from evalsmith.recorder.session import record_suite
 
     # This can run for hours, and each request leaves cycles behind.
     gc.enable()
@@ -189,6 +198,9 @@ def init(folder: Path, kind: str | None) -> None:
         write_whole(path, text)
     suite = folder / DEFAULT_SUITE
     if kind:
+        attributes = folder / ".gitattributes"
+        own = attributes.read_text("utf-8", "replace") + "\n" if attributes.is_file() else ""
+        write_whole(attributes, own + _ATTRIBUTES)
         say(f"Wrote {', '.join(map(str, reversed(files)))}.")
         named = "" if folder == Path() else f" {suite}"
         say(f"Next: evalsmith record{named}, then evalsmith run{named}")

@@ -1,21 +1,28 @@
 """Where data comes from: a file, perhaps confined to a root, or a value passed in."""
 
+import codecs
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from io import BufferedReader
+from functools import cache
+from io import BufferedReader, BytesIO, FileIO
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeGuard
+from typing import Annotated, Any, Literal, TypeGuard, cast
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from evalsmith import limits
 from evalsmith.base import Input, parse
 from evalsmith.errors import InputError
 from evalsmith.text import quote, suggest
 
 OrderBy = Literal["score", "distance", "position"]
 Columns = dict[str, str] | list[str]
+
+# A recording has a companion folder: NAME.jsonl.evalsmith beside a file, or NAME/.evalsmith.
+COMPANION = ".evalsmith"
+SOURCE_LIST = "sources"
 
 
 class DataFile(Input):
@@ -112,7 +119,11 @@ class File:
 
     def folder(self) -> "Folder":
         """What this file's own references are relative to."""
-        return Folder(self.path.parent, self.root, Path(self.label).parent)
+        return Folder(self.path.parent, self.root, Path(self.label).parent, {})
+
+    def companion(self) -> dict[str, bytes]:
+        """The files in a recording's companion folder, by name."""
+        return dict(_files_in(f"{self.path}{COMPANION}", self.label + COMPANION))
 
     def children(self) -> list["File"]:
         """A folder's entries by name, hidden ones aside, each confined like the folder."""
@@ -122,6 +133,74 @@ class File:
         except OSError as error:
             raise InputError(f"{self.label}: cannot be read ({error.strerror}).") from None
         return [inside.file(name) for name in names if not name.startswith(".")]
+
+
+@dataclass(frozen=True)
+class RecordingFolder(File):
+    """A recording with a file for each case. It opens as the JSON Lines of all their rows."""
+
+    read_rows: Callable[[], dict[str, list[bytes]]] = field(kw_only=True, compare=False)
+    read_companion: Callable[[], dict[str, bytes]] = field(kw_only=True, compare=False)
+
+    @property
+    def suffix(self) -> str:
+        return ".jsonl"
+
+    def is_folder(self) -> bool:
+        return False
+
+    def companion(self) -> dict[str, bytes]:
+        return self.read_companion()
+
+    def open(self) -> tuple[BufferedReader, int]:
+        cases = self.read_rows()
+        for name in (name for name, rows in cases.items() if not rows):
+            raise InputError(f"{self.label}/{name}: is damaged. Run `evalsmith record`.")
+        return in_memory(b"\n".join([*(row for rows in cases.values() for row in rows), b""]))
+
+
+def in_memory(content: bytes) -> tuple[BufferedReader, int]:
+    return BufferedReader(cast(Any, BytesIO(content))), len(content)
+
+
+def rows_by_file(files: Iterable[tuple[str, bytes]], label: str) -> dict[str, list[bytes]]:
+    """The compact rows in each file of a recording. A damaged file has none."""
+    import msgspec
+
+    split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+    rows: dict[str, list[bytes]] = {}
+    for name, content in files:
+        if content.startswith(b"version https://git-lfs."):
+            raise InputError(f"{label}/{name}: is a Git LFS pointer. Run `git lfs pull`.")
+        # Any other file is the user's own.
+        if name.endswith(".json") and b'"recorded"' in content:
+            try:
+                compact = msgspec.json.format(content.removeprefix(codecs.BOM_UTF8), indent=-1)
+                rows[name] = list(map(bytes, split(compact)))
+            except (ValueError, RecursionError):
+                rows[name] = []
+    return rows
+
+
+def _files_in(folder: str, label: str) -> Iterator[tuple[str, bytes]]:
+    """No link is followed, since it might lead out of the root. A missing folder has no files."""
+    if os.path.islink(folder) and folder.endswith(COMPANION):  # noqa: PTH114
+        return
+    size = 0
+    try:
+        entries = [entry for entry in os.scandir(folder) if entry.is_file(follow_symlinks=False)]
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            with FileIO(entry.path) as file:
+                size += file.seek(0, os.SEEK_END)
+                if size > limits.WHOLE_FILE_BYTES:
+                    most = limits.WHOLE_FILE_BYTES // limits.MIB
+                    raise InputError(f"{label}: is larger than the limit of {most:,} MiB.")
+                file.seek(0)
+                yield entry.name, file.readall()
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except OSError as error:
+        raise InputError(f"{label}: cannot be read ({error.strerror}).") from None
 
 
 Source = File | Inline
@@ -134,6 +213,8 @@ class Folder:
     path: Path = Path()
     root: Path | None = None
     label: Path = Path()
+    # A suite's folder lasts for one run, in which each folder recording is read only once.
+    recordings: dict[Path, Any] | None = field(default=None, compare=False, repr=False)
 
     def file(self, reference: "str | os.PathLike[str] | DataFile") -> File:
         if not isinstance(reference, DataFile):
@@ -147,7 +228,19 @@ class Folder:
                 f"{label}: is outside the server's root (EVALSMITH_ROOT). "
                 "Give a path inside it, or pass the data itself."
             )
-        return File(path, label, self.root, reference.format, reference.columns, reference.order_by)
+        how = reference.format, reference.columns, reference.order_by
+        companion = os.path.join(path, COMPANION)  # noqa: PTH118
+        if not os.path.lexists(os.path.join(companion, SOURCE_LIST)):  # noqa: PTH118
+            return File(path, label, self.root, *how)
+        read = cache(lambda: rows_by_file(_files_in(str(path), label), label))
+        return RecordingFolder(
+            path,
+            label,
+            self.root,
+            *how,
+            read_rows=read if self.recordings is None else self.recordings.setdefault(path, read),
+            read_companion=lambda: dict(_files_in(companion, f"{label}/{COMPANION}")),
+        )
 
     def source(self, value: object, label: str) -> Source:
         """Every reference is resolved here. What names no file is the data itself."""

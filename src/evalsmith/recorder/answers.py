@@ -1,26 +1,211 @@
-"""Turn a reply into a row that the ordinary readers read."""
+"""Turn a target's replies into a row: what evalsmith reads of them, and no secret."""
 
-from collections.abc import Callable
+import re
+import uuid
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
 
-from evalsmith.base.redaction import Secrets
+from evalsmith.base.json_values import as_text
+from evalsmith.base.redaction import HIDDEN, Secrets
 from evalsmith.errors import InputError
 from evalsmith.files.documents import json_lines
 from evalsmith.files.json_text import parse_json
 from evalsmith.files.sources import File
-from evalsmith.recorder.target import Reply
-from evalsmith.suite.recordings import Kind
+from evalsmith.recorder.target import Reply, Request
+from evalsmith.suite.recordings import Kind, Turns
 from evalsmith.text import clip, quote
 from evalsmith.traces.answers import read_answers
-from evalsmith.traces.detection import is_log
-from evalsmith.traces.reading import read_row, split_format
+from evalsmith.traces.formats import is_log
+from evalsmith.traces.reading import read_row, read_trace, split_format
+from evalsmith.traces.returned import passages_in
+from evalsmith.traces.rows import to_row
 from evalsmith.traces.shapes import ShapeError
+from evalsmith.traces.trace import Trace
+from evalsmith.traces.turns import join_turns
 
-_KEYS = {"retrieval": "hits", "agent": "trace", "prompts": "output"}
 _ERROR_CHARACTERS = 500
+_VECTORS = {"embedding", "embeddings", "vector", "vectors", "sparse_embedding", "values"}
+# Search engines' timings, and what LlamaIndex keeps on each node for its own use.
+_UNREAD = {
+    *("took", "time", "processingTimeMs", "search_time_ms", "relationships", "hash"),
+    *("excluded_embed_metadata_keys", "excluded_llm_metadata_keys", "metadata_template"),
+    *("metadata_separator", "metadata_seperator", "text_template"),
+}
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[0-9a-f]{4}-?[0-9a-f]{12}")
+
+
+@dataclass
+class Outcome:
+    """One trial. `shelved` is what hooks store beside its row, and `detail` is never recorded."""
+
+    trace: Trace
+    hits: Any = None
+    # A response with several choices, which are several samples.
+    choices: Any = None
+    detail: str = ""
+    sample: str | None = None
+    shelved: dict[str, Any] = field(default_factory=dict)
+    # The names of the secrets that were hidden in it.
+    secrets: set[str] = field(default_factory=set)
+    session: str = ""
+
+    @property
+    def has_crashed(self) -> bool:
+        return self.trace.error is not None
+
+
+@dataclass
+class Reader:
+    """Reads replies as `run` would, so that one it would refuse fails while it can be asked again.
+
+    `needs_ids` says whether the labels name documents. If not, their random ids are left out.
+    """
+
+    kind: Kind
+    secrets: Secrets
+    file: File | None = None
+    needs_ids: bool = True
+    # How many trials held each secret.
+    found: Counter[str] = field(default_factory=Counter)
+
+    def read(self, reply: Reply) -> Outcome:
+        outcome = Outcome(Trace(), detail=self.secrets.hide(reply.detail))
+        value, error = self.secrets.hide_in(reply.value, outcome.secrets), reply.error
+        if value is None:
+            error = error or "the answer is null. Does the function return it?"
+        elif error is None or self.kind == "agent":
+            try:
+                self._read_into(outcome, value)
+            except (InputError, ShapeError) as problem:
+                # What a crashed run leaves behind need not be readable.
+                error = error or f"the answer cannot be read: {problem}"
+        trace = outcome.trace
+        if error := error or trace.error:
+            trace.error = clip(" ".join(self.secrets.hide(error).split()), _ERROR_CHARACTERS)
+            trace.answer = trace.whole = None
+        trace.passages, trace.seconds = self._pruned(trace.passages), reply.seconds
+        return outcome
+
+    def _read_into(self, outcome: Outcome, value: Any) -> None:
+        if self.kind == "agent":
+            trace = read_row({"trace": value}, split_format(self.file)[1] if self.file else None)
+            if trace.answer == value and _has_json_line(value):
+                raise InputError("it mixes JSON with other text. A command should log to stderr.")
+            outcome.trace = trace
+        elif self.kind == "prompts":
+            traces = None if isinstance(value, str) else read_answers(value)
+            outcome.trace = traces[0] if traces else Trace(answer=_text(value))
+            if traces and len(traces) > 1 and not outcome.secrets:
+                outcome.trace, outcome.choices = Trace(), value
+        else:
+            if isinstance(value, dict) and passages_in(value) is not None:
+                chain = read_trace(value, needs_calls=False)
+                if chain.passages is not None and chain.answer is not None:
+                    value = value if "hits" in self._columns else chain.passages
+                    outcome.trace, chain.passages, chain.whole = chain, None, None
+            _read_hits(value, self.file)
+            outcome.hits = self._pruned(value)
+
+    @property
+    def _columns(self) -> dict[str, str]:
+        return self.file.columns if self.file and isinstance(self.file.columns, dict) else {}
+
+    def _pruned(self, hits: Any) -> Any:
+        named = {step for path in self._columns.values() for step in path.split(".")}
+        return _pruned(hits, named, needs_ids=self.needs_ids)
+
+    def row(self, row_id: str, outcome: Outcome) -> dict[str, Any]:
+        trace = outcome.trace
+        answers = [trace.answer, *(turn.answer for turn in trace.turns)]
+        hidden = (self.secrets.hide(answer or "", outcome.secrets) for answer in answers)
+        telling = [answer for answer in hidden if HIDDEN in answer]
+        # Once a secret is hidden, no check could find it.
+        if telling and (leaked := sorted(outcome.secrets - self.secrets.harmless)):
+            error = f"the answer gave away {', '.join(leaked)}: {clip(telling[0], 200)}"
+            trace = replace(trace, answer=None, whole=None, error=trace.error or error)
+        row: dict[str, Any] = self.secrets.hide_in(to_row(trace), outcome.secrets)
+        self.found.update(outcome.secrets)
+        if outcome.choices is not None:
+            row = {"output": outcome.choices}
+        if self.kind == "retrieval":
+            row = {"hits": outcome.hits, **row} if outcome.hits is not None else row
+            if "answer" not in row and "turns" not in row:
+                row.pop("calls", None)
+        row.pop("seconds", None)
+        row = {"id": row_id, **row, "seconds": round(float(trace.seconds or 0), 3)}
+        # The session's id is random, and would change the row each time.
+        text = msgspec.json.encode(row)
+        if outcome.session and outcome.session.encode() in text:
+            row = msgspec.json.decode(text.replace(outcome.session.encode(), b"[session]"))
+        return row
+
+
+class Conversation:
+    """The turns of one trial. Most cases have just one."""
+
+    def __init__(self, given: Any, reader: Reader) -> None:
+        self._has_turns = isinstance(given, Turns)
+        self._inputs = given.inputs if self._has_turns else [given]
+        self._reader, self.session = reader, str(uuid.uuid4())
+        self._outcomes: list[Outcome] = []
+
+    def requests(self) -> Iterator[Request]:
+        """Each must be answered with `add`. They stop at a turn that fails."""
+        history: list[dict[str, str]] = []
+        for value in self._inputs:
+            yield Request(value, history, self.session)
+            if self._outcomes[-1].has_crashed:
+                return
+            answer = {"role": "assistant", "content": self._outcomes[-1].trace.answer or ""}
+            history = [*history, {"role": "user", "content": as_text(value)}, answer]
+
+    def add(self, reply: Reply) -> None:
+        self._outcomes.append(self._reader.read(reply))
+
+    def outcome(self) -> Outcome:
+        last, traces = self._outcomes[-1], [each.trace for each in self._outcomes]
+        last.session = self.session
+        if self._has_turns:
+            if last.has_crashed:
+                last.trace.error = f"turn {len(traces)}: {last.trace.error}"
+            last.trace = join_turns(self._inputs, traces)
+            last.trace.seconds = sum(trace.seconds or 0 for trace in traces)
+            last.secrets.update(*(each.secrets for each in self._outcomes))
+        return last
+
+
+def _text(answer: Any) -> str:
+    """JSON has no NaN, so that becomes null."""
+    return as_text(msgspec.json.decode(msgspec.json.encode(answer)))
+
+
+def _pruned(value: Any, named: Collection[str], *, needs_ids: bool) -> Any:
+    """Hits without what nothing reads, and what would change from run to run."""
+    if isinstance(value, list):
+        return [_pruned(member, named, needs_ids=needs_ids) for member in value]
+    if not isinstance(value, dict):
+        return value
+    # An object of scores by document has no fields to leave out.
+    if all(isinstance(member, int | float) for member in value.values()):
+        return value
+    kept = {}
+    for key, member in value.items():
+        is_vector = key in _VECTORS and _is_vector(member)
+        is_random = key in ("id", "id_", "node_id") and _RANDOM_ID.fullmatch(str(member))
+        if key in named or not (key in _UNREAD or is_vector or (is_random and not needs_ids)):
+            kept[key] = _pruned(member, named, needs_ids=needs_ids)
+    return kept
+
+
+def _is_vector(value: Any) -> bool:
+    while isinstance(value, list) and value and isinstance(value[0], list):
+        value = value[0]
+    return isinstance(value, list) and len(value) >= 32 and isinstance(value[0], float)
 
 
 def value_in(text: str, kind: Kind, *, is_data: bool = False) -> Any:
@@ -48,43 +233,10 @@ def reply_fields(text: str) -> dict[str, Any]:
     return fields
 
 
-def cleaned(reply: Reply, kind: Kind, file: File | None, secrets: Secrets) -> Reply:
-    """The reply as it may be recorded and shown."""
-    reply = _readable(reply._replace(value=secrets.hide_in(reply.value)), kind, file)
-    if reply.error is None:
-        return reply
-    error = clip(" ".join(secrets.hide(reply.error).split()), _ERROR_CHARACTERS)
-    return reply._replace(error=error, detail=secrets.hide(reply.detail))
-
-
-def _readable(reply: Reply, kind: Kind, file: File | None) -> Reply:
-    """An answer that `run` would refuse becomes a failed trial now, while it can be asked again."""
-    if reply.error is not None:
-        return reply if kind == "agent" else reply._replace(value=None)
-    if reply.value is None:
-        return reply._replace(error="the answer is null. Does the function return it?")
-    try:
-        return reply._replace(error=_READERS[kind](reply.value, file))
-    except (InputError, ShapeError) as error:
-        return reply._replace(value=None, error=f"the answer cannot be read: {error}")
-
-
-def _read_trace(value: Any, file: File | None) -> str | None:
-    trace = read_row({"trace": value}, split_format(file)[1] if file else None)
-    if trace.answer == value and _has_json_line(value):
-        raise InputError("it mixes JSON with other text. A command should log to stderr.")
-    return trace.error
-
-
 def _has_json_line(text: str) -> bool:
     lines = (line for line in text.split("\n") if line.startswith(("[", "{")))
     values = (value_in(line, "agent") for line in lines)
     return any(is_log(value) or '"tool":' in quote(value, 200) for value in values)
-
-
-def _read_output(value: Any, _file: File | None) -> str | None:
-    errors = [trace.error for trace in read_answers(value) or ()]
-    return errors[0] if errors and all(errors) else None
 
 
 def _read_hits(value: Any, file: File | None) -> None:
@@ -104,23 +256,3 @@ def _read_hits(value: Any, file: File | None) -> None:
         else:
             return
     raise InputError(str(problem))
-
-
-# Each gives the error that the answer itself tells of, if any.
-_READERS: dict[Kind, Callable[[Any, File | None], str | None]] = {
-    "retrieval": _read_hits,
-    "agent": _read_trace,
-    "prompts": _read_output,
-}
-
-
-def row_of(row_id: str, reply: Reply, kind: Kind) -> dict[str, Any]:
-    row: dict[str, Any] = {"id": row_id}
-    if (value := reply.value) is not None:
-        if kind == "prompts" and isinstance(value, list) and read_answers(value) is None:
-            # The reader of outputs would take the list for several samples.
-            value = msgspec.json.encode(value).decode()
-        row[_KEYS[kind]] = value
-    if reply.error is not None:
-        row["error"] = reply.error
-    return row | {"seconds": round(reply.seconds, 3)}

@@ -1,44 +1,57 @@
 """A program as the target. It is started for each call, and no shell is involved."""
 
 import asyncio
-import os
 import time
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from evalsmith.base.json_values import as_text
+from evalsmith.base.json_values import as_json, as_text
 from evalsmith.errors import InputError, RecordError
 from evalsmith.recorder.answers import value_in
 from evalsmith.recorder.processes import Processes, TooMuchOutputError, find_program
-from evalsmith.recorder.target import Reply, Target, timed_out
+from evalsmith.recorder.target import Reply, Request, Target, timed_out
 from evalsmith.text import quote
 
 
 @dataclass
 class CommandTarget(Target):
+    # The key of `record` that names the command.
+    key: str = "command"
+
     def __post_init__(self) -> None:
-        name, *arguments = self.options.command or [""]
-        if not (program := find_program(name, self.folder)):
+        name, *arguments = map(self.with_args, getattr(self.options, self.key))
+        if not (program := find_program(name, self.context.folder)):
             raise InputError(
-                f"record.command: the program {quote(name, 200)} was not found, or is not "
+                f"record.{self.key}: the program {quote(name, 200)} was not found, or is not "
                 "executable. Give each argument as an item of its own, and a program beside the "
                 "suite as ./NAME."
             )
-        self._command = [program, *arguments]
+        self.command = [program, *arguments]
 
-    async def open(self, concurrency: int) -> None:
-        self._processes = Processes(self.show_printed())
+    async def open(self) -> None:
+        self._processes = Processes(self.context.show_printed())
+        # A long conversation would not fit in a variable.
+        self._histories = TemporaryDirectory(prefix="evalsmith-")
+        self.context.note_reads([str(self.context.folder / word) for word in self.command], [])
+
+    async def prepare(self, slot: int) -> None:
+        pass
 
     async def close(self, *, finished: bool) -> None:
         await self._processes.stop(gently=False)
+        self._histories.cleanup()
 
-    async def call(self, value: Any) -> Reply:
-        started = time.perf_counter()
+    async def call(self, slot: int, request: Request) -> Reply:
+        history = Path(self._histories.name, f"{slot}.json")
+        history.write_text(as_json(request.history), "utf-8")
+        turn = {"EVALSMITH_SESSION": request.session, "EVALSMITH_HISTORY": str(history)}
+        environment, started = self.environment(slot) | turn, time.perf_counter()
         try:
-            process = await self._processes.start(self._command, self.folder, os.environ)
-        except OSError as error:
-            raise RecordError(f"{self._command[0]} cannot be started: {error.strerror}.") from None
-        process.send(as_text(value).encode())
+            process = await self._processes.start(self.command, self.context.folder, environment)
+        except (OSError, ValueError) as error:
+            raise RecordError(f"{self.command[0]} cannot be started: {error}.") from None
+        process.send(as_text(request.input).encode())
         process.close_stdin()
         try:
             async with asyncio.timeout(self.options.timeout_seconds):

@@ -12,22 +12,28 @@ from threading import Thread
 from typing import Any
 
 from anyio.from_thread import start_blocking_portal
+from pydantic.alias_generators import to_camel
 
 from evalsmith.api import Data, PathLike, folder_of, options_of
 from evalsmith.base import parse
 from evalsmith.base.redaction import Secrets
+from evalsmith.cases.case import AgentCase, GoldenCase
 from evalsmith.errors import InputError
 from evalsmith.files.documents import FORMAT_BY_SUFFIX, load
 from evalsmith.files.sources import File, Folder, Source
-from evalsmith.recorder.answers import cleaned, reply_fields, row_of
-from evalsmith.recorder.target import Call, FirstCalls, Reply, in_rounds, timed_out
-from evalsmith.recorder.worker import attempt
+from evalsmith.recorder.answers import Conversation, Outcome, Reader, reply_fields
+from evalsmith.recorder.target import Reply, timed_out
+from evalsmith.recorder.trials import Call, FirstCalls, in_rounds
+from evalsmith.recorder.worker import attempt, open_parameters
 from evalsmith.store.options import RecordOptions
+from evalsmith.store.recording import FORMAT_VERSION
 from evalsmith.suite.recordings import Kind, case_inputs, plain_cases, query_texts
 from evalsmith.text import quote
 from evalsmith.traces.plain import to_plain
 
-_CALL_RULES = {"forbiddenTools", "maxCalls"}
+# The keys that only an agent's case has, as a file or as Python spells them.
+_OWN_NAMES = AgentCase.model_fields.keys() - GoldenCase.model_fields.keys() - {"expected"}
+_CALL_RULES = {*_OWN_NAMES, *map(to_camel, _OWN_NAMES)}
 
 
 def record(
@@ -55,27 +61,28 @@ def record(
     is_run = kind == "retrieval"
     inputs = _query_texts(source) if is_run else case_inputs(plain_cases(source), source.label)
     calls, rows = in_rounds(inputs, trials), {}
-    first, secrets = (
-        FirstCalls(getattr(function, "__name__", "function"), calls),
-        Secrets(os.environ),
-    )
+    first = FirstCalls(getattr(function, "__name__", "function"), calls)
+    reader, parameters = Reader(kind, Secrets(os.environ)), open_parameters(function, 1)
     # The caller's thread may have a loop already, as in a notebook.
     with start_blocking_portal() as portal:
 
         def run(work: Awaitable[Any]) -> Any:
             return portal.call(asyncio.wait_for, work, timeout_seconds)
 
-        def answer(call: Call) -> Reply:
-            given = partial(function, copy.deepcopy(inputs[call.id]))
-            work = partial(attempt, given, run, to_plain, kind == "prompts")
-            fields = _within(timeout_seconds, work)
-            return Reply(**reply_fields(json.dumps(fields)))
+        def answer(call: Call) -> Outcome:
+            conversation = Conversation(inputs[call.id], reader)
+            for request in conversation.requests():
+                value, history, session = copy.deepcopy(request)
+                offered = {"history": history, "session": session}
+                given = partial(function, value, **{n: offered[n] for n in parameters & {*offered}})
+                work = partial(attempt, given, run, to_plain, kind == "prompts")
+                conversation.add(Reply(**reply_fields(json.dumps(_within(timeout_seconds, work)))))
+            return conversation.outcome()
 
-        with _replies(answer, calls, concurrency) as replies:
-            for call, given in zip(calls, replies, strict=True):
-                reply = cleaned(given, kind, None, secrets)
-                rows[call] = row_of(call.id, reply, kind)
-                first.note(call, reply)
+        with _outcomes(answer, calls, concurrency) as outcomes:
+            for call, outcome in zip(calls, outcomes, strict=True):
+                rows[call] = reader.row(call.id, outcome) | {"recorded": {"format": FORMAT_VERSION}}
+                first.note(call, outcome)
     return [rows[Call(row_id, trial)] for row_id in inputs for trial in range(1, trials + 1)]
 
 
@@ -88,8 +95,10 @@ def _kind_of(source: Source) -> Kind:
         value = source.value
     listed = value if isinstance(value, list | tuple) else [value]
     cases = [case for case in listed if isinstance(case, Mapping) and "id" in case]
-    if not any("input" in case or "checks" in case or "expected" in case for case in cases):
+    if not any(case.keys() & {"input", "turns", "checks", "expected"} for case in cases):
         return "retrieval"
+    turns = (case["turns"] for case in cases if isinstance(case.get("turns"), list))
+    cases += [turn for listed in list(turns) for turn in listed if isinstance(turn, Mapping)]
     is_agent = any(
         isinstance(case.get("expected"), list | tuple) or not _CALL_RULES.isdisjoint(case)
         for case in cases
@@ -121,9 +130,9 @@ def _within(seconds: float | None, work: Callable[[], dict[str, Any]]) -> dict[s
 
 
 @contextmanager
-def _replies(
-    answer: Callable[[Call], Reply], calls: list[Call], concurrency: int
-) -> Iterator[Iterator[Reply]]:
+def _outcomes(
+    answer: Callable[[Call], Outcome], calls: list[Call], concurrency: int
+) -> Iterator[Iterator[Outcome]]:
     """One call at a time stays on the caller's thread, to which a connection may be tied."""
     if concurrency == 1:
         yield map(answer, calls)

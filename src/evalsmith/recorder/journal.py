@@ -1,52 +1,92 @@
-"""The rows of a recording that is under way. They survive a kill, and the next run goes on."""
+"""The trials of a recording that is under way. They survive a kill, and the next run goes on."""
 
 import os
 import sys
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from evalsmith.errors import OutputError
 from evalsmith.files.sources import File
-from evalsmith.store.rows import Row, read_lines
-from evalsmith.store.source_hashes import JOURNAL_SUFFIX
+from evalsmith.recorder.dependencies import Reads
+from evalsmith.store.sources import PARTIAL_SUFFIX
 
+# Every row of the old recording is being replaced.
 _AFRESH = b"afresh\n"
+# The trials that have failed so far are to be tried again.
+_RETRY = b"retry\n"
+
+
+class Entry(msgspec.Struct):
+    """`system` is a hash of the target and its sources. `reads` are those that were new."""
+
+    system: str
+    row: msgspec.Raw
+    failed: bool
+    reads: Reads
+    shelved: dict[str, Any]
 
 
 class Journal:
-    """It is locked while open, so that two recorders never pay for the same calls."""
-
     def __init__(self, recording: File) -> None:
-        name = f".{recording.path.name}{JOURNAL_SUFFIX}"
-        self.path = recording.path.with_name(name)
+        name = f".{recording.path.name}{PARTIAL_SUFFIX}"
+        self.path, self._recording = recording.path.with_name(name), recording.label
         self.label = str(Path(recording.label).with_name(name))
+        self._file: FileIO | None = None
+        self.entries: list[Entry] = []
+        self.is_afresh = False
+        self._has_entries = False
+
+    def open(self) -> None:
+        """It is locked while open, so that two recorders never pay for the same calls."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = FileIO(self.path, "a+")
+            file = FileIO(self.path, "a+")
         except OSError as error:
             raise OutputError(f"{self.label}: cannot be written ({error.strerror}).") from None
-        self._file.seek(0)
-        if not _lock(self._file):
-            self._file.close()
-            raise OutputError(f"{recording.label}: another `evalsmith record` is writing it.")
-        lines = self._file.readall().splitlines(keepends=True)
-        # Whether the interrupted run was replacing every row of the old recording.
-        self.is_afresh = _AFRESH in lines
-        self.rows = read_lines(lines, self.label, bodies=True).rows
-        self._has_rows = bool(self.rows)
-        if lines and not lines[-1].endswith(b"\n"):
+        file.seek(0)
+        if not _lock(file):
+            file.close()
+            raise OutputError(f"{self._recording}: another `evalsmith record` is writing it.")
+        self._file, content = file, file.readall()
+        self._load(content)
+        if content and not content.endswith(b"\n"):
             self._write(b"\n")
 
-    def mark_afresh(self) -> None:
-        self.is_afresh = True
-        self._write(_AFRESH)
+    def peek(self) -> None:
+        with suppress(OSError):
+            self._load(self.path.read_bytes())
 
-    def add(self, row: Row) -> None:
-        self._write(row.line())
-        self._has_rows = True
+    def _load(self, content: bytes) -> None:
+        for line in content.splitlines(keepends=True):
+            if line == _AFRESH:
+                self.is_afresh, self.entries = True, []
+            elif line == _RETRY:
+                for entry in (entry for entry in self.entries if entry.failed):
+                    entry.row = msgspec.Raw(b"null")
+            else:
+                # A kill may have torn the line.
+                with suppress(ValueError, RecursionError):
+                    self.entries.append(msgspec.json.decode(line, type=Entry))
+        self._has_entries = bool(self.entries)
+
+    def start_afresh(self) -> None:
+        self.is_afresh, self.entries = True, []
+        if self._file:
+            self._write(_AFRESH)
+
+    def retry_failures(self) -> None:
+        self._write(_RETRY)
+
+    def add(self, entry: Entry) -> None:
+        self._write(msgspec.json.encode(entry) + b"\n")
+        self._has_entries = True
 
     def _write(self, data: bytes) -> None:
+        assert self._file
         try:
             while data:
                 data = data[self._file.write(data) :]
@@ -54,10 +94,12 @@ class Journal:
             raise OutputError(f"{self.label}: cannot be written ({error.strerror}).") from None
 
     def close(self, *, is_needed: bool) -> None:
-        self._file.close()
-        if not (is_needed and self._has_rows):
-            with suppress(OSError):
-                self.path.unlink()
+        if self._file:
+            self._file.close()
+            self._file = None
+            if not (is_needed and self._has_entries):
+                with suppress(OSError):
+                    self.path.unlink()
 
 
 def _lock(file: FileIO) -> bool:

@@ -18,8 +18,10 @@ from evalsmith.errors import InputError, RecordError
 from evalsmith.recorder import worker
 from evalsmith.recorder.answers import reply_fields
 from evalsmith.recorder.processes import Process, Processes, TooMuchOutputError, find_program
-from evalsmith.recorder.target import Reply, Target, timed_out
+from evalsmith.recorder.target import Context, Reply, Request, Target, timed_out
+from evalsmith.recorder.trials import in_slots
 from evalsmith.settings import variable
+from evalsmith.store.options import RecordOptions
 from evalsmith.text import quote
 from evalsmith.traces import plain
 
@@ -33,62 +35,60 @@ _TOOL_RECEIPTS = ("pipx_metadata.json", "uv-receipt.toml")
 @dataclass
 class PythonTarget(Target):
     def __post_init__(self) -> None:
-        self.interpreter = find_interpreter(self.options.interpreter, self.folder)
-        self.module_file: str | None = None
+        folder = self.context.folder
+        self.interpreter = find_interpreter(self.options.interpreter, folder)
         top = str(self.options.python).partition(":")[0].partition(".")[0]
-        folders = list(dict.fromkeys([self.folder.absolute(), Path.cwd()]))
+        folders = list(dict.fromkeys([folder.absolute(), Path.cwd()]))
         homes = [f for f in folders if (f / top).is_dir() or (f / f"{top}.py").is_file()]
         # The function runs where its module is, so that its own relative paths work.
         self._home = homes[0] if homes else Path.cwd()
-        self._command = [self.interpreter.path, "-u", worker.__file__, plain.__file__]
-        self._environment = {"PYTHONIOENCODING": "utf-8:backslashreplace", **os.environ}
+        reset = [self.options.reset] if isinstance(self.options.reset, str) else []
         self._setup = {
-            "function": self.options.python,
+            "functions": [self.options.python, *reset],
             "folders": list(map(str, folders)),
             "joinsText": self.kind == "prompts",
         }
 
-    async def open(self, concurrency: int) -> None:
-        self._processes = Processes(self.show_printed())
-        self._idle: asyncio.Queue[Process | RecordError] = asyncio.Queue()
+    async def open(self) -> None:
+        self._processes = Processes(self.context.show_printed())
+        self._workers: dict[int, Process] = {}
         self._may_start = asyncio.Semaphore(_STARTING_AT_ONCE)
-        self._starting: set[asyncio.Task[None]] = set()
-        self._workers, self._has_shrunk = concurrency, False
-        # The first starts alone, in case the import builds an index or fills a cache.
-        self._idle.put_nowait(await self._start())
-        for _ in range(concurrency - 1):
-            self._add_worker()
+
+    async def prepare(self, slot: int) -> None:
+        if slot not in self._workers or self._workers[slot].exit_code is not None:
+            async with self._may_start:
+                self._workers[slot] = await self._start(slot)
 
     async def close(self, *, finished: bool) -> None:
-        for task in self._starting:
-            task.cancel()
-        await asyncio.gather(*self._starting, return_exceptions=True)
         await self._processes.stop(gently=finished)
 
-    async def call(self, value: Any) -> Reply:
-        process = await self._idle_worker()
+    async def call(self, slot: int, request: Request) -> Reply:
         args = self.options.args or []
-        arguments = [[value], args] if isinstance(args, dict) else [[value, *args], {}]
-        reply, is_usable = await self._ask(process, arguments, self.options.timeout_seconds)
-        if is_usable:
-            self._idle.put_nowait(process)
-        else:
-            self._add_worker()
-        return reply
+        positional, named = ([], args) if isinstance(args, dict) else (args, {})
+        offered = {"history": request.history, "session": request.session}
+        return await self.call_with(slot, [request.input, *positional], named, offered)
 
-    async def _idle_worker(self) -> Process:
-        while True:
-            process = await self._idle.get()
-            if isinstance(process, RecordError):
-                raise process
-            if process.exit_code is None:
-                return process
-            self._add_worker()
+    async def call_reset(self, slot: int, request: Request) -> Reply:
+        offered = {"session": request.session}
+        return await self.call_with(slot, [], {}, offered, is_reset=True)
+
+    async def call_with(
+        self,
+        slot: int,
+        positional: list[Any],
+        named: dict[str, Any],
+        offered: dict[str, Any],
+        *,
+        is_reset: bool = False,
+    ) -> Reply:
+        """Of `offered`, the function gets those that it has parameters for."""
+        request = [is_reset, positional, named, offered]
+        return await self._ask(self._workers[slot], request, self.options.timeout_seconds)
 
     async def _ask(
         self, process: Process, request: object, seconds: float, *, is_first: bool = False
-    ) -> tuple[Reply, bool]:
-        """The reply, and whether the worker can take another request."""
+    ) -> Reply:
+        """A worker that gives no reply is ended."""
         started = time.perf_counter()
         process.forget_stderr()
         process.send(json.dumps(request).encode() + b"\n")
@@ -107,49 +107,47 @@ class PythonTarget(Target):
         else:
             if line is not None:
                 fields = reply_fields(line.decode(errors="replace"))
-                self.secrets.add_environment(fields.pop("environment", {}))
-                return Reply(**fields), True
+                self.context.secrets.add_environment(fields.pop("environment", {}))
+                self.context.note_reads(fields.pop("opened", []), fields.pop("listed", []))
+                return Reply(**fields)
             problem = f"the Python process {process.ending()}"
             reply = Reply(None, problem, time.perf_counter() - started, process.stderr())
         process.kill()
         # Its replacement may need a lock or a port that it holds.
         await process.wait()
-        return reply, False
+        return reply
 
-    async def _start(self) -> Process:
+    async def _start(self, slot: int) -> Process:
+        command = [self.interpreter.path, "-u", worker.__file__, plain.__file__]
+        environment = {"PYTHONIOENCODING": "utf-8:backslashreplace", **self.environment(slot)}
         try:
-            process = await self._processes.start(self._command, self._home, self._environment)
+            process = await self._processes.start(command, self._home, environment)
         except OSError as error:
             raise RecordError(f"{self.interpreter} cannot be started: {error.strerror}.") from None
         seconds = max(self.options.timeout_seconds, _LEAST_IMPORT_SECONDS)
-        reply, _ = await self._ask(process, self._setup, seconds, is_first=True)
+        reply = await self._ask(process, self._setup, seconds, is_first=True)
         if reply.error:
+            hide = self.context.secrets.hide
             raise RecordError(
-                f"{self.options.python} cannot be imported: "
-                f"{self.secrets.hide(reply.error).removesuffix('.')}. It was tried with "
-                f"{self.interpreter}; --python or `record.interpreter` names another.",
-                self.secrets.hide(reply.detail),
+                f"{reply.value or self.options.python} cannot be imported: "
+                f"{hide(reply.error).removesuffix('.')}. It was tried with {self.interpreter}; "
+                "--python or `record.interpreter` names another.",
+                hide(reply.detail),
             )
-        self.module_file = reply.value
         return process
 
-    def _add_worker(self) -> None:
-        task = asyncio.create_task(self._start_another())
-        self._starting.add(task)
-        task.add_done_callback(self._starting.discard)
 
-    async def _start_another(self) -> None:
-        """An embedded database may let only one process open it. The others then do without."""
-        try:
-            async with self._may_start:
-                self._idle.put_nowait(await self._start())
-        except RecordError as error:
-            self._workers -= 1
-            if not self._workers:
-                self._idle.put_nowait(error)
-            elif not self._has_shrunk:
-                self._has_shrunk = True
-                self.tell(f"Fewer calls run at once, since in another worker {error}")
+def call_each(
+    options: RecordOptions, offered: list[dict[str, Any]], context: Context, task: str
+) -> list[Reply]:
+    """Call `options.python` once for each of `offered`, with those values that it names."""
+    target, replies = PythonTarget("agent", options, context), {}
+
+    async def work(slot: int, number: int) -> None:
+        replies[number] = await target.call_with(slot, [], {}, offered[number])
+
+    asyncio.run(in_slots(target, range(len(offered)), work, task))
+    return [replies[number] for number in range(len(offered))]
 
 
 class Interpreter(NamedTuple):

@@ -1,27 +1,29 @@
-"""A call and its reply, what the three kinds of target share, and the loop that calls one."""
+"""What the three kinds of target share: a request, its reply, and the values to fill in."""
 
-import asyncio
+import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalsmith import limits, progress
+from evalsmith import limits
+from evalsmith.base.json_values import as_json, as_text, follow
 from evalsmith.base.redaction import Secrets
-from evalsmith.errors import RecordError
-from evalsmith.store.options import RecordOptions
+from evalsmith.errors import InputError
+from evalsmith.store.options import PLACEHOLDER, RecordOptions
 from evalsmith.suite.recordings import Kind
-from evalsmith.text import count, quote
 
-_PROGRESS_SECONDS = 0.1
 TOO_LARGE = f"the answer is larger than the limit of {limits.ANSWER_BYTES // limits.MIB} MiB"
-FIRST_CALLS = 5
 
 
-class Call(NamedTuple):
-    id: str
-    trial: int
+class Request(NamedTuple):
+    """One turn. `history` has the earlier messages, and `session` is an id for the trial."""
+
+    input: Any = ""
+    history: Sequence[dict[str, str]] = ()
+    session: str = ""
 
 
 class Reply(NamedTuple):
@@ -37,93 +39,71 @@ def timed_out(seconds: float) -> Reply:
     return Reply(error=f"timed out after {seconds:g} s", seconds=seconds)
 
 
-def in_rounds(ids: Iterable[str], trials: int) -> list[Call]:
-    """Every case is tried once before any is tried again, so that the first calls differ."""
-    listed = list(ids)
-    return [Call(row_id, trial) for trial in range(1, trials + 1) for row_id in listed]
-
-
-class FirstCalls:
-    """Stops the work if the first calls all fail, as they do when a key is missing.
-
-    They are the first to start, not to end, since failures tend to end sooner.
-    """
-
-    def __init__(self, name: str, calls: list[Call], advice: str = "") -> None:
-        self.name, self.first, self.advice = name, calls[:FIRST_CALLS], advice
-        self.failures: dict[Call, Reply] = {}
-        self.have_passed = False
-
-    def note(self, call: Call, reply: Reply) -> None:
-        self.have_passed = self.have_passed or reply.error is None
-        if self.have_passed or call not in self.first:
-            return
-        self.failures[call] = reply
-        if len(self.failures) == len(self.first):
-            reply = self.failures[self.first[0]]
-            raise RecordError(
-                f"{self.name}: the first {count(len(self.first), 'call')} failed, so the recording "
-                f"was stopped. {quote(self.first[0].id)}: {str(reply.error).removesuffix('.')}."
-                + self.advice,
-                reply.detail,
-            )
-
-
 @dataclass
-class Target(ABC):
-    """Building one checks its settings and starts nothing. `folder` is the suite's."""
+class Context:
+    """What a target runs in. `folder` is the suite's."""
 
-    kind: Kind
-    options: RecordOptions
     folder: Path
     secrets: Secrets
     tell: Callable[[str], None]
-    is_verbose: bool
-
-    @abstractmethod
-    async def open(self, concurrency: int) -> None: ...
-
-    @abstractmethod
-    async def call(self, value: Any) -> Reply:
-        """A failure of this one call is its reply. One that stops all calls is raised."""
-
-    @abstractmethod
-    async def close(self, *, finished: bool) -> None: ...
+    is_verbose: bool = False
+    # More variables for the process in a slot.
+    variables: Callable[[int], dict[str, str]] = lambda _: {}
+    # It is told each file that the target opens and each folder that it lists.
+    note_reads: Callable[[list[str], list[str]], None] = field(default=lambda *_: None)
 
     def show_printed(self) -> Callable[[str], None] | None:
         return (lambda line: self.tell(self.secrets.hide(line))) if self.is_verbose else None
 
 
-async def call_all(
-    target: Target,
-    calls: list[Call],
-    inputs: Mapping[str, Any],
-    accept: Callable[[Call, Reply], None],
-    task: str,
-) -> None:
-    """`accept` may raise, which stops the calls that are under way."""
-    waiting, done = iter(calls), 0
+@dataclass
+class Target(ABC):
+    """Building one checks its settings and starts nothing.
 
-    async def lane() -> None:
-        nonlocal done
-        for call in waiting:
-            accept(call, await target.call(inputs[call.id]))
-            done += 1
+    Trials run side by side in numbered slots, one at a time in each.
+    """
 
-    concurrency = min(target.options.concurrency, len(calls))
-    lanes: set[asyncio.Task[None]] = set()
-    try:
-        await target.open(concurrency)
-        lanes = {asyncio.create_task(lane()) for _ in range(concurrency)}
-        while not all(each.done() for each in lanes):
-            progress.report(task, done, len(calls))
-            ended, _ = await asyncio.wait(
-                lanes, timeout=_PROGRESS_SECONDS, return_when=asyncio.FIRST_EXCEPTION
-            )
-            for each in ended:
-                each.result()
-    finally:
-        for each in lanes:
-            each.cancel()
-        await asyncio.gather(*lanes, return_exceptions=True)
-        await target.close(finished=done == len(calls))
+    kind: Kind
+    options: RecordOptions
+    context: Context
+
+    @abstractmethod
+    async def open(self) -> None: ...
+
+    @abstractmethod
+    async def prepare(self, slot: int) -> None:
+        """Comes before each trial. Raises RecordError if the slot cannot be used."""
+
+    @abstractmethod
+    async def call(self, slot: int, request: Request) -> Reply:
+        """A failure of this one call is its reply. One that stops all calls is raised."""
+
+    @abstractmethod
+    async def close(self, *, finished: bool) -> None: ...
+
+    def environment(self, slot: int) -> dict[str, str]:
+        args = {"EVALSMITH_ARGS": as_json(self.options.args)} if self.options.args else {}
+        return {**os.environ, **args, **self.context.variables(slot)}
+
+    def value_of(self, placeholder: str, request: Request) -> Any:
+        """A placeholder that is not ours stays as it is. Raises LookupError for a missing part."""
+        name, *steps = placeholder.split(".")
+        values = {**request._asdict(), "history": list(request.history), "args": self.options.args}
+        if name == "messages":
+            values[name] = [*request.history, {"role": "user", "content": as_text(request.input)}]
+        try:
+            return follow(values[name], steps) if name in values else f"{{{{{placeholder}}}}}"
+        except LookupError:
+            raise LookupError(placeholder) from None
+
+    def with_args(self, text: str) -> str:
+        """`text` with each {{args.NAME}} filled in."""
+
+        def fill(found: re.Match[str]) -> str:
+            is_arg = found[1].partition(".")[0] == "args"
+            return as_text(self.value_of(found[1], Request())) if is_arg else found[0]
+
+        try:
+            return PLACEHOLDER.sub(fill, text)
+        except LookupError as error:
+            raise InputError(f"record.args: has nothing for {{{{{error.args[0]}}}}}.") from None

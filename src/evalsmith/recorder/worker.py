@@ -15,8 +15,10 @@ if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
 import asyncio
 import importlib.machinery
 import importlib.util
+import inspect
 import json
 import os
+import re
 import time
 import traceback
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
@@ -26,6 +28,10 @@ from typing import Any
 
 # Whatever starts the interpreter may print first. Replies follow this line.
 GREETING = b"evalsmith worker"
+
+_READ_EVENTS = {"open", "exec", "os.listdir", "os.scandir", "sqlite3.connect", "subprocess.Popen"}
+_SEARCHES_PATH = re.compile(r"importlib|pkgutil|pkg_resources")
+_LIBRARY = re.compile(r"site-packages|dist-packages|__pycache__|[\\/]lib[\\/]python3|[\\/]<.*>$")
 
 
 def attempt(
@@ -103,16 +109,64 @@ def _cache_only_libraries() -> None:
     loader.set_data = set_data
 
 
-def _load(name: str) -> tuple[Any, str | None]:
-    """The function, and the file of its module."""
+def _load(name: str) -> Any:
     module_name, _, attributes = name.partition(":")
     found: Any = importlib.import_module(module_name)
-    file = getattr(found, "__file__", None)
     for attribute in attributes.split("."):
         found = getattr(found, attribute)
     if not callable(found):
         raise TypeError(f"{attributes} is a {type(found).__name__}, not a function")
-    return found, file
+    return found
+
+
+def open_parameters(function: Callable[..., object], taken: int) -> set[str]:
+    """The names that `function` can still be given, after `taken` arguments by position."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return set()
+    return {
+        each.name
+        for place, each in enumerate(parameters)
+        if each.kind == each.KEYWORD_ONLY
+        or (each.kind == each.POSITIONAL_OR_KEYWORD and place >= taken)
+    }
+
+
+class _Reads:
+    """Sees the files that are imported or opened, and the folders that are listed."""
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[str, object]] = set()
+        self._new: list[tuple[str, str]] = []
+        sys.addaudithook(self._hear)
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in _READ_EVENTS:
+            return
+        # An error here would be raised in the user's code.
+        with suppress(Exception):
+            kind, paths = "opened", arguments[:1]
+            if event == "exec":
+                paths = (arguments[0].co_filename,)
+            elif event == "subprocess.Popen":
+                paths = arguments[1]
+            elif event == "open" and arguments[2] & os.O_WRONLY:
+                return
+            elif event in ("os.listdir", "os.scandir"):
+                # Whatever searches for packages lists every folder on the path.
+                if _SEARCHES_PATH.search(sys._getframe(1).f_code.co_filename):
+                    return
+                kind, paths = "listed", (arguments[0] or ".",)
+            for path in paths:
+                whole = os.path.abspath(os.fsdecode(path))  # noqa: PTH100
+                if (kind, whole) not in self._seen and not _LIBRARY.search(whole):
+                    self._seen.add((kind, whole))
+                    self._new.append((kind, whole))
+
+    def news(self) -> dict[str, list[str]]:
+        new, self._new = self._new, []
+        return {key: [path for kind, path in new if kind == key] for key in ("opened", "listed")}
 
 
 def main(plain_path: str) -> None:
@@ -123,13 +177,13 @@ def main(plain_path: str) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     replies.write(b"\n" + GREETING + b"\n")
-    known = dict(os.environ)
+    known, reads = dict(os.environ), _Reads()
 
     def send(reply: dict[str, Any]) -> None:
         # A .env file may have brought in secrets, which the recorder must know in order to hide.
         added = {name: value for name, value in os.environ.items() if known.get(name) != value}
         known.update(added)
-        replies.write(json.dumps({**reply, "environment": added}).encode() + b"\n")
+        replies.write(json.dumps({**reply, **reads.news(), "environment": added}).encode() + b"\n")
         replies.flush()
 
     setup = json.loads(requests.readline())
@@ -137,18 +191,27 @@ def main(plain_path: str) -> None:
     _cache_only_libraries()
     # A module may take hold of the loop as it is imported.
     _loop()
-    try:
-        function, file = _load(setup["function"])
-    except BaseException as error:
-        send(_failure(error, None))
-        return
-    send({"value": file})
-    joins_text = setup["joinsText"]
+    functions = []
+    for name in setup["functions"]:
+        try:
+            functions.append(_load(name))
+        except BaseException as error:
+            send({**_failure(error, None), "value": name})
+            return
+    send({})
+    parameters: dict[bool, set[str]] = {}
     for line in requests:
         # Each call gets arguments of its own, which it may change.
-        positional, named = json.loads(line)
-        call = partial(function, *positional, **named)
-        send(attempt(call, lambda work: _loop().run_until_complete(work), to_plain, joins_text))
+        is_reset, positional, named, offered = json.loads(line)
+        function = functions[-1 if is_reset else 0]
+        if is_reset not in parameters:
+            parameters[is_reset] = open_parameters(function, len(positional))
+        wanted = {name: offered[name] for name in parameters[is_reset].intersection(offered)}
+        call = partial(function, *positional, **{**wanted, **named})
+        # What a reset returns is of no use, and need not be data.
+        convert = (lambda _: None) if is_reset else to_plain
+        joins_text = setup["joinsText"] and not is_reset
+        send(attempt(call, _loop().run_until_complete, convert, joins_text))
 
 
 if __name__ == "__main__":

@@ -78,6 +78,13 @@ class Repository:
     def commit(self, revision: str) -> str | None:
         return self.line("rev-parse", "-q", "--verify", f"{valid_revision(revision)}^0") or None
 
+    def has_held(self, commit: str, path: str) -> bool:
+        """Whether `path` is anywhere in that commit's history."""
+        if path.startswith(("../", "/")) or not path.isprintable():
+            return False
+        first = ("rev-list", "--ignore-missing", "--max-count=1", commit)
+        return bool(self.line(*first, "--", f":(literal){path}"))
+
     def merge_base(self, commit: str, head: str) -> str | None:
         """None if there is none, or if a shallow clone may be hiding a later one."""
         base = self.line("merge-base", head, commit)

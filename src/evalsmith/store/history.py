@@ -1,18 +1,29 @@
 """The files of an earlier commit, read into memory. Nothing is written, so nothing is left."""
 
 import os
-from collections.abc import Iterator, Mapping
+import posixpath
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from io import BufferedReader, BytesIO
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 from evalsmith import limits
 from evalsmith.errors import InputError
-from evalsmith.files.sources import DataFile, File, Folder
+from evalsmith.files.sources import (
+    COMPANION,
+    SOURCE_LIST,
+    DataFile,
+    File,
+    Folder,
+    RecordingFolder,
+    in_memory,
+    rows_by_file,
+)
 from evalsmith.store.git import GitError, Repository
-from evalsmith.store.source_hashes import LFS_POINTER, hash_content
+from evalsmith.store.working_tree import LFS_POINTER, hash_content, seen_from
 from evalsmith.text import quote
 
 _FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
@@ -61,6 +72,10 @@ class CommittedFile(File):
 
     content: bytes | None = field(default=None, repr=False, compare=False)
     entries: tuple[File, ...] = field(default=(), repr=False, compare=False)
+    read_companion: Callable[[], dict[str, bytes]] = field(default=dict, compare=False)
+
+    def companion(self) -> dict[str, bytes]:
+        return self.read_companion()
 
     def is_folder(self) -> bool:
         return self.content is None
@@ -68,7 +83,7 @@ class CommittedFile(File):
     def open(self) -> tuple[BufferedReader, int]:
         if self.content is None:
             raise InputError(f"{self.label}: is a folder. Name a file.")
-        return BufferedReader(cast(Any, BytesIO(self.content))), len(self.content)
+        return in_memory(self.content)
 
     def children(self) -> list[File]:
         return list(self.entries)
@@ -82,6 +97,10 @@ class _Entry(NamedTuple):
     mode: str
     object_id: str
 
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
+
 
 class Commit:
     """Paths start at the top of the repository. With a `root`, none outside it is read."""
@@ -91,6 +110,7 @@ class Commit:
         self.root = None if root is None else Path(os.path.realpath(root))
         self._listings: dict[str, dict[str, _Entry]] = {}
         self._blobs: dict[str, bytes] = {}
+        self._recordings: dict[PurePosixPath, Callable[[], dict[str, list[bytes]]]] = {}
 
     def may_read(self, path: PurePosixPath) -> bool:
         return self.root is None or (self.repository.top / path).is_relative_to(self.root)
@@ -159,7 +179,19 @@ class Commit:
         name = self.repository.top / ".git" / self.base.commit / path
         how = reference.format, reference.columns, reference.order_by
         if entry.mode != _FOLDER:
-            return CommittedFile(name, label, None, *how, self._resolved(self.blob(entry), label))
+            content = self._resolved(self.blob(entry), label)
+            companion = partial(self._files_in, path.with_name(path.name + COMPANION), label)
+            return CommittedFile(name, label, None, *how, content, (), companion)
+        if self.find(place / COMPANION / SOURCE_LIST):
+            read = cache(lambda: rows_by_file(self._files_in(place, label).items(), label))
+            return RecordingFolder(
+                name,
+                label,
+                None,
+                *how,
+                read_rows=self._recordings.setdefault(place, read),
+                read_companion=partial(self._files_in, place / COMPANION, label),
+            )
         # A folder of traces has a folder for each case, and no deeper one is read.
         inside = self.list_tree(entry, "-r") if depth == 0 else {}
         self.load([each for each in inside.values() if each.mode != _SUBMODULE])
@@ -167,6 +199,13 @@ class Commit:
         plain = DataFile(path=".")
         entries = tuple(self.file(place / n, f"{label}/{n}", plain, depth + 1) for n in names)
         return CommittedFile(name, label, None, *how, None, entries)
+
+    def _files_in(self, path: PurePosixPath, label: str) -> dict[str, bytes]:
+        found = self.find(path)
+        listing = self.listing(found[1]) if found and found[1].mode == _FOLDER else {}
+        files = {name: entry for name, entry in sorted(listing.items()) if entry.is_file}
+        self.load(list(files.values()))
+        return {name: self._resolved(self._blobs[e.object_id], label) for name, e in files.items()}
 
     def _resolved(self, content: bytes, label: str) -> bytes:
         """What a Git LFS pointer stands for is taken from the local store, without a program."""
@@ -209,7 +248,7 @@ class CommittedFolder(Folder):
     def files_under(self, name: str) -> list[str]:
         """Raises AbsentError where the commit cannot show what a checkout would hold."""
         if (found := self.commit.find(self._place(name))) is None:
-            raise AbsentError(f"{name}: is not in that commit.")
+            return []
         entries, prefix = {name: found[1]}, "" if name == "." else f"{name}/"
         if found[1].mode == _FOLDER:
             entries = {prefix + n: e for n, e in self.commit.list_tree(found[1], "-r").items()}
@@ -217,6 +256,23 @@ class CommittedFolder(Folder):
             raise AbsentError(f"{name}: holds a link or a submodule.")
         self._entries.update(entries)
         return list(entries)
+
+    def tracked(self) -> list[str]:
+        if (top := self.commit.find(PurePosixPath())) is None:
+            raise AbsentError("the project is not all inside the server's root.")
+        inside, listing = self.path.as_posix(), self.commit.list_tree(top[1], "-r")
+        entries = {seen_from(inside, name): e for name, e in listing.items() if e.is_file}
+        self._entries.update(entries)
+        return list(entries)
+
+    def has(self, name: str) -> bool:
+        if (found := self.commit.find(self._place(name))) and found[1].is_file:
+            self._entries[name] = found[1]
+        return name in self._entries
+
+    def was_tracked(self, name: str) -> bool:
+        path = posixpath.normpath(self._place(name))
+        return self.commit.repository.has_held(self.commit.base.commit, path)
 
     def hashes(self, names: list[str]) -> Iterator[str]:
         entries, known = [self._entries[name] for name in names], self.known_hashes

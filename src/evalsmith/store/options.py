@@ -19,10 +19,6 @@ Concurrency = Annotated[int, Field(ge=1, le=limits.RECORD_CONCURRENCY), WHOLE]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
-def names_input(placeholder: str) -> bool:
-    return placeholder.partition(".")[0] == "input"
-
-
 def _texts_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
@@ -42,7 +38,7 @@ class HttpOptions(Input):
         None, description="A JSON pointer to the answer, as in /reply. Default: the whole response."
     )
     retries: Annotated[int, WHOLE] = Field(
-        4, ge=0, le=20, description="How often to ask again after 429, 5xx or a dropped connection."
+        4, ge=0, le=20, description="How often to ask again after 429 or 503."
     )
 
     @field_validator("headers", mode="before")
@@ -63,7 +59,7 @@ class HttpOptions(Input):
             raise ValueError("a GET request has no `body`. Put {{input}} in the `url`.")
         sent = [self.url, None if self.method == "GET" else self.body]
         names = [name for text in _texts_in(sent) for name in PLACEHOLDER.findall(text)]
-        if not any(map(names_input, names)):
+        if not any(name.partition(".")[0] in ("input", "messages") for name in names):
             raise ValueError('no request would hold the input. Put "{{input}}" in the `body`.')
         return self
 
@@ -90,18 +86,21 @@ def _words(command: object) -> object:
 _Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 _Path = Annotated[_Word, Field(min_length=1)]
 
+FunctionName = Annotated[str, AfterValidator(_function_name)]
+_Command = Annotated[list[_Word], Field(min_length=1), BeforeValidator(_words)]
+
 
 class RecordOptions(Input):
-    python: Annotated[str, AfterValidator(_function_name)] | None = Field(
+    python: FunctionName | None = Field(
         None, description="A function to call with each input, as MODULE:FUNCTION."
     )
     args: dict[str, Any] | list[Any] | None = Field(
-        None, description="More arguments for the function, by name or by position."
+        None, description="Settings for the target: a function's arguments, or {{args.NAME}}."
     )
     interpreter: _Path | None = Field(
         None, description="The Python that runs the function. Default: the project's own."
     )
-    command: Annotated[list[_Word], Field(min_length=1), BeforeValidator(_words)] | None = Field(
+    command: _Command | None = Field(
         None, description="A program and its arguments. It reads stdin and answers on stdout."
     )
     http: HttpOptions | None = Field(None, description="An endpoint to send each input to.")
@@ -112,9 +111,17 @@ class RecordOptions(Input):
             BeforeValidator(one_or_more, json_schema_input_type=str | list[str]),
         ]
         | None
-    ) = Field(None, description="Files, folders or globs. A change there outdates the recording.")
+    ) = Field(None, description="What the answers depend on. Default: every file that git tracks.")
+    setup: _Command | None = Field(None, description="A command to run once, before any call.")
+    reset: FunctionName | _Command | None = Field(
+        None, description="A function or a command to run before each trial."
+    )
+    public: list[str] = Field([], description="Variables that look secret, but are not.")
     trials: Trials = Field(1, description="How many times each case is tried.")
-    concurrency: Concurrency = Field(4, description="How many calls run at once.")
+    concurrency: Concurrency = Field(
+        4, description="How many calls run at once. With `reset`, the default is 1."
+    )
+    per_minute: float | None = Field(None, gt=0, description="The most calls to start a minute.")
     timeout_seconds: Seconds = Field(
         300, description="When a call is stopped and counts as failed."
     )
@@ -124,8 +131,8 @@ class RecordOptions(Input):
         named = [name for name in TARGETS if getattr(self, name) is not None]
         if len(named) > 1:
             raise ValueError(f"has both `{named[0]}` and `{named[1]}`. Keep one.")
-        if named and not self.python and (self.args is not None or self.interpreter):
-            raise ValueError("`args` and `interpreter` go only with `python`.")
+        if named and not self.python and isinstance(self.args, list):
+            raise ValueError("a list of `args` goes only with `python`. Give each a name.")
         return self
 
     @property
@@ -134,6 +141,25 @@ class RecordOptions(Input):
 
     def target(self) -> dict[str, Any]:
         """The options that decide what a call answers. Recordings hold their hash."""
-        if http := self.http:
-            return {"http": [http.method, http.url, http.headers, http.body, http.output]}
-        return {"python": [self.python, self.args]} if self.python else {"command": self.command}
+        if self.python:
+            target: dict[str, Any] = {"python": [self.python, self.args]}
+        elif http := self.http:
+            target = {"http": [http.method, http.url, http.headers, http.body, http.output]}
+        else:
+            target = {"command": self.command}
+        optional = {
+            "args": None if self.python else self.args,
+            "setup": self.setup,
+            "reset": self.reset,
+        }
+        return target | {name: value for name, value in optional.items() if value}
+
+    @property
+    def shelves(self) -> tuple[str, ...]:
+        """The folders in a recording's companion where hooks store things. Others are emptied."""
+        return ()
+
+    @property
+    def calls_at_once(self) -> int:
+        """A reset would undo what the trials beside it are doing."""
+        return 1 if self.reset and "concurrency" not in self.model_fields_set else self.concurrency

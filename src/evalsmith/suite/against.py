@@ -14,7 +14,7 @@ from evalsmith.errors import InputError
 from evalsmith.files.sources import File
 from evalsmith.store.git import GitError, Repository
 from evalsmith.store.history import AbsentError, Base, Commit, CommittedFolder
-from evalsmith.store.rows import answers_in
+from evalsmith.store.recording import answers_in
 from evalsmith.suite.file import SECTIONS, Suite
 from evalsmith.suite.protocol import Main, Run, SectionOptions
 from evalsmith.suite.recordings import Project, Recording, recordings_of
@@ -105,7 +105,7 @@ class Baselines:
         try:
             if old is None or not (faults := then.faults(old)):
                 return None
-            was, hashes = then.wanted(old), new and self.now.source_hashes(new)
+            is_same = new is not None and then.system(old) == self.now.system(new)
         except GitError:
             raise
         except InputError:
@@ -113,12 +113,7 @@ class Baselines:
             return None
         label = then.folder.file(old.reference).label
         problem = f"{label} was itself stale ({'; '.join(faults)})."
-        if (
-            new
-            and hashes
-            and hashes == was.sources
-            and new.options.target() == old.options.target()
-        ):
+        if is_same:
             self.result.notes.append(f"{problem} This branch leaves the system as it was.")
             return None
         return f"{problem} Record it on {self.base.revision}, and then merge that in."

@@ -102,14 +102,16 @@ class SectionOptions(Input):
     def questions(self, project: Project) -> dict[str, Any]:
         """What `record` asks, by id."""
         (cases,) = self.label_files()
-        return case_inputs(project.cases(cases), project.folder.file(cases).label)
+        return case_inputs(
+            project.cases(cases, getattr(self, "checks", ())), project.folder.file(cases).label
+        )
 
     def entries(self, project: Project) -> dict[str, dict[str, Any]]:
         """Each case or query as it was written, by id."""
         return {
             case.id: {"input": case.input, **(case.model_extra or {})}
             for file in self.label_files()
-            for case in project.cases(file).values()
+            for case in project.cases(file, getattr(self, "checks", ())).values()
         }
 
 
@@ -174,10 +176,8 @@ def check_record(record: RecordOptions | None, key: str, file: DataFile | None) 
         raise ValueError("`record` needs a target: `python`, `command` or `http`.")
     if file is None:
         raise ValueError("`record` needs `cases` and `traces`.")
-    if not file.path.lower().endswith((".jsonl", ".ndjson")) or file.format in ("json", "yaml"):
-        raise ValueError(
-            f"`record` writes JSON Lines, so the name in `{key}` should end in .jsonl."
-        )
+    if file.format in ("json", "yaml", "csv", "tsv"):
+        raise ValueError(f"`record` writes a format of its own. Remove `format` from `{key}`.")
     if key == "run" and record.trials > 1:
         raise ValueError("a run has one ranking for each query. Remove `record.trials`.")
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from evalsmith.retrieval.labels import Queries
     from evalsmith.retrieval.loader import Loader
     from evalsmith.store.freshness import Wanted
-    from evalsmith.store.source_hashes import SourceHashes, Tree, WorkingTree
+    from evalsmith.store.sources import Sources, Tree
+    from evalsmith.store.working_tree import WorkingTree
     from evalsmith.suite.file import Suite
     from evalsmith.suite.protocol import SectionOptions
 
@@ -56,13 +57,28 @@ class PlainCase(Input):
     input: Any = None
 
 
-def plain_cases(source: Source) -> dict[str, PlainCase]:
+def plain_cases(source: Source, checks: Sequence[Any] = ()) -> dict[str, PlainCase]:
+    """The set's `checks` decide which columns of a sheet are the input."""
     with collector_paused():
-        return read_cases(source, cast(Any, PlainCase))
+        return read_cases(source, cast(Any, PlainCase), checks)
+
+
+class Turns(NamedTuple):
+    """The input of a case that is a conversation."""
+
+    inputs: list[Any]
+
+
+def _input_of(case: PlainCase) -> Any:
+    turns = (case.model_extra or {}).get("turns")
+    if not (turns and isinstance(turns, list)):
+        return case.input
+    inputs = [turn.get("input") if isinstance(turn, dict) else None for turn in turns]
+    return None if None in inputs else Turns(inputs)
 
 
 def case_inputs(cases: Mapping[str, PlainCase], label: str) -> dict[str, Any]:
-    inputs = {case.id: case.input for case in cases.values()}
+    inputs = {case.id: _input_of(case) for case in cases.values()}
     if lacking := [case_id for case_id, value in inputs.items() if value is None]:
         raise InputError(f"{label}: `record` needs an `input` in {sample(lacking)}.")
     return inputs
@@ -94,7 +110,7 @@ class Project:
 
     @cached_property
     def working_tree(self) -> "WorkingTree":
-        from evalsmith.store.source_hashes import WorkingTree
+        from evalsmith.store.working_tree import WorkingTree
 
         return WorkingTree(self.folder)
 
@@ -105,35 +121,47 @@ class Project:
             digest = hashlib.file_digest(stream, "sha256").digest()
         return digest, file.suffix, file.format, repr(file.columns)
 
-    def cases(self, reference: DataFile) -> dict[str, PlainCase]:
-        key = self.fingerprint(reference)
+    def cases(self, reference: DataFile, checks: Sequence[Any] = ()) -> dict[str, PlainCase]:
+        key = self.fingerprint(reference), repr(checks)
         if key not in self.known_cases:
-            self.known_cases[key] = plain_cases(self.folder.file(reference))
+            self.known_cases[key] = plain_cases(self.folder.file(reference), checks)
         return self.known_cases[key]
 
-    def source_hashes(self, recording: Recording) -> "SourceHashes | None":
-        from evalsmith.store.source_hashes import hash_sources, posix_name
+    def sources(self, recording: Recording) -> "Sources":
+        from evalsmith.store.sources import Sources, posix_name
 
-        if not (sources := recording.options.sources):
-            return None
-        own = {posix_name(reference.path) for reference in self.suite.files()}
-        if self.suite.file:
-            own.add(self.suite.file.path.name)
-        return hash_sources(sources, self.commit_tree or self.working_tree, own)
+        # The suite names its corpus, but the answers do depend on that.
+        corpus = getattr(self.suite.retrieval, "corpus", None)
+        depended_on = corpus if isinstance(corpus, list) else [corpus]
+        own = {posix_name(file.path) for file in self.suite.files() if file not in depended_on}
+        name = self.suite.file.path.name if self.suite.file else ""
+        tree = self.commit_tree or self.working_tree
+        return Sources(recording.options.sources, tree, name, own)
 
     def wanted(self, recording: Recording) -> "Wanted":
         from evalsmith.store.freshness import Wanted
 
-        questions = recording.section.questions(self)
-        return Wanted(recording.options, questions, self.source_hashes(recording))
+        return Wanted(recording.options, recording.section.questions(self), self.sources(recording))
 
     def faults(self, recording: Recording) -> list[str] | None:
         """Why a recording is stale. None if `record` did not write it, so that none can tell."""
-        from evalsmith.store.freshness import staleness
-        from evalsmith.store.rows import read_recording
+        from evalsmith.store.recording import read_recording
 
-        contents = read_recording(self.folder.file(recording.reference))
-        return staleness(contents, self.wanted(recording)) if contents.has_stamps else None
+        stored = read_recording(self.folder.file(recording.reference))
+        if not stored.is_recording:
+            return None
+        faults = self.wanted(recording).faults(stored, as_baseline=self.commit_tree is not None)
+        if faults and not self.commit_tree:
+            self.working_tree.require_git()
+        return faults
+
+    def system(self, recording: Recording) -> object:
+        """It is equal in two commits if the target and its sources are."""
+        from evalsmith.store.recording import read_recording
+        from evalsmith.store.sources import SourceList
+
+        listed = SourceList.parse(read_recording(self.folder.file(recording.reference)).source_list)
+        return recording.options.target(), self.sources(recording).today(listed)
 
 
 def require_fresh(project: Project) -> list[ResultWarning]:

@@ -106,8 +106,6 @@ class ConfigEntry(retrieval.ConfigEntry):
             merged = shared.model_dump(exclude_unset=True) | own.model_dump(exclude_unset=True)
             if isinstance(shared.args, dict) and isinstance(own.args, dict):
                 merged["args"] = shared.args | own.args
-            if not shared.python and (own.args is not None or own.interpreter):
-                raise ValueError("a config's `args` and `interpreter` go only with `python`.")
             self.record = RecordOptions.model_validate(merged)
         check_record(self.record, "run", self.run)
 

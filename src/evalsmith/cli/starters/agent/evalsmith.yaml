@@ -3,7 +3,7 @@
 name: support-agent
 agent:
   cases: cases.yaml
-  traces: recorded/traces.jsonl
+  traces: recorded/traces
   forbiddenTools: [delete_*]
   maxSeconds: 60
   failOn: conclusive # against main, only a fall that is more than chance fails the run

@@ -3,7 +3,7 @@
 name: ticket-triage
 prompts:
   golden: golden.yaml
-  candidate: recorded/outputs.jsonl
+  candidate: recorded/outputs
   checks: # for every case
     - type: json_schema
       schema: { type: object, required: [team, urgent] }

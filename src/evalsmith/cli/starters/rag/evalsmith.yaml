@@ -3,7 +3,7 @@
 name: search
 retrieval:
   qrels: labels.yaml
-  run: recorded/run.jsonl
+  run: recorded/run
   k: [1, 3]
   record:
     python: search:retrieve
