@@ -207,10 +207,10 @@ class Outcome(msgspec.Struct, gc=False):
 
         A case that was not tried fails as often as before.
         """
-        before: Tally | NamedTally | None = self.baseline
-        now: Tally | NamedTally | None = self.now
-        if name and self.baseline:
-            before, now = (self.baseline.named or {}).get(name), (self.now.named or {}).get(name)
+        if (old := self.baseline) is None:
+            return None
+        before = (old.named or {}).get(name) if name else old
+        now = (self.now.named or {}).get(name) if name else self.now
         if before is None or now is None:
             return None
         return Counts(before.passes, before.trials, now.passes, now.trials or before.trials)

@@ -19,6 +19,7 @@ from evalsmith.settings import JudgeSettings
 from evalsmith.text import count, sample
 
 _MOST_FAILURES = 20
+_SIDES = ("candidate", "baseline")
 
 
 class OutputResult(Result):
@@ -166,14 +167,15 @@ def check_answers(
             "candidate_pass_rate": case_pass_rate([o.now for o in outcomes]),
         }
 
-    rows = [
-        o.row_fields()
-        | {
-            "baseline": o.before and _output_fields(o.before, sides[1], o.id),
-            "candidate": _output_fields(o.now, sides[0], o.id),
-        }
-        for o in summary.outcomes
-    ]
+    # Most outputs just pass, and share one result.
+    passing, rows = OutputResult(passed=True, failures=[]), []
+    for outcome in summary.outcomes:
+        rows.append(row := outcome.row_fields())
+        for key, tally, file in zip(_SIDES, (outcome.now, outcome.before), sides, strict=False):
+            if tally and tally.passed and outcome.id not in file.listed:
+                row[key] = passing
+            elif tally:
+                row[key] = _output_fields(tally, file, outcome.id)
     own = {"fail_on": cases.options.fail_on, "tags": summary.tags(rates), "per_case": rows}
     result = view(**summary.fields | rates(summary.outcomes) | own)
     result.summary, result.reread = _summary(result), Reread(case_details, cases, sides, earlier)
@@ -182,7 +184,7 @@ def check_answers(
 
 def _output_fields(tally: Tally, file: OutputFile, case_id: str) -> dict[str, Any]:
     """The fields of an `OutputResult`."""
-    reasons = tally.reasons() if tally.failures else {}
+    reasons = tally.reasons()
     fields: dict[str, Any] = {"passed": tally.passed, "failures": list(reasons)}
     if tally.errors or not tally.trials:
         fields |= {

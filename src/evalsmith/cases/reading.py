@@ -80,9 +80,10 @@ class OutputFile(Trials):
     def read(self, ids: Collection[str]) -> TrialRows:
         samples: dict[str, list[Trace]] = {}
         for case_id, (traces, is_list) in _outputs(self.source):
-            if is_list or case_id in samples:
+            if (known := samples.setdefault(case_id, traces)) is not traces:
+                known += traces
+            if is_list or known is not traces:
                 self.listed.add(case_id)
-            samples.setdefault(case_id, []).extend(traces)
         for done, case_id in enumerate(ids):
             if done % 1000 == 0:
                 progress.report("Checking outputs", done, len(ids))
@@ -112,7 +113,9 @@ def _outputs(source: Source) -> Iterator[tuple[str, _Output]]:
     if columns is not None:
         raise InputError(f"{document.label}: `columns` applies only to rows. Remove it.")
     return (
-        (_case_id(key, document, (key,)), _keyed_output(value, document, (key,)))
+        (canonical(key), ([Trace(answer=well_formed(value))], False))
+        if key and type(key) is type(value) is str
+        else (_case_id(key, document, (key,)), _keyed_output(value, document, (key,)))
         for key, value in document.value.items()
     )
 

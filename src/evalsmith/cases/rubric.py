@@ -52,7 +52,8 @@ class Rubric(msgspec.Struct, gc=False):
 
     @property
     def where(self) -> str:
-        return f'{self.label}: case "{printable(clip(self.case.id))}"'
+        name = clip(self.case.id)
+        return f'{self.label}: case "{name if name.isprintable() else printable(name)}"'
 
     @property
     def checks_more_than_calls(self) -> bool:
