@@ -136,7 +136,7 @@ def check_cases(
         "failures_by_tool": {tool: times for tool, times in by_tool.most_common() if tool},
         "failures_by_kind": dict((+by_kind).most_common()),
         "tags": summary.tags(rates),
-        "per_case": list(map(_row, summary.outcomes)),
+        "per_case": map(_row, summary.outcomes),
         "reread": Reread(case_details, case_set, sides, earlier),
     }
     result = AgentCasesResult(**summary.fields | rates(summary.outcomes) | own)

@@ -145,10 +145,10 @@ def case_details(
     rows = [row for row in result.per_case if row.id in wanted]
     if not rows or not (rubrics := {i: r for i, r in cases.rubrics().items() if i in wanted}):
         return {}
-    found = [_graded(source, rubrics, cases) for source in sides]
+    found = [graded_trials(source, rubrics) for source in sides]
     if earlier and (own := {row.id for row in rows if row.relabelled}):
-        found[1] |= _graded(
-            sides[1], {i: r for i, r in earlier.rubrics().items() if i in own}, earlier
+        found[1] |= graded_trials(
+            sides[1], {i: r for i, r in earlier.rubrics().items() if i in own}
         )
     for row in rows if earlier else ():
         if row.new:
@@ -160,9 +160,9 @@ def case_details(
     }
 
 
-def _graded(source: Trials, rubrics: dict[str, Rubric], cases: CaseSet) -> dict[str, list[Trial]]:
+def graded_trials(source: Trials, rubrics: dict[str, Rubric]) -> dict[str, list[Trial]]:
     trials = [Trial(rubrics[case_id], trace) for case_id, trace in source.read(rubrics) if trace]
-    grade(trials, cases.more_grades)
+    grade(trials)
     by_id: dict[str, list[Trial]] = {case_id: [] for case_id in rubrics}
     for trial in trials:
         by_id[trial.case_id].append(trial)

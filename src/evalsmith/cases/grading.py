@@ -1,7 +1,7 @@
 """Grade a trial: one grade for each check, expected call, rule and budget of its case."""
 
 from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple, Self
 
@@ -99,11 +99,9 @@ def _turns_of(rubric: Rubric, trace: Trace) -> Iterator[Trial]:
         start, end = end, end + len(turn.calls)
         part = Trace(trace.calls[:end], turn.answer, warnings=trace.warnings, whole=turn.whole)
         part.tokens, part.cost = turn.tokens, turn.cost
-        part.error = trace.error if turn is turns[-1] else None
+        if turn is turns[-1]:
+            part.error, part.passages = trace.error, trace.passages
         yield Trial(own, part, start)
-
-
-MoreGrades = Callable[[Trial], Iterable[Grade]]
 
 
 class CaseSet(NamedTuple):
@@ -112,7 +110,6 @@ class CaseSet(NamedTuple):
     read: Callable[[], dict[str, Case]]
     options: CaseOptions
     label: str
-    more_grades: MoreGrades | None = None
 
     @classmethod
     def from_file(cls, source: Source, shape: type[Case], options: CaseOptions) -> Self:
@@ -126,24 +123,31 @@ class CaseSet(NamedTuple):
         shared = options if has_rules else None
         rubrics = {i: Rubric.of(case, shared, self.label) for i, case in self.read().items()}
         for rubric in rubrics.values():
-            if not (
-                rubric.checks or rubric.rules or rubric.checks_more_than_calls or self.more_grades
-            ):
+            if not (rubric.checks or rubric.rules or rubric.checks_more_than_calls):
                 raise InputError(f"{rubric.where} has no `checks`, and so cannot fail. Add one.")
         return rubrics
 
 
-def grade(trials: Sequence[Trial], more_grades: MoreGrades | None = None) -> None:
+def grade(trials: Sequence[Trial]) -> None:
     """Trials are graded in batches, because their regexes are far quicker to run together."""
     parts = [*(turn for trial in trials for turn in trial.turns), *trials]
     _align([(part, rules) for part in parts if (rules := part.rubric.rules) is not None])
     _mark(parts)
     for part in parts:
-        has_more = part.alignment or part.rubric.budgets or part.rubric.state or part.turns
-        part.grades = [*(part.marking.grades if part.marking and not has_more else _grades(part))]
-    if more_grades:
-        for trial in trials:
-            trial.grades += more_grades(trial)
+        part.grades = _plain_grades(part) or _grades(part)
+
+
+def _plain_grades(trial: Trial) -> list[Grade] | None:
+    """A short cut for most trials: only an answer is checked, or only calls that all match."""
+    rubric, alignment = trial.rubric, trial.alignment
+    if rubric.budgets or rubric.state or rubric.turns:
+        return None
+    if alignment is None:
+        return trial.marking.grades if trial.marking else None
+    is_plain = alignment.passed and not (
+        rubric.checks or trial.trace.error or alignment.rules.limits_calls
+    )
+    return _step_grades(alignment, []) if is_plain else None
 
 
 def _align(trials: list[tuple[Trial, AgentRules]]) -> None:
@@ -220,12 +224,10 @@ def _turn_grades(trial: Trial) -> Iterator[Grade]:
 
 def _step_grades(alignment: Alignment, faults: list[Fault]) -> list[Grade]:
     grades = list(map(_passing_step, alignment.trial.step_indices))
+    if not faults:
+        return grades
     by_step = {fault.step: fault for fault in faults}
-    return (
-        [_failed(g.check, by_step[g.step]) if g.step in by_step else g for g in grades]
-        if faults
-        else grades
-    )
+    return [_failed(g.check, by_step[g.step]) if g.step in by_step else g for g in grades]
 
 
 def _outcome_grades(trial: Trial) -> Iterator[Grade]:

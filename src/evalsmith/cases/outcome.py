@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 
@@ -70,13 +70,6 @@ def kinds_of(grades: Iterable[Grade]) -> list[FailureKind]:
     return sorted(dict.fromkeys(failed), key=lambda kind: kind != "forbidden_tool")
 
 
-class GradedTrial(NamedTuple):
-    grades: list[Grade]
-    tokens: int | None
-    seconds: float | None
-    cost: float | None
-
-
 class NamedTally(msgspec.Struct, gc=False):
     """The trials of one case that had a check of some name."""
 
@@ -101,7 +94,6 @@ class Tally(msgspec.Struct, gc=False):
     failures: dict[tuple[Grade, ...], int] | None = None
     # By the name in lower case, as gates have it.
     named: dict[str, NamedTally] | None = None
-    graded: list[GradedTrial] | None = None
     predictions: list[Prediction] | None = None
 
     def add(self, grades: list[Grade], trace: Trace, *, is_whole: bool = True) -> None:

@@ -1,6 +1,6 @@
 """A model's outputs against a golden set, and the result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeVar
 
 from pydantic import Field
@@ -12,7 +12,7 @@ from evalsmith.cases.case import GoldenCase, collector_paused
 from evalsmith.cases.grading import CaseSet
 from evalsmith.cases.options import FailOn, PromptOptions
 from evalsmith.cases.outcome import NO_OUTPUT, Outcome, Tally, case_pass_rate
-from evalsmith.cases.reading import OutputFile
+from evalsmith.cases.reading import OutputFile, Trials
 from evalsmith.cases.results import CaseRow, CasesResult, TagRates
 from evalsmith.files.sources import Source
 from evalsmith.settings import JudgeSettings
@@ -139,7 +139,8 @@ def check_outputs(
 
         judge = Judge(judge_settings, options.judge)
     cases = CaseSet.from_file(golden, GoldenCase, options)
-    result = check_answers(RegressionResult, cases, candidate, baseline, earlier)
+    sides = [OutputFile(source) for source in (candidate, baseline) if source is not None]
+    result = check_answers(RegressionResult, cases, sides, earlier)
     if judge:
         judge.add_opinions(result, cases.read(), candidate, baseline)
         result.summary = _summary(result)
@@ -150,15 +151,14 @@ def check_outputs(
 def check_answers(
     view: type[R],
     cases: CaseSet,
-    candidate: Source,
-    baseline: Source | None,
+    sides: Sequence[Trials],
     earlier: CaseSet | None = None,
 ) -> R:
+    """`sides` are the candidate's outputs, and then any of the baseline's."""
     from evalsmith.cases.details import case_details
     from evalsmith.cases.summary import summarise
 
-    sides = [OutputFile(source) for source in (candidate, baseline) if source is not None]
-    summary = summarise(view, cases, sides[0], sides[1] if baseline else None, earlier)
+    summary = summarise(view, cases, sides[0], sides[1] if sides[1:] else None, earlier)
 
     def rates(outcomes: list[Outcome]) -> dict[str, float | None]:
         old = [outcome.before for outcome in outcomes if outcome.before]
@@ -182,7 +182,7 @@ def check_answers(
     return result
 
 
-def _output_fields(tally: Tally, file: OutputFile, case_id: str) -> dict[str, Any]:
+def _output_fields(tally: Tally, file: Trials, case_id: str) -> dict[str, Any]:
     """The fields of an `OutputResult`."""
     reasons = tally.reasons()
     fields: dict[str, Any] = {"passed": tally.passed, "failures": list(reasons)}

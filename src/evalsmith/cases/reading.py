@@ -44,6 +44,9 @@ class Trials(ABC):
 
     def __init__(self, source: Source) -> None:
         self.source, self.label = source, source.label
+        # Of outputs that were read: the ids that have a list of samples, and each id's first error.
+        self.listed: set[str] = set()
+        self.errors: dict[str, str] = {}
 
     @abstractmethod
     def read(self, ids: Collection[str]) -> TrialRows:
@@ -70,12 +73,6 @@ class TraceFile(Trials):
 
 class OutputFile(Trials):
     """Outputs by case id, rows of `{id, output}` or a batch's results. It is read whole."""
-
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
-        # The ids whose output is a list of samples, and the first error of each id.
-        self.listed: set[str] = set()
-        self.errors: dict[str, str] = {}
 
     def read(self, ids: Collection[str]) -> TrialRows:
         samples: dict[str, list[Trace]] = {}

@@ -47,7 +47,12 @@ class Rubric(msgspec.Struct, gc=False):
             rubric.state = case.state or ()
             if case.turns:
                 inherited = rules.model_copy(update=_WHOLE_RUN) if rubric.rules else None
-                rubric.turns = [cls.of(case, inherited, label, each) for each in case.turns]
+                # A turn's checks must not see the questions that come after it.
+                asked = ({"input": case.input[:n]} for n in range(1, len(case.turns) + 1))
+                rubric.turns = [
+                    cls.of(case.model_copy(update=so_far), inherited, label, each)
+                    for so_far, each in zip(asked, case.turns, strict=True)
+                ]
         return rubric
 
     @property

@@ -17,7 +17,6 @@ from evalsmith.cases.labels import LabelScores, label_scores, lowest_macro_f1, p
 from evalsmith.cases.options import CaseOptions
 from evalsmith.cases.outcome import (
     URGENCY,
-    GradedTrial,
     NamedTally,
     Outcome,
     Side,
@@ -45,6 +44,8 @@ class Summary(NamedTuple):
     by_tag: dict[str, list[Outcome]]
     fields: dict[str, Any]
     rubrics: dict[str, Rubric]
+    # The candidate's tokens, seconds and cost, for each trial that records them.
+    figures: dict[str, list[float]]
 
     def tags(self, rates: Callable[[list[Outcome]], dict[str, Any]]) -> list[dict[str, Any]] | None:
         """The fields of each tag's `TagRates`. `rates` gives those that the view adds."""
@@ -61,8 +62,6 @@ def summarise(
     now: Trials,
     before: Trials | None = None,
     earlier: CaseSet | None = None,
-    *,
-    keep_trials: bool = False,
 ) -> Summary:
     """`view` gives the words for a case and a trial. `earlier` are the baseline's own cases."""
     options, rubrics = cases.options, cases.rubrics()
@@ -72,7 +71,7 @@ def summarise(
             "main's results as `baseline`."
         )
     edits = _Edits(earlier if before else None, rubrics)
-    sides = _tally(cases, rubrics, [now, before] if before else [now], edits, keep_trials)
+    sides = _tally(cases, rubrics, [now, before] if before else [now], edits)
     new, old = sides[0], sides[1] if before else None
     require_trials(view, new, old)
     for case_id in edits.new_inputs if old else ():
@@ -109,7 +108,7 @@ def summarise(
         "ignored_keys": list(ignored) or None,
         "summary": "",
     }
-    return Summary(outcomes, by_tag, fields | change, rubrics)
+    return Summary(outcomes, by_tag, fields | change, rubrics, new.figures)
 
 
 class _Edits:
@@ -134,13 +133,13 @@ class _Edits:
         ]
         # The branch may be the one that mends a check which cannot run.
         with suppress(InputError):
-            grade(trials, self.earlier.more_grades if self.earlier else None)
+            grade(trials)
             for trial in trials:
                 count_trial(self.own, trial)
 
 
 def _tally(
-    cases: CaseSet, rubrics: dict[str, Rubric], sources: list[Trials], edits: _Edits, keep: bool
+    cases: CaseSet, rubrics: dict[str, Rubric], sources: list[Trials], edits: _Edits
 ) -> list[Side]:
     """The sides are read in step, so that an answer which they share is checked once."""
     sides = [Side(source.label, rubrics) for source in sources]
@@ -151,13 +150,13 @@ def _tally(
             side.unknown_ids[case_id] = None
         if edits.own.tallies:
             edits.regrade((t.case_id, t.trace) for side, t in batch if side is not sides[0])
-        grade([trial for _, trial in batch], cases.more_grades)
+        grade([trial for _, trial in batch])
         for side, trial in batch:
-            count_trial(side, trial, keep=keep)
+            count_trial(side, trial)
     return sides
 
 
-def count_trial(side: Side, trial: Trial, *, keep: bool = False) -> None:
+def count_trial(side: Side, trial: Trial) -> None:
     trace, case_id = trial.trace, trial.rubric.case.id
     tally = side.tallies[case_id]
     if trial.alignment:
@@ -178,9 +177,6 @@ def count_trial(side: Side, trial: Trial, *, keep: bool = False) -> None:
         for figure, recorded in side.figures.items():
             if (used := getattr(trace, figure)) is not None:
                 recorded.append(used)
-    if keep:
-        tally.graded = tally.graded or []
-        tally.graded.append(GradedTrial(trial.grades, trace.tokens, trace.seconds, trace.cost))
 
 
 def _outcome(
@@ -227,7 +223,10 @@ def _mark_origins(outcomes: list[Outcome], now: Trials, before: Trials) -> int |
         if old.get(case_id) == sample
     }
     for o in outcomes if old else ():
-        o.is_unchanged = o.id in same and (o.baseline or Tally()).standing() == o.now.standing()
+        then = o.baseline if o.id in same else None
+        o.is_unchanged = bool(
+            then and (then.passed, then.standing()) == (o.now.passed, o.now.standing())
+        )
     return sum(not o.is_unchanged for o in outcomes if o.baseline) if old else None
 
 
