@@ -15,6 +15,7 @@ from evalsmith.files import tables
 from evalsmith.files.documents import Document, load
 from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Source
+from evalsmith.store.recording import is_checksummed, sample_ids
 from evalsmith.text import canonical, quote, sample, well_formed
 from evalsmith.traces.rows import ROW_FIELDS, from_row, is_plain_row, with_row_fields
 from evalsmith.traces.shapes import ShapeError
@@ -54,11 +55,11 @@ class Trials(ABC):
 
     def is_whole(self) -> bool:
         """Whether checksums show that no row was lost."""
-        return False
+        return is_checksummed(self.source)
 
     def sample_ids(self) -> dict[str, str]:
         """By case. Two sides have the same one only if their trials are the very same samples."""
-        return {}
+        return sample_ids(self.source)
 
 
 class TraceFile(Trials):
