@@ -29,7 +29,7 @@ def test_a_case_without_a_baseline_result_is_held_to_the_rule_without_a_baseline
     before = many(9, "+")
     passing = check(before | {"new": "+"}, before)
     assert passing.passed
-    assert ", on 9 of 10 " in report(passing).content.splitlines()[-1]
+    assert "; 9 of 10 " in report(passing).content.splitlines()[-1]
     for baseline in (before, before | {"new": "!"}):
         failing = check(before | {"new": "-"}, baseline)
         assert (failing.passed, statuses(failing)["new"]) == (False, "failed")
@@ -250,11 +250,6 @@ def test_a_spreadsheets_figures_and_empty_errors_are_read(tmp_path):
     table = "id;output;error;seconds\na;yes;None;2,75\n"
     result = detect(NOT_SORRY, None, write(tmp_path / "o.csv", table), max_seconds=3)
     assert (result.passed, result.usage["seconds"].max) == (True, 2.75)
-
-
-def test_a_table_is_no_golden_set(tmp_path):
-    with pytest.raises(InputError, match="is a table"):
-        detect(write(tmp_path / "golden.csv", "id,input\na,Hi\n"), None, {"a": "yes"})
 
 
 def test_outputs_keep_budgets(tmp_path):

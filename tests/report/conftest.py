@@ -79,3 +79,17 @@ def page(visit, everything_html):
 @pytest.fixture(scope="session")
 def data(everything):
     return json.loads(suites.report(everything, "json"))
+
+
+@pytest.fixture
+def opened(visit):
+    """The page of one section, with its row `a` opened by the address."""
+
+    def open_page(**section):
+        [key] = section
+        name = {"retrieval": "queries", "regression": "prompt-cases"}.get(key, "agent-cases")
+        page = visit(pages.html(**section), f"#{name}&{name}.open=a")
+        page.wait_for_function("() => document.activeElement.name === 'open a'")
+        return page
+
+    return open_page

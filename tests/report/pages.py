@@ -121,3 +121,7 @@ def agent(expected, baseline, trials, rules=None, **case):
 
     cases = [{"id": "a", "expected": suites.expectations(expected), **case}]
     return evalsmith.check_agent_cases(cases, rows(trials), baseline=rows(baseline), **rules or {})
+
+
+def call(tool, result=None, **args):
+    return {"tool": tool, "args": args} | ({"result": result} if result else {})

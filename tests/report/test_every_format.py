@@ -127,7 +127,7 @@ def test_a_gate_without_its_section_is_explained(example, read):
 def test_the_command_writes_the_same_reports_as_the_api(everything_file, everything, tmp_path):
     formats = {"md": "markdown", "json": "json", "xml": "junit", "html": "html", "csv": "csv"}
     files = [part for suffix in formats for part in ("-r", tmp_path / f"report.{suffix}")]
-    done = support.evalsmith("run", everything_file, *files)
+    done = support.evalsmith("run", everything_file, "--verbose", *files)
     assert (done.returncode, done.stdout) == (1, suites.report(everything, "table"))
     for suffix, format in formats.items():
         written = (tmp_path / f"report.{suffix}").read_bytes().decode()

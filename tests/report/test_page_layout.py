@@ -114,3 +114,17 @@ def test_arabic_with_a_latin_word_reads_from_the_right(visit, words):
     for place in places:
         found = lefts(place, words)
         assert found == sorted(found, reverse=True), place.inner_html()
+
+
+def test_an_arabic_config_name_leaves_the_words_around_it_in_order(visit):
+    qrels = {f"q{n}": {"answer": 1} for n in range(9)}
+    places = {FIRST: 1, LAST: 3}
+    configs = [
+        {"name": name, "run": dict.fromkeys(qrels, suites.ranking(place))}
+        for name, place in places.items()
+    ]
+    page = visit(html(comparison=evalsmith.compare_configs(qrels, configs)))
+    summary = lefts(page.locator("#comparison .section-head p"), [FIRST, "wins", LAST, "95%"])
+    assert summary == sorted(summary)
+    pair = lefts(page.locator("#comparison-1 tbody"), [FIRST, LAST])
+    assert pair == sorted(pair)

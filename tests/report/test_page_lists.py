@@ -80,7 +80,7 @@ def test_reload_back_and_a_pasted_address_keep_the_view(visit, everything_html, 
     open_row(queries, "q13")
     panel(page, "Slices").get_by_label("Metrics", exact=True).select_option("All metrics")
     page.locator("#changes").get_by_role("button", name="Show more").click()
-    cases.get_by_role("button", name="Regressed").click()
+    cases.get_by_role("button", name="Got worse").click()
     open_row(cases, "wobbly").get_by_role("button", name="trial 1, passed").click()
     chosen, address = view(page), page.url
     assert {row[0]: float(row[3]) for row in cells(queries)} == {
@@ -171,7 +171,7 @@ def test_causes_tools_and_tags_lead_to_their_own_cases(page):
     assert texts(forbidden, ".examples a") == ["reckless"]
     for link, shown in [
         (forbidden.locator(".title"), ["reckless"]),
-        (page.get_by_role("link", name="2 agent regressions"), ["wrong-date", "wobbly"]),
+        (page.get_by_role("link", name="2 more agent cases regressed"), ["wrong-date", "wobbly"]),
         (panel(page, "Failures by tool").get_by_role("link", name="wipe"), ["reckless"]),
         (
             panel(page, "by tag").get_by_role("link", name="travel"),
@@ -193,10 +193,11 @@ def test_cases_are_sorted_by_what_happened_and_each_count_is_its_own_rows(visit)
     golden = [{"id": case, "checks": [{"type": "exact", "value": "+"}]} for case in history]
     sides = ({case: list(both[side]) for case, both in history.items()} for side in (0, 1))
     page = visit(html(regression=evalsmith.detect_prompt_regression(golden, *sides)))
-    assert texts(page, ".group b") == ["Broken", "Regressed", "Flaky", "Still failing"]
-    assert "perhaps by chance" in texts(page, ".group")[1]
+    assert texts(page, "td.verdict") == ["got worse", "got worse", "flaky", "failing (as before)"]
     assert texts(page, "td.history")[0] == "passed 9 of 9, now 0 of 9"
-    assert {"Flaky 1", "Flaky on either side 5"} < set(texts(page, ".chip"))
+    assert {"Got worse 2", "Failing 1", "Flaky 1", "Passing 3", "Flaky on either side 5"} < set(
+        texts(page, ".chip")
+    )
     for each in page.locator(".chip").all():
         each.click()
         assert len(ids(page)) == int(chip(page).split()[-1])

@@ -5,31 +5,13 @@ import re
 
 import pytest
 from rapidfuzz.distance import LCSseq
-from report.pages import agent, html, is_in_view, open_everything, open_row, prompts, texts
+from report.pages import agent, call, html, is_in_view, open_everything, open_row, prompts, texts
 from report.suites import expectations
 
 import evalsmith
 
 NO_APOLOGY = [{"type": "regex", "pattern": r"\b(sorry|apolog\w+)\b", "not": True}]
 PROSE = " ".join(f"Sentence {n} is here." for n in range(1400))
-
-
-def call(tool, result=None, **args):
-    return {"tool": tool, "args": args} | ({"result": result} if result else {})
-
-
-@pytest.fixture
-def opened(visit):
-    """The page of one section, with its row `a` opened by the address."""
-
-    def open_page(**section):
-        [key] = section
-        name = {"retrieval": "queries", "regression": "prompt-cases"}.get(key, "agent-cases")
-        page = visit(html(**section), f"#{name}&{name}.open=a")
-        page.wait_for_function("() => document.activeElement.name === 'open a'")
-        return page
-
-    return open_page
 
 
 def test_a_query_shows_both_sides_hits_with_evidence_marked_and_misses_named(opened):

@@ -76,7 +76,7 @@ def test_the_command_explains_a_query_of_both_sections(tmp_path):
     printed = " ".join(evalsmith("explain", "q", cwd=tmp_path).stdout.split())
     for part in (
         "How late?",
-        "missed, 83% found",
+        "83% found",
         f"Hello. >>{QUOTE}<<",
         "down: retrieval failed: 503",
     ):

@@ -105,7 +105,7 @@ def test_a_whole_section_has_a_verdict_gates_and_every_report(tmp_path):
     assert run("run", "--fail-under", "short_words=0.9").returncode == 0
     reports = [f"--report={tmp_path}/r.{ending}" for ending in ("json", "md", "xml", "html", "csv")]
     failed = run("run", *reports)
-    assert failed.stdout.splitlines()[-1] == "FAIL: a word is long, on 2 of 9 words"
+    assert failed.stdout.splitlines()[-1] == "FAIL: a word is long; 2 of 9 words compared"
     assert json.loads((tmp_path / "r.json").read_bytes())["verdicts"]["toy"]["passed"] is False
     assert (
         ElementTree.parse(tmp_path / "r.xml").find(".//testcase[failure]").get("name") == "longer"

@@ -32,7 +32,12 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+verbose_option = click.option(
+    "-v", "--verbose", is_flag=True, help="Print every table, not just what fits a screen."
+)
+
 report_options = together(
+    verbose_option,
     click.option(
         "-f",
         "--format",
@@ -110,6 +115,7 @@ def publish(
     shown: str,
     reports: tuple[Path, ...],
     report_format: str | None,
+    verbose: bool,
 ) -> int:
     """Reach a verdict, write and print its reports, and give the exit code."""
     from evalsmith.files.writing import write_whole
@@ -129,7 +135,7 @@ def publish(
     if shown == "table":
         from evalsmith.report.terminal import render_table
 
-        contents[shown] = render_table(result, *screen())
+        contents[shown] = render_table(result, *screen(), verbose=verbose)
     emit(contents[shown])
     return 0 if result.passed else 1
 
@@ -142,6 +148,7 @@ def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[...,
         shown: str,
         reports: tuple[Path, ...],
         report_format: str | None,
+        verbose: bool,
         fail_under: tuple[str, ...] = (),
         max_drop: tuple[str, ...] = (),
         against: str | None = None,
@@ -159,7 +166,7 @@ def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[...,
         if "config" in arguments:
             inputs.append(Path(arguments["config"] or folder.file(DEFAULT_SUITE).path))
         reach = partial(run, suite, folder, gates, drops, JudgeSettings.from_environment(), against)
-        return publish(reach, inputs, shown, reports, report_format)
+        return publish(reach, inputs, shown, reports, report_format, verbose)
 
     return report_options(command)
 

@@ -1,4 +1,4 @@
-"""A history, for a terminal, a program or a spreadsheet."""
+"""A history, for a terminal, a program, a spreadsheet or a browser."""
 
 import csv
 import io
@@ -9,6 +9,7 @@ from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text
 from evalsmith.report.terminal import render_blocks
 from evalsmith.suite.history import History, HistoryCommit
 from evalsmith.text import clip, printable
+from evalsmith.version import __version__
 
 
 def render_history(history: History, format: str, width: int = 80, colour: bool = False) -> str:
@@ -16,6 +17,8 @@ def render_history(history: History, format: str, width: int = 80, colour: bool 
         return history.model_dump_json(indent=2) + "\n"
     if format == "csv":
         return _csv(history)
+    if format == "html":
+        return _html(history)
     return render_blocks(history_blocks(history), width, colour)
 
 
@@ -45,6 +48,31 @@ def _notes(each: HistoryCommit, before: HistoryCommit | None) -> list[str]:
     if each.outcome and not (before and before.outcome == each.outcome):
         notes.append(each.outcome)
     return notes
+
+
+def _html(history: History) -> str:
+    from evalsmith.report.html import html_file
+    from evalsmith.report.html.data import blocks
+
+    trends = {trend.score: trend for trend in history.trends}
+    scores = []
+    for name in history.scores:
+        values = [each.scores.get(name) for each in history.commits]
+        score = {"name": printable(name), "values": [v and round_score(v) for v in values]}
+        if trend := trends.get(name):
+            score |= trend.model_dump(include={"delta", "conclusive", "summary"})
+        if any(value is not None for value in values):
+            scores.append(score)
+    title, (table, *_) = f"History of {history.id or history.name}", history_blocks(history)
+    data = {
+        "version": __version__,
+        "title": printable(title),
+        "notes": [] if trends else [printable(history.summary)],
+        "scores": scores,
+        "commits": [each.model_dump(exclude={"scores"}) for each in history.commits],
+        "table": blocks([table]),
+    }
+    return html_file(title, data, render_history(history, "table"))
 
 
 def _csv(history: History) -> str:

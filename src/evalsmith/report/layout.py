@@ -59,7 +59,7 @@ class Layout:
         self, text: str, style: str | None = None, indent: int = _INDENT, bullet: str = ""
     ) -> Iterator[str]:
         for line in wrap(inert(text), self.width - indent - len(bullet)):
-            yield " " * indent + self.paint(bullet + line, style)
+            yield (" " * indent + self.paint(bullet + line, style)).rstrip(" ")
             bullet = " " * len(bullet)
 
     def table(self, table: Table) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from evalsmith.base.shortening import largest_that_fits
-from evalsmith.report.outline import compared, explained, heading, outline
+from evalsmith.report.outline import caveats, explained, heading, outline
 from evalsmith.report.outline.blocks import Row, Table, as_text, verdict
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import clip, printable
@@ -52,8 +52,7 @@ def _blocks(result: SuiteResult, most: int) -> Iterator[str]:
     yield f"## {_ICONS[result.passed]} {inline(heading(result))}"
     if result.against and result.against.notes:
         yield _paragraph(" ".join(result.against.notes))
-    scope = compared(result)
-    causes = [*result.held, *result.reasons, *([f"compared {scope}"] if scope else [])]
+    causes = [*result.held, *result.reasons, *caveats(result)]
     yield "\n".join(f"- {_paragraph(cause)}" for cause in causes)
     for warning in result.warnings:
         yield f"> **Warning:** {_advice(warning.message)}"

@@ -3,48 +3,69 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from evalsmith.base.section import Finding
 from evalsmith.cases.details import TraceDetail
 from evalsmith.report.layout import Layout, cells, inert
-from evalsmith.report.outline import VIEWS, compared, explained, outline
-from evalsmith.report.outline.blocks import Block, Part, Table, Text, name, verdict
+from evalsmith.report.outline import VIEWS, caveats, explained, outline
+from evalsmith.report.outline.blocks import Block, Part, Table, Text, name, shown, verdict
 from evalsmith.report.outline.query import label_problems
 from evalsmith.report.outline.trials import trace_blocks
 from evalsmith.retrieval.detail_models import LabelCheck
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import count
 
-_MOST_ROWS = 10
+_BRIEF_ROWS, _MOST_ROWS = 5, 10
+_HINT = "--verbose shows the rest; `evalsmith explain ID` shows one query or case."
 # GitHub's runner obeys a line that starts with two colons, however far it is indented.
 _WORKFLOW_COMMAND = re.compile(r"^ (?=(?:\s|\x1b\[[0-9;]*m)*::)")
 
 
-def render_table(result: SuiteResult, width: int = 80, colour: bool = False) -> str:
-    layout = Layout(width, colour)
+def render_table(
+    result: SuiteResult, width: int = 80, colour: bool = False, *, verbose: bool = True
+) -> str:
+    """Unless it is verbose, it has the causes, the gates and the first table of each section."""
+    layout, most = Layout(width, colour), _MOST_ROWS if verbose else _BRIEF_ROWS
     lines = [*layout.paragraph(name(result.name), "title", indent=0, bullet="Suite: ")]
     for note in result.against.notes if result.against else ():
         lines += layout.paragraph(note)
     for place, (finding, why) in enumerate(explained(result.findings)):
         lines += layout.paragraph(finding.title, "fail", bullet="Failed: ")
-        if place < _MOST_ROWS:
-            lines += layout.paragraph(f"{finding.label}. {why}", indent=10)
+        if place < most:
+            lines += layout.paragraph(f"{finding.label}. {why}{_examples(finding)}", indent=10)
     for warning in result.warnings:
         lines += layout.paragraph(warning.message, "warn", bullet="Warning: ")
-    for removal in result.against.lines(2 * _MOST_ROWS) if result.against else ():
+    for removal in result.against.lines(2 * most) if result.against else ():
         lines += layout.paragraph(removal, "warn", bullet="Taken away: ")
-    for part in outline(result, _MOST_ROWS):
+    for part in outline(result, most, verbose=verbose):
         lines += _part(part, layout)
-    return _joined([*lines, "", _last_line(result, layout)])
+    lines.append("")
+    if not verbose and not result.passed:
+        lines += layout.paragraph(_HINT, "quiet", indent=0)
+    return _joined([*lines, _last_line(result, layout)])
+
+
+def _examples(finding: Finding) -> str:
+    """The queries behind a cause. Cases have no title here, since their section lists them."""
+    named = ", ".join(f"{name(each.id)} ({each.detail})" for each in finding.examples)
+    return f" {finding.examples_title}: {named}." if finding.examples_title and named else ""
 
 
 def render_details(
-    row_id: str, details: Mapping[str, object], width: int = 80, colour: bool = False
+    row_id: str,
+    details: Mapping[str, object],
+    width: int = 80,
+    colour: bool = False,
+    *,
+    verbose: bool = True,
 ) -> str:
     """One query or case. `details` go by the key of each section that has it."""
     layout = Layout(width, colour)
     lines = [*layout.paragraph(name(row_id), "title", indent=0)]
     for key, detail in details.items():
         if blocks := VIEWS[key].detail:
-            lines += _part(Part(VIEWS[key].title, None, blocks(detail)), layout)
+            lines += _part(Part(VIEWS[key].title, None, shown(blocks(detail, verbose))), layout)
+    if not verbose:
+        lines += ["", *layout.paragraph("--verbose shows the rest.", "quiet", indent=0)]
     return _joined(lines)
 
 
@@ -78,27 +99,28 @@ def _part(part: Part, layout: Layout) -> Iterator[str]:
 
 def _blocks(blocks: list[Block], layout: Layout) -> Iterator[str]:
     for before, block in zip([None, *blocks], blocks, strict=False):
-        if before is not None and (isinstance(before, Table) or isinstance(block, Table)):
+        if isinstance(before, Table) or (before and isinstance(block, Table) and block.title):
             yield ""
         yield from layout.table(block) if isinstance(block, Table) else layout.paragraph(*block)
 
 
 def _last_line(result: SuiteResult, layout: Layout) -> str:
-    """The fullest wording that fits on one line. What was compared is never left out."""
+    """The fullest wording of the causes that fits on one line, and then the caveats."""
     word, tone = verdict(result.passed)
-    tail = f", {scope}" if (scope := compared(result)) else ""
-    tail += f" ({count(len(result.warnings), 'warning')})" if result.warnings else ""
-    endings = (f": {inert(why)}{tail}" for why in _wordings(result))
-    fitting = (ending for ending in endings if len(word) + cells(ending) <= layout.width)
-    return layout.paint(word, tone) + next(fitting, f": see above{tail if scope else ''}")
+    kept = "".join(f"; {caveat}" for caveat in caveats(result))
+    tail = kept + (f" ({count(len(result.warnings), 'warning')})" if result.warnings else "")
+    # The caveats always follow in full, so they do not count against the width.
+    width = layout.width - len(f"{word}: ") - len(tail) + len(kept)
+    why = next((why for why in _wordings(result) if cells(inert(why)) <= width), "see above")
+    return f"{layout.paint(word, tone)}: {inert(why + tail)}"
 
 
 def _wordings(result: SuiteResult) -> Iterator[str]:
     causes = result.held if result.passed else result.reasons
     yield "; ".join(causes)
     if result.passed:
-        for shown in range(len(causes) - 1, 0, -1):
-            yield f"{'; '.join(causes[:shown])}; and {len(causes) - shown} more"
+        for kept in range(len(causes) - 1, 0, -1):
+            yield f"{'; '.join(causes[:kept])}; and {len(causes) - kept} more"
         return
     others = [finding for finding in result.findings if finding.gate is None]
     failed = [gate.metric for gate in result.gates if not gate.passed]

@@ -9,7 +9,7 @@ from html import escape
 from pathlib import Path
 from string import Template
 
-from evalsmith.report.html.data import Limits
+from evalsmith.report.html.data import Data, Limits
 from evalsmith.report.html.overview import page_data
 from evalsmith.report.outline import heading
 from evalsmith.report.terminal import render_table
@@ -36,17 +36,22 @@ _EXPORT = re.compile("^export ", re.MULTILINE)
 
 
 def render_html(result: SuiteResult) -> str:
+    return html_file(heading(result), page_data(result, Limits()), render_table(result))
+
+
+def html_file(title: str, data: Data, plain: str) -> str:
+    """`plain` is shown where scripts are blocked."""
     style, script = _style("file.css"), _script("file.js")
-    data = json.dumps(page_data(result, Limits()), ensure_ascii=False, separators=(",", ":"))
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     return _template("file.html").substitute(
-        title=escape(printable(heading(result))),
+        title=escape(printable(title)),
         style=style,
         style_hash=_digest(style),
         script=script,
         script_hash=_digest(script),
         # With no `<`, nothing in the data can end its element or open a comment.
-        data=data.replace("<", r"\u003c"),
-        plain=escape(render_table(result)),
+        data=text.replace("<", r"\u003c"),
+        plain=escape(plain),
     )
 
 

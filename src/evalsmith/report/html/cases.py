@@ -1,15 +1,16 @@
 """The page's data on agent cases and prompt cases."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable
 from itertools import accumulate
 
 from evalsmith.base.results import score_text
 from evalsmith.base.tags import tag_key
-from evalsmith.cases.agents import AgentCasesResult, AgentRow
-from evalsmith.cases.details import AgentTrial, CaseDetail, TrialDetail
-from evalsmith.cases.outcome import PASSING, URGENCY, Status
+from evalsmith.cases.agents import AgentRow
+from evalsmith.cases.details import AgentTrial, CaseDetail
+from evalsmith.cases.outcome import PASSING
 from evalsmith.cases.prompts import PromptRow
-from evalsmith.cases.results import CaseRow, CasesResult
+from evalsmith.cases.results import CaseRow, CasesResult, _causes
 from evalsmith.report.html.data import (
     Content,
     Data,
@@ -23,34 +24,26 @@ from evalsmith.report.html.data import (
     read_again,
     tag_spellings,
 )
-from evalsmith.report.html.trials import alignment_data, input_data, reasons, trial_data
-from evalsmith.report.outline.blocks import name
+from evalsmith.report.html.trials import TrialPages, alignment_data, input_data, reasons
+from evalsmith.report.outline import gated_metrics
+from evalsmith.report.outline.blocks import Table, Text, name, words
 from evalsmith.report.outline.cases import (
     breakdowns,
-    check_table,
     evidence,
+    is_repeated,
+    kind_tally,
+    leading_tables,
     pass_rates,
-    status_tone,
+    remarks,
+    worst_reasons,
 )
+from evalsmith.report.outline.trials import group_of, status_text
 from evalsmith.text import printable
 
 _REASON_LENGTH = 240
 # A trial counts as this many items of a row's budget.
 _ITEMS_PER_TRIAL = 10
-# What each status says of the cases that have it.
-_MEANINGS: dict[Status, str] = {
-    "forbidden": "They called a forbidden tool.",
-    "broken": "They fell further than chance explains.",
-    "regressed": "They passed on the baseline and fail now, perhaps by chance.",
-    "stopped passing": "They were flaky on the baseline, and no {trial} passes now.",
-    "worse": "They failed on the baseline too, but more or other checks fail now.",
-    "failed": "They fail, and the baseline has no result for them.",
-    "flaky": "They pass only some {trial}s, and are new or failed on the baseline too.",
-    "still failing": "They fail on the baseline too.",
-    "known failure": "They are marked as known failures.",
-    "fixed": "They are marked as known failures, but pass again.",
-    "improved": "They failed on the baseline and pass now.",
-}
+_GROUPS = ("got worse", "failing", "flaky", "passing")
 
 
 def cases(result: CasesResult, run: SectionContext) -> Content:
@@ -60,67 +53,77 @@ def cases(result: CasesResult, run: SectionContext) -> Content:
     ordered = result.worst_first()
     urgent = sorted(ordered, key=lambda row: row.id not in named)[: run.limits.rows]
     kept, flaky = {row.id for row in urgent}, set(result.flaky)
-    tools = result.failures_by_tool if isinstance(result, AgentCasesResult) else {}
-    links = {
-        "tag": {name(t.tag): link(key, show="all", tag=label(t.tag)) for t in result.tags or ()},
-        "tool": {name(tool): link(key, show="all", tool=label(tool)) for tool in tools},
-    }
+    opened, kinds = _bodies(result, urgent, run)
+    rows = [_row(r, tags, r.id in flaky, kinds.get(r.id, ())) for r in ordered if r.id in kept]
+    rates = pass_rates(result, gated_metrics(run.gates))
     data = {
         "kind": "cases",
         "summary": printable(result.summary),
-        "figures": {title: score_text(rate) for title, rate in pass_rates(result).items()},
-        "evidence": blocks(evidence(result)),
+        "figures": {title: score_text(rate) for title, rate in rates.items()},
+        "evidence": blocks([*remarks(result), *evidence(result)]),
+        "lead": _linked(leading_tables(result, most), key, rows),
         "list": {
             "key": key,
             "trial": result.trial,
             "hasBaseline": result.has_baseline,
-            "rows": [_row(row, tags, row.id in flaky) for row in ordered if row.id in kept],
+            "rows": rows,
             "total": result.cases,
             "mixed": result.total("flaky"),
-            "statuses": list(_statuses(result)),
-            **_bodies(result, urgent, run),
+            "groups": _groups(result),
+            **opened,
         },
-        "blocks": [
-            block
-            for table in [check_table(result, most), *breakdowns(result, most)]
-            for block in blocks([table], links.get(table.columns[0].title, {}))
-        ],
+        "blocks": _linked(breakdowns(result, most), key, rows),
     }
     return Content(data, key, tags)
 
 
-def _statuses(result: CasesResult) -> Iterator[Data]:
+def _linked(tables: list[Table], key: str, rows: list[Data]) -> list[Data]:
+    """A table of tags, tools, kinds or checks leads to the cases that have each."""
+    linked = []
+    for table in filter(lambda table: table.rows, tables):
+        by = table.columns[0].title
+        present = {value for row in rows for value in row.get(f"{by}s", ())}
+        views = {name(value): link(key, **{"show": "all", by: value}) for value in present}
+        linked += blocks([table], views)
+    return linked
+
+
+def _groups(result: CasesResult) -> list[Data]:
     """The counts come from the result, since a shortened one lists fewer cases."""
-    present: list[Status] = sorted(result.statuses, key=URGENCY.__getitem__)
-    for status in filter(result.number, present):
-        meaning = _MEANINGS.get(status, "").format(trial=result.trial)
-        yield {
-            "name": status,
-            "tone": status_tone(status),
-            "total": result.number(status),
-            "meaning": meaning if result.has_baseline or status != "failed" else "",
-        }
+    totals: Counter[Text] = Counter()
+    for status, number in result.statuses.items():
+        totals[group_of(status)] += number
+    present = sorted(+totals, key=lambda group: _GROUPS.index(group.text))
+    return [{"name": group.text, "tone": group.tone, "total": totals[group]} for group in present]
 
 
-def _row(row: CaseRow, tags: dict[str, str], is_mixed: bool) -> Data:
-    outcome, why = row.outcome(), row.reasons()
-    is_repeated = max(outcome.now.trials, outcome.before.trials if outcome.before else 0) > 1
+def _row(row: CaseRow, tags: dict[str, str], is_mixed: bool, kinds: Iterable[str]) -> Data:
+    outcome, why, status = row.outcome(), worst_reasons(row), status_text(row.status)
     spelt = (tags.get(tag_key(tag)) or label(tag) for tag in row.tags or () if tag.strip())
+    causes = [*_causes(row), "fell"] if outcome.fell else _causes(row)
     data = {
         "id": label(row.id),
-        "status": row.status,
+        "group": group_of(row.status).text,
+        "shown": status.text,
+        "tone": status.tone,
+        "causes": [cause for cause in causes if cause not in (*_GROUPS, *PASSING)],
         "tags": list(dict.fromkeys(spelt)),
         "tools": list(map(label, row.failing_tools or ())) if isinstance(row, AgentRow) else None,
+        "kinds": list(map(words, dict.fromkeys([*(row.failure_kinds or ()), *kinds]))),
+        "checks": list(map(label, row.failed_checks or ())),
+        "tally": kind_tally(row),
         "why": line(why[0], _REASON_LENGTH) if why and row.status not in PASSING else None,
         "others": max(len(why) - 1, 0),
-        "history": is_repeated and outcome.history(),
-        "fell": outcome.fell,
+        "history": is_repeated(row) and outcome.history(),
         "mixed": is_mixed,
     }
     return {key: value for key, value in data.items() if value}
 
 
-def _bodies(result: CasesResult, urgent: list[CaseRow], run: SectionContext) -> Data:
+def _bodies(
+    result: CasesResult, urgent: list[CaseRow], run: SectionContext
+) -> tuple[Data, dict[str, list[str]]]:
+    """What the rows open to, and every kind of failure that their trials have."""
     by_id = {row.id: row for row in urgent}
     trials = accumulate(map(_trial_count, urgent), initial=0)
     ids = [i for i, read in zip(by_id, trials, strict=False) if read < run.limits.opened_trials]
@@ -134,7 +137,8 @@ def _bodies(result: CasesResult, urgent: list[CaseRow], run: SectionContext) -> 
         return _notes(row) | (_case(details[row.id], budget) if details else _merged(row, budget))
 
     opened = ((row_id, by_id[row_id]) for row_id in details or by_id)
-    return bodies(opened, body, run.limits.characters) | {"lacking": lacking}
+    kinds = {i: [kind for t in case.trials for kind in t.kinds] for i, case in details.items()}
+    return bodies(opened, body, run.limits.characters) | {"lacking": lacking}, kinds
 
 
 def _trial_count(row: CaseRow) -> int:
@@ -144,6 +148,10 @@ def _trial_count(row: CaseRow) -> int:
 
 def _notes(row: CaseRow) -> Data:
     notes = [f"Known failure: {row.known_failure}"] if row.known_failure else []
+    if row.relabelled:
+        notes.append("Its checks were edited. The baseline did better by its own, so those count.")
+    if row.new:
+        notes.append("It is new, or has another input, so it has no baseline.")
     if isinstance(row, PromptRow) and row.judge:
         notes.append(f"Judge: {row.judge.preferred}. {row.judge.reason}")
     return {"notes": list(map(line, notes))} if notes else {}
@@ -160,23 +168,21 @@ def _merged(row: CaseRow, budget: RowBudget) -> Data:
 
 def _case(case: CaseDetail, budget: RowBudget) -> Data:
     """Each side keeps its most telling trials."""
-    most = budget.items // _ITEMS_PER_TRIAL
-    now = {at: case.trials[at] for at in case.telling[:most]}
-    before = {at: (case.baseline or [])[at] for at in case.baseline_telling[:most]}
-
-    def side(own: dict[int, TrialDetail], other: dict[int, TrialDetail], total: int) -> Data:
-        beside, trials = next(iter(other.values()), None), []
-        for at, trial in own.items():
-            trials.append({"number": at + 1, **trial_data(trial, case, beside, budget)})
-            if isinstance(trial, AgentTrial) and own is now:
-                # Harmless calls are left to the list of all that it did.
-                rows = [r for r in trial.alignment if r.step is not None or r.passed is False]
-                calls = dict(enumerate(trial.calls))
-                trials[-1]["trace"] = alignment_data(rows, trial.other_failures, calls, budget)
-        return {"trials": trials, "total": total}
-
+    most, baseline = budget.items // _ITEMS_PER_TRIAL, case.baseline or []
+    now, before = case.telling[:most], case.baseline_telling[:most]
+    pages = TrialPages([*(case.trials[at] for at in now), *(baseline[at] for at in before)], budget)
+    side = pages.side(case.trials, now, case)
+    for data, at in zip(side["trials"], now, strict=True):
+        if isinstance(trial := case.trials[at], AgentTrial):
+            # Harmless calls are left to the list of all that it did.
+            rows = [row for row in trial.alignment if row.step is not None or row.passed is False]
+            data["trace"] = alignment_data(rows, dict(enumerate(trial.calls)), budget)
+            data["failures"] = reasons(trial.other_failures, budget.items)
+    # The input of a case with turns is what the user says, which its trials show.
+    first = case.trials[now[0]].conversation if now else None
+    asked = [said.text for said in first or () if said.role == "user"]
     return {
-        "input": None if case.input in (None, "") else input_data(case.input, budget),
-        "now": side(now, before, len(case.trials)),
-        "baseline": None if case.baseline is None else side(before, now, len(case.baseline)),
+        "input": None if case.input in (None, "", asked) else input_data(case.input, budget),
+        "now": side,
+        "baseline": None if case.baseline is None else pages.side(baseline, before, case),
     }

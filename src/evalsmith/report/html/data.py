@@ -3,14 +3,14 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 from evalsmith.base.results import Interval, round_score
 from evalsmith.base.section import Finding, Gate, Section
 from evalsmith.base.tags import split_tag, tag_key
+from evalsmith.cases.options import is_check_rate
 from evalsmith.errors import EvalsmithError
-from evalsmith.report.outline.blocks import Block, Table, as_text
+from evalsmith.report.outline.blocks import Block, Table, as_text, shown
 from evalsmith.text import abridge, count, printable, well_formed
 
 Data = dict[str, Any]
@@ -21,7 +21,7 @@ Span = tuple[int, int]
 # A row is tried at each size until it fits: the characters of a text, and the items of a list.
 _SIZES = ((100_000, 500), (10_000, 100), (1500, 20))
 _ROW_SHARE = 0.1
-_MOST_WINDOWS = 12
+_MOST_SPANS, _WHOLE_SPAN, _LEAST_CONTEXT = 100, 5000, 20
 # A text of this length is stored once, however many rows have it.
 _POOLED_LENGTH = 100
 
@@ -86,9 +86,14 @@ def gate_link(gate: Gate, section: str, content: Content) -> Data:
         return link(section)
     metric, tag = split_tag(gate.score_name)
     own = content.tags.get(tag_key(tag or ""))
+    if tag and own is None:
+        # A list of all rows would pass for the tag's.
+        return link(section)
     show = "fell" if gate.kind else None
     if content.rows == "queries":
         return link("queries", metric=metric, tag=own, show=show, sort=None if show else "score")
+    if is_check_rate(metric):
+        return link(content.rows, tag=own, show="all", check=label(metric.removeprefix("check.")))
     return link(content.rows, tag=own, show=show)
 
 
@@ -100,7 +105,7 @@ def blocks(items: Iterable[Block], links: Mapping[str, Data] = {}) -> list[Data]
     """`links` go by the text of a table's first cell."""
     return [
         _table(item, links) if isinstance(item, Table) else {"text": printable(item.text)}
-        for item in items
+        for item in shown(items)
         if not isinstance(item, Table) or item.rows
     ]
 
@@ -150,25 +155,29 @@ class RowBudget:
 def excerpt(
     text: str, width: int, spans: Sequence[Span], around: Iterable[int]
 ) -> tuple[str, Sequence[Span]]:
-    """About `width` characters, with each cut spelt out, and `spans` at their new places."""
+    """About `width` characters, with each cut spelt out, and `spans` at their new places.
+
+    A span is cut only if it is far longer than any quote.
+    """
     if len(text) <= width:
         return text, spans
-    edges = [*(edge for span in spans for edge in span), *around]
-    points = sorted({0, len(text), *islice(edges, _MOST_WINDOWS)})
-    reach = width // (2 * len(points) - 2)
+    spans = spans[:_MOST_SPANS]
+    edges = [edge for span in spans for edge in span]
+    windows = {(at, at) for at in (0, len(text), *around, *edges)}
+    windows |= {(start, end) for start, end in spans if end - start <= _WHOLE_SPAN}
+    reach = max(width // (2 * len(windows) - 2), _LEAST_CONTEXT)
     kept, reached, shifts = "", 0, []
-    for point in points:
-        start, end = max(point - reach, reached), min(point + reach, len(text))
+    for first, last in sorted(windows):
+        start, end = max(first - reach, reached), max(min(last + reach, len(text)), reached)
         if start > reached:
             kept += f"\n[{count(start - reached, 'character')} left out]\n"
         shifts.append((start, end, len(kept) - start))
         kept, reached = kept + text[start:end], end
 
-    def moved(edge: int) -> int | None:
-        return next((edge + by for start, end, by in shifts if start <= edge <= end), None)
+    def moved(edge: int) -> int:
+        return next(edge + by for start, end, by in shifts if start <= edge <= end)
 
-    ends = ((moved(start), moved(end)) for start, end in spans)
-    return kept, [(start, end) for start, end in ends if start is not None and end is not None]
+    return kept, [(moved(start), moved(end)) for start, end in spans]
 
 
 def read_again(

@@ -21,7 +21,7 @@ from evalsmith.report.html.data import (
 )
 from evalsmith.report.outline import (
     VIEWS,
-    compared,
+    caveats,
     explained,
     gate_actual,
     gate_limit,
@@ -41,18 +41,15 @@ def page_data(result: SuiteResult, limits: Limits) -> Data:
     sections, against = result.sections(), result.against
     contents = {key: _content(key, section, result, limits) for key, section in sections.items()}
     links = {gate.metric: _gate_link(gate, contents) for gate in result.gates}
-    # A forbidden call is the gravest cause, and a drop points at this very change.
-    drops = {gate.metric for gate in result.gates if gate.kind}
-    findings = sorted(result.findings, key=lambda f: (f.cause != "forbidden", f.gate not in drops))
     return {
         "version": result.version,
         "name": line(own_name(result) or ""),
         "passed": result.passed,
         "held": list(map(printable, result.held)),
-        "compared": compared(result),
+        "caveats": list(map(printable, caveats(result))),
         "notes": list(map(printable, against.notes)) if against else [],
         "removed": list(map(printable, against.lines(_MOST_REMOVALS))) if against else [],
-        "findings": [_finding(*each, contents, links) for each in explained(findings)],
+        "findings": [_finding(*each, contents, links) for each in explained(result.findings)],
         "warnings": [printable(warning.message) for warning in result.warnings],
         "gates": [_card(gate) | {"link": links[gate.metric]} for gate in worst_gates(result.gates)],
         "sections": [

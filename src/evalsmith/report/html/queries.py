@@ -90,9 +90,9 @@ def _query(detail: QueryDetail, budget: RowBudget) -> Data:
         "question": budget.text(detail.text or "", _PASSAGE_SHARE) if is_cut else None,
         "depth": detail.depth,
         "expected": [
-            {"quote": budget.text(item.quote, _PASSAGE_SHARE)} | _document(item.doc_id, None)
-            if item.quote is not None
-            else _document(item.doc_id, item.grade)
+            _document(item.doc_id, item.grade if item.quote is None else None)
+            | {"quote": item.quote and budget.text(item.quote), "weight": _share(item.weight)}
+            | {"others": [{"quote": budget.text(quote)} for quote in item.or_quotes or ()]}
             for item in detail.expected
         ],
         "moreExpected": detail.more_expected,
@@ -105,21 +105,31 @@ def _document(doc_id: str | None, grade: float | None) -> Data:
     return {key: value for key, value in known.items() if value}
 
 
+def _share(value: float) -> int:
+    return round(round_score(value) * 10_000)
+
+
 def _run(run: RunDetail, budget: RowBudget) -> Data:
     return {
         "name": line(run.name),
         "retrieved": run.retrieved,
         "error": run.error and line(run.error),
+        "hasOwnLabels": bool(run.own_label_metrics),
         "ranks": [outcome.rank for outcome in run.outcomes],
-        "shares": [outcome.share and round(outcome.share, 2) for outcome in run.outcomes],
+        "pieces": [[(rank, _share(s)) for rank, s in each.pieces or ()] for each in run.outcomes],
+        "at": {
+            cutoff: [at.last_rank, at.last_length, *map(_share, at.credits)]
+            for cutoff, at in run.at.items()
+        },
         "hits": [_hit(hit, budget) for hit in run.hits],
     }
 
 
 def _hit(hit: Hit, budget: RowBudget) -> Data:
     data = {"rank": hit.rank} | _document(hit.doc_id, hit.grade)
+    if hit.relevant:
+        data["relevant"] = True
     if hit.text is not None:
-        data |= budget.marked(hit.text, hit.evidence or (), _PASSAGE_SHARE) | {
-            "size": len(hit.text)
-        }
+        data |= budget.marked(hit.text, hit.evidence or (), _PASSAGE_SHARE)
+        data["size"] = len(hit.text)
     return data

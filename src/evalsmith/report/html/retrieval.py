@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from evalsmith.base.results import round_difference, round_score, score_text
+from evalsmith.base.results import p_text, round_difference, round_score, score_text
 from evalsmith.base.section import Gate
 from evalsmith.base.tags import split_tag, tag_key
 from evalsmith.compare.results import ComparisonResult, Pair
@@ -21,7 +21,7 @@ from evalsmith.report.html.data import (
 )
 from evalsmith.report.html.queries import query_list
 from evalsmith.report.outline import gated_metrics, retrieval
-from evalsmith.report.outline.blocks import Table, name, p_value
+from evalsmith.report.outline.blocks import Table, name
 from evalsmith.retrieval.results import MetricChange, RetrievalResult
 from evalsmith.text import count, printable
 
@@ -39,7 +39,7 @@ def scores(result: RetrievalResult, run: SectionContext) -> Content:
     slices = retrieval.slice_table(result, _key_first(result.metrics, key), most)
     queries = _query_list(result, run) if result.per_query else None
     listed = queries["scores"] if queries else ()
-    # A saved result does not say which queries have which tag.
+    # A shortened result does not say which queries have which tag.
     tagged = [piece.tag for piece in result.slices or () if piece.rows]
     tags = tag_spellings(tagged)
     change_links = {}
@@ -49,6 +49,9 @@ def scores(result: RetrievalResult, run: SectionContext) -> Content:
             own = tags.get(tag_key(tag or ""))
             change_links[change.metric] = link("queries", metric=metric, tag=own)
     tag_links = {name(tag): link("queries", tag=label(tag)) for tag in tagged}
+    falls = [] if has_baseline else retrieval.lost_most(changes, most)
+    aside = retrieval.set_aside(result, most)
+    opening = {str(row.cells[0]): link("queries", open=str(row.cells[0])) for row in aside.rows}
     main = ", ".join(f"{m} {score_text(result.metrics[m])}" for m in key[:_SUMMARY_METRICS])
     data = {
         "kind": "retrieval",
@@ -56,8 +59,10 @@ def scores(result: RetrievalResult, run: SectionContext) -> Content:
         "total": result.queries,
         "intervalLabel": result.interval_label() if result.intervals else "",
         "groups": _bars(result, run.gates),
-        "change": blocks([retrieval.change_table(result, changes)], change_links),
-        "falls": blocks([] if has_baseline else retrieval.lost_most(changes, most)),
+        "change": blocks(
+            [retrieval.change_table(result, changes, result.total("change"))], change_links
+        ),
+        "falls": blocks([*falls, aside], opening),
         "deltas": [change.delta.model_dump(mode="json") for change in changes],
         "slices": _folded(blocks([slices], tag_links), slices, 2 + len(key)),
         "unscored": blocks([*retrieval.characters(result), *retrieval.unscored(result, _MOST_IDS)]),
@@ -131,6 +136,7 @@ def comparison(result: ComparisonResult, run: SectionContext) -> Content:
     metrics, most = result.configs[0].metrics, run.limits.table_rows
     key = retrieval.key_metrics(metrics, [result.metric])
     configs = retrieval.config_table(result, _key_first(metrics, key), most)
+    adjusted = f"allowing for {pairs:,} pairs, " if (pairs := result.total("pairs")) > 1 else ""
     return Content(
         {
             "kind": "comparison",
@@ -141,7 +147,7 @@ def comparison(result: ComparisonResult, run: SectionContext) -> Content:
             "winner": label(result.winner),
             "runnerUp": label(result.runner_up),
             "delta": result.delta.model_dump(mode="json"),
-            "pValue": None if result.p_value is None else p_value(result.p_value),
+            "pValue": None if result.p_value is None else f"{adjusted}{p_text(result.p_value)}",
             "configs": [
                 {"name": label(config.name), **config.interval.model_dump(mode="json")}
                 for config in result.configs
@@ -151,6 +157,7 @@ def comparison(result: ComparisonResult, run: SectionContext) -> Content:
                 *_folded(blocks([configs]), configs, 1 + len(key)),
                 *blocks(retrieval.resolution(result)),
             ],
+            "costs": [],
             **_top_two(result, key, run),
         }
     )

@@ -13,6 +13,7 @@ from evalsmith.report.outline.blocks import (
     Table,
     name,
     shortened,
+    shown,
     span,
     verdict,
 )
@@ -27,15 +28,15 @@ class View(NamedTuple):
     blocks: Callable[[Any, list[str], int], list[Block]]
     # The function of `report.html` that gives the page's data. Without one, the page has `blocks`.
     page: str | None = None
-    # The blocks for one entry of the section's `details`.
-    detail: Callable[[Any], list[Block]] | None = None
+    # The blocks for one entry of the section's `details`, in brief or verbose.
+    detail: Callable[[Any, bool], list[Block]] | None = None
 
 
 # By each section's key in the JSON report.
 VIEWS = {
     "retrieval": View("Retrieval", "retrieval", retrieval.scores, "retrieval.scores", query.query),
     "comparison": View(
-        "Comparison", "comparison", retrieval.comparison, "retrieval.comparison", query.query
+        "Comparison", "comparison", retrieval.comparison, "retrieval.comparison", query.compared
     ),
     "toolCalls": View(
         "Tool calls", "tool_calls", cases.trace, "trials.single_trace", trials.case_detail
@@ -49,14 +50,14 @@ VIEWS = {
 }
 
 
-def outline(result: SuiteResult, most: int) -> list[Part]:
+def outline(result: SuiteResult, most: int, *, verbose: bool = True) -> list[Part]:
     """Gates and sections, those that failed first. A list keeps its `most` worst rows."""
     gated = gated_metrics(result.gates)
     parts = [_gates(result, most)] if result.gates else []
     for key, section in result.sections().items():
-        blocks = [*VIEWS[key].blocks(section, gated, most), *shortened(section)]
-        filled = [b for b in blocks if not isinstance(b, Table) or b.rows or b.total]
-        parts.append(Part(VIEWS[key].title, result.verdicts[key].passed, filled))
+        blocks = shown(VIEWS[key].blocks(section, gated, most), verbose=verbose)
+        blocks += shortened(section)
+        parts.append(Part(VIEWS[key].title, result.verdicts[key].passed, blocks))
     return sorted(parts, key=lambda part: part.passed is not False)
 
 
@@ -76,10 +77,10 @@ def explained(findings: Sequence[Finding]) -> Iterator[tuple[Finding, str]]:
         yield finding, "As above." if is_same else finding.explanation
 
 
-def compared(result: SuiteResult) -> str:
-    """As in "on 18 of 20 queries". It is empty when everything was compared."""
+def caveats(result: SuiteResult) -> list[str]:
+    """What stands beside the verdict, as in "18 of 20 queries compared"."""
     partly = result.partly_compared()
-    return f"on {' and '.join(partly)}" if partly else ""
+    return [*([f"{' and '.join(partly)} compared"] if partly else []), *result.caveats]
 
 
 def gate_actual(gate: Gate) -> str:
@@ -108,7 +109,7 @@ def _is_partial(coverage: Coverage | None) -> bool:
 
 def _gates(result: SuiteResult, most: int) -> Part:
     failed = [gate for gate in result.gates if not gate.passed]
-    shown = failed + [gate for gate in result.gates if gate.passed][:most]
+    listed = failed + [gate for gate in result.gates if gate.passed][:most]
     rows = [
         Row(
             [
@@ -117,7 +118,7 @@ def _gates(result: SuiteResult, most: int) -> Part:
             ],
             [f"on {gate.coverage}"] if _is_partial(gate.coverage) else [],
         )
-        for gate in shown
+        for gate in listed
     ]
     columns = [Column("status", "word"), Column("gate", "name"), Column("actual")]
     columns += [Column("needs", "word"), Column("interval", "word")]

@@ -1,8 +1,8 @@
 """What a report is made of, before it takes a format, and how its numbers are written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, takewhile
 from typing import Literal, NamedTuple
 
 from evalsmith.base.results import Interval, p_text, score_text
@@ -57,6 +57,8 @@ class Table:
 
 
 Block = Text | Table
+# Among a section's blocks, those after this one are left out of the brief terminal report.
+MORE = Text("")
 
 
 class Part(NamedTuple):
@@ -67,12 +69,22 @@ class Part(NamedTuple):
     blocks: list[Block]
 
 
+def shown(blocks: Iterable[Block], *, verbose: bool = True) -> list[Block]:
+    """The blocks that a report prints: no empty table, and what follows `MORE` only if verbose."""
+    wanted = blocks if verbose else takewhile(lambda block: block is not MORE, blocks)
+    return [b for b in wanted if (b.rows or b.total if isinstance(b, Table) else b is not MORE)]
+
+
 def as_text(cell: str | Text | None) -> Text:
     return cell if isinstance(cell, Text) else Text(cell or "")
 
 
 def verdict(passed: bool) -> Text:
     return Text("PASS", "pass") if passed else Text("FAIL", "fail")
+
+
+def words(key: str) -> str:
+    return key.replace("_", " ")
 
 
 def p_value(value: float) -> str:
@@ -89,19 +101,19 @@ def name(text: str) -> str:
     return text if len(text) <= _NAME_LENGTH else f"{text[: half - 3]}...{text[-half:]}"
 
 
-def details(lines: Sequence[str]) -> list[str]:
-    shown = [abridge(line, _DETAIL_LENGTH) for line in lines[:_DETAILS]]
-    rest = len(lines) - len(shown)
-    return [*shown, f"... and {rest:,} more"] if rest else shown
+def details(lines: Sequence[str], most: int = _DETAILS) -> list[str]:
+    kept = [abridge(line, _DETAIL_LENGTH) for line in lines[:most]]
+    rest = len(lines) - len(kept)
+    return [*kept, f"... and {rest:,} more"] if rest else kept
 
 
 def id_list(label: str, ids: Sequence[str], left_out: int, most: int) -> list[Text]:
     """One paragraph that counts the ids and names the first few; nothing if there are none."""
-    total, shown = len(ids) + left_out, ids[:most]
-    if not shown:
+    total, first = len(ids) + left_out, ids[:most]
+    if not first:
         return [Text(f"{label}: {total:,}")] if total else []
-    rest = f" and {total - len(shown):,} more" if total > len(shown) else ""
-    return [Text(f"{label} ({total:,}): {sample(shown, most)}{rest}")]
+    rest = f" and {total - len(first):,} more" if total > len(first) else ""
+    return [Text(f"{label} ({total:,}): {sample(first, most)}{rest}")]
 
 
 def shortened(section: Section) -> list[Text]:

@@ -1,14 +1,18 @@
 """What reports say of a set of agent cases or prompt cases, and of one trace."""
 
+from collections import Counter
+from collections.abc import Collection
+
 from evalsmith.base.results import score_text
-from evalsmith.base.section import Tone
 from evalsmith.calls.results import Step
 from evalsmith.cases.agents import AgentCasesResult
-from evalsmith.cases.outcome import PASSING, URGENCY, Status
+from evalsmith.cases.labels import LabelScores
+from evalsmith.cases.outcome import PASSING
 from evalsmith.cases.prompts import RegressionResult
-from evalsmith.cases.results import CasesResult
+from evalsmith.cases.results import CaseRow, CasesResult, TagRates
 from evalsmith.cases.single_trace import ToolCallResult
 from evalsmith.report.outline.blocks import (
+    MORE,
     Block,
     Column,
     Row,
@@ -18,46 +22,104 @@ from evalsmith.report.outline.blocks import (
     id_list,
     name,
     verdict,
+    words,
 )
-from evalsmith.report.outline.trials import usage_table
+from evalsmith.report.outline.trials import status_text, usage_table
+from evalsmith.text import count
 
 _MERGED = "These are the reasons of all {trial}s. To see each by itself, run: evalsmith explain ID"
-
-
-def status_tone(status: Status) -> Tone:
-    if status in PASSING:
-        return "pass"
-    return "fail" if URGENCY[status] <= URGENCY["failed"] else "warn"
+# In a table of fewer rows than this, each case gives only its first reasons.
+_LONG_TABLE, _FIRST_REASONS = 10, 2
+_MATRIX_CLASSES = 12
 
 
 def cases(result: CasesResult, gated: list[str], most: int) -> list[Block]:
-    failing = [row for row in result.worst_first() if row.status not in PASSING][:most]
-    outcomes = [row.outcome() for row in failing]
-    repeated = any(max(o.now.trials, o.before.trials if o.before else 0) > 1 for o in outcomes)
+    """It leads with the cases that do not pass, and with the rates that are gated or named."""
+    failing = result.failing()[:most]
+    repeated = any(is_repeated(row) for row in failing)
     rows = [
         Row(
-            [
-                Text(row.status, status_tone(row.status)),
-                name(row.id),
-                outcome.history() if repeated else None,
-            ],
-            details([*filter(None, [row.known_failure]), *row.reasons()]),
+            [status_text(row.status), name(row.id), row.outcome().history() if repeated else None],
+            _why(row, most if most >= _LONG_TABLE else _FIRST_REASONS),
         )
-        for row, outcome in zip(failing, outcomes, strict=True)
+        for row in failing
     ]
     columns = [Column("status", "word"), Column("case", "name"), Column(f"{result.trial}s", "word")]
     total = sum(number for state, number in result.statuses.items() if state not in PASSING)
-    rates = pass_rates(result)
+    leading, others = pass_rates(result, gated), pass_rates(result, result.rates())
     return [
         Text(result.summary),
-        Table("Failing cases", columns, rows, total, keys=2),
+        Text(_figures(leading)),
+        *remarks(result),
+        Table("", columns, rows, total, keys=2),
+        *leading_tables(result, most),
+        MORE,
         *([Text(_MERGED.format(trial=result.trial))] if repeated else []),
+        *([Text(_figures(others))] if others != leading else []),
         *evidence(result),
         *_ids(result, most),
-        Table("", list(map(Column, rates)), [Row(list(map(score_text, rates.values())))], keys=0),
-        check_table(result, most),
         *breakdowns(result, most),
     ]
+
+
+def is_repeated(row: CaseRow) -> bool:
+    outcome = row.outcome()
+    return max(outcome.now.trials, outcome.before.trials if outcome.before else 0) > 1
+
+
+def _why(row: CaseRow, most: int) -> list[str]:
+    first = filter(None, [row.known_failure, kind_tally(row)])
+    return details([*first, *worst_reasons(row)], min(most, _LONG_TABLE // 2))
+
+
+def worst_reasons(row: CaseRow) -> list[str]:
+    """Why it fails, with what the baseline did not fail first."""
+    return list(dict.fromkeys([*(row.worse_checks or ()), *row.reasons()]))
+
+
+def kind_tally(row: CaseRow) -> str | None:
+    """As in "3 wrong arguments, 1 over budget", for a case whose trials fail in several ways."""
+    kinds = sorted((row.failure_kinds or {}).items(), key=lambda item: -item[1])
+    return ", ".join(f"{n:,} {words(kind)}" for kind, n in kinds) if len(kinds) > 1 else None
+
+
+def _figures(rates: dict[str, float]) -> str:
+    return (
+        f"{', '.join(f'{title} {score_text(rate)}' for title, rate in rates.items())}.".capitalize()
+    )
+
+
+def remarks(result: CasesResult) -> list[Text]:
+    """What a reader must know to weigh the figures."""
+    compared = result.coverage().compared
+    if result.reached is None or result.reached == compared:
+        return []
+    return [Text(f"The change reached {result.reached:,} of {count(compared, 'case')}.")]
+
+
+def leading_tables(result: CasesResult, most: int) -> list[Table]:
+    return [_check_table(result, most), *(_confusion(each, most) for each in result.labels or ())]
+
+
+def _confusion(scores: LabelScores, most: int) -> Table:
+    """With too many classes for a matrix, the worst are listed with what they were taken for."""
+    is_matrix = len(scores.classes) <= min(most, _MATRIX_CLASSES)
+    labels = [each.label for each in scores.classes] if is_matrix else []
+    rows = []
+    for each in scores.classes if is_matrix else sorted(scores.classes, key=lambda c: c.f1)[:most]:
+        counts = [f"{each.predicted.get(label, 0):,}" for label in labels]
+        rates = map(score_text, (each.precision, each.recall, each.f1))
+        mistakes = Counter(each.predicted) - Counter({each.label: each.trials})
+        taken = ", ".join(f"{name(label)} ({n:,})" for label, n in mistakes.most_common(3))
+        cells = (name(each.label), *counts, f"{each.other:,}", *rates)
+        rows.append(Row(cells, [f"taken for {taken}"] if taken and not is_matrix else []))
+    title = f"Answers by class, for {name(scores.field)}" if scores.field else "Answers by class"
+    title += f": macro F1 {score_text(scores.macro_f1)}"
+    if scores.baseline_macro_f1 is not None:
+        title += f", baseline {score_text(scores.baseline_macro_f1)}"
+    titles = (*map(name, labels), "no class", "precision", "recall", "F1")
+    columns = [Column("right class", "name"), *map(Column, titles)]
+    return Table(title, columns, rows, len(scores.classes))
 
 
 def evidence(result: CasesResult) -> list[Text]:
@@ -95,21 +157,18 @@ def _ids(result: CasesResult, most: int) -> list[Text]:
     ]
 
 
-def _shown_rates(rates: dict[str, float], baseline: float | None) -> dict[str, float]:
-    """The pass rate, the baseline's, and pass^k for the first few k and the last."""
-    main, *others = rates
-    return {
-        "pass rate": rates[main],
-        **({} if baseline is None else {"baseline": baseline}),
-        **{metric: rates[metric] for metric in others[1:7] + others[7:][-1:]},
-    }
+def pass_rates(scope: CasesResult | TagRates, wanted: Collection[str]) -> dict[str, float]:
+    """The pass rate, the baseline's, and those of the others that are `wanted`.
+
+    Of a long series of pass^k, only the first few and the last are given.
+    """
+    (_, main), *others = scope.rates().items()
+    others = [(metric, rate) for metric, rate in others if metric in wanted]
+    baseline = {} if scope.baseline_pass_rate is None else {"baseline": scope.baseline_pass_rate}
+    return {"pass rate": main, **baseline, **dict(others[:7] + others[7:][-1:])}
 
 
-def pass_rates(result: CasesResult) -> dict[str, float]:
-    return _shown_rates(result.rates(), result.baseline_pass_rate)
-
-
-def check_table(result: CasesResult, most: int) -> Table:
+def _check_table(result: CasesResult, most: int) -> Table:
     rows = []
     for check in sorted(result.checks or (), key=lambda check: check.pass_rate)[:most]:
         scores = (check.mean_score, check.baseline_mean_score)
@@ -123,7 +182,7 @@ def check_table(result: CasesResult, most: int) -> Table:
 def breakdowns(result: CasesResult, most: int) -> list[Table]:
     if not isinstance(result, AgentCasesResult):
         return [usage_table(result.usage), _tag_table(result, most)]
-    kinds = {kind.replace("_", " "): times for kind, times in result.failures_by_kind.items()}
+    kinds = {words(kind): times for kind, times in result.failures_by_kind.items()}
     return [
         usage_table(result.usage),
         _counts("kind", kinds, 0, most),
@@ -141,7 +200,7 @@ def _counts(by: str, counts: dict[str, int], left_out: int, most: int) -> Table:
 
 def _tag_table(result: CasesResult, most: int) -> Table:
     tags = sorted(result.tags or (), key=lambda tag: [*tag.rates().values()])
-    rates = [_shown_rates(tag.rates(), tag.baseline_pass_rate) for tag in tags[:most]]
+    rates = [pass_rates(tag, tag.rates()) for tag in tags[:most]]
     titles = list(rates[0] if rates else ())
     rows = [
         Row([name(tag.tag), f"{tag.cases:,}", *(score_text(own.get(title)) for title in titles)])
@@ -157,35 +216,34 @@ def trace_scores(result: ToolCallResult) -> dict[str, str]:
 
 
 def trace(result: ToolCallResult, gated: list[str], most: int) -> list[Block]:
-    steps = sorted(
-        enumerate(result.steps),
-        key=lambda numbered: (numbered[1].passed, bool(numbered[1].displaced)),
-    )
-    rows = [
-        Row(
-            [
-                Text("moved", "warn") if step.displaced else verdict(step.passed),
-                str(result.step_number(index)),
-                name(step.expected),
-                _call_of(step),
-            ],
-            [] if step.displaced else details(step.reasons),
-        )
-        for index, step in steps[:most]
-    ]
-    columns = [Column("status", "word"), Column("step"), Column("expected", "name"), Column("call")]
+    """It leads with what failed."""
+    failed = [at for at, step in enumerate(result.steps) if not step.passed]
+    failed.sort(key=lambda at: bool(result.steps[at].displaced))
+    passed = [at for at, step in enumerate(result.steps) if step.passed]
     figures = ", ".join(f"{label} {value}" for label, value in trace_scores(result).items())
     unexpected = [f"{call.index + 1}: {call.tool}" for call in result.unexpected]
-    allowed = all(fault.kind != "extra_call" for fault in result.listed_faults())
     extras = id_list("Unexpected calls", unexpected, result.left_out("unexpected"), most)
     return [
         Text(result.summary),
-        Text(f"Order {result.order}: {figures}."),
         _violations(result, most),
-        Table("", columns, rows, result.total("steps"), keys=3),
-        *(extras if allowed and result.passed else []),
+        _step_table(result, failed[:most], len(failed)),
+        MORE,
+        _step_table(result, passed[:most], result.total("steps") - len(failed)),
+        Text(f"Order {result.order}: {figures}."),
+        *(extras if result.passed else []),
         usage_table(result.usage),
     ]
+
+
+def _step_table(result: ToolCallResult, positions: list[int], total: int) -> Table:
+    rows = []
+    for at in positions:
+        step = result.steps[at]
+        status = Text("moved", "warn") if step.displaced else verdict(step.passed)
+        cells = (status, str(result.step_number(at)), name(step.expected), _call_of(step))
+        rows.append(Row(cells, [] if step.displaced else details(step.reasons)))
+    columns = [Column("status", "word"), Column("step"), Column("expected", "name"), Column("call")]
+    return Table("", columns, rows, total, keys=3)
 
 
 def _call_of(step: Step) -> str:
@@ -200,7 +258,7 @@ def _violations(result: ToolCallResult, most: int) -> Table:
         own if result.faults else result.violations, key=lambda broken: broken.kind == "extra_call"
     )
     rows = [
-        Row([Text(broken.kind.replace("_", " "), "fail")], details([broken.message]))
+        Row([Text(words(broken.kind), "fail")], details([broken.message]))
         for broken in violations[:most]
     ]
     total = len(violations) + result.left_out("faults" if result.faults else "violations")

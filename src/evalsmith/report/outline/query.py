@@ -2,6 +2,7 @@
 
 from evalsmith.base.results import score_text
 from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, id_list, name
+from evalsmith.report.outline.retrieval import key_metrics
 from evalsmith.retrieval.detail_models import (
     Expected,
     Hit,
@@ -13,6 +14,8 @@ from evalsmith.retrieval.detail_models import (
 )
 from evalsmith.text import clip
 
+_BRIEF_HITS, _BRIEF_EXPECTED = 3, 5
+_MOST_PIECES = 4
 _PASSAGE_LENGTH = 200
 _AROUND_EVIDENCE = 60
 _EVIDENCE_LENGTH = 600
@@ -21,34 +24,52 @@ _MOST_FILES = 5
 _QUOTE_LENGTH = 400
 
 
-def query(detail: QueryDetail) -> list[Block]:
+def query(detail: QueryDetail, verbose: bool) -> list[Block]:
+    """In brief, only the first run's hits are listed, and only the top few."""
     asked = [Text(clip(detail.text, 1000))] if detail.text else []
     tags = [Text(f"Tags: {', '.join(map(name, detail.tags))}")] if detail.tags else []
-    hits = [block for run in detail.runs for block in _hits(run)]
-    return [*asked, *tags, _scores(detail), _expected(detail), *hits]
+    runs, most = (detail.runs, None) if verbose else (detail.runs[:1], _BRIEF_HITS)
+    hits = [_hits(run, most) for run in runs]
+    return [*asked, *tags, _scores(detail, verbose), _expected(detail, verbose), *hits]
 
 
-def _scores(detail: QueryDetail) -> Table:
-    rows = [
-        Row([metric, *(score_text(run.metrics[metric]) for run in detail.runs)])
-        for metric in detail.runs[0].metrics
-    ]
-    return Table("", [Column("metric", "name"), *(Column(name(r.name)) for r in detail.runs)], rows)
+def compared(detail: QueryDetail, verbose: bool) -> list[Block]:
+    if verbose:
+        return query(detail, verbose)
+    return [_scores(detail, verbose), _expected(detail, verbose)]
 
 
-def _expected(detail: QueryDetail) -> Block:
+def _scores(detail: QueryDetail, verbose: bool) -> Table:
+    metrics = detail.runs[0].metrics
+    own = detail.runs[-1].own_label_metrics
+    rows = []
+    for metric in metrics if verbose else key_metrics(metrics, []):
+        scores = (score_text(run.metrics[metric]) for run in detail.runs)
+        rows.append(Row([metric, *scores, score_text(own.get(metric)) if own else None]))
+    titles = [*(name(run.name) for run in detail.runs), "under main's labels"]
+    return Table("", [Column("metric", "name"), *map(Column, titles)], rows)
+
+
+def _expected(detail: QueryDetail, verbose: bool) -> Block:
     if not detail.expected:
         return Text("Nothing is labelled relevant for this query.")
     rows = [
         Row(
             [_title(expected, at), *(_outcome(run.outcomes[at]) for run in detail.runs)],
-            [f'"{_one_line(expected.quote, _EVIDENCE_LENGTH)}"'] if expected.quote else [],
+            _quotes(expected),
         )
-        for at, expected in enumerate(detail.expected)
+        for at, expected in enumerate(detail.expected[: None if verbose else _BRIEF_EXPECTED])
     ]
-    columns = [Column("", "name"), *(Column(name(run.name), "word") for run in detail.runs)]
+    columns = [Column("", "name"), *(Column(name(run.name), "name") for run in detail.runs)]
     title = f"Should be in the top {detail.depth}"
-    return Table(title, columns, rows, len(rows) + detail.more_expected)
+    return Table(title, columns, rows, len(detail.expected) + detail.more_expected)
+
+
+def _quotes(expected: Expected) -> list[str]:
+    quotes = [expected.quote, *(expected.or_quotes or ())] if expected.quote else []
+    return [
+        f'{"or " if at else ""}"{_one_line(q, _EVIDENCE_LENGTH)}"' for at, q in enumerate(quotes)
+    ]
 
 
 def _title(expected: Expected, at: int) -> str:
@@ -60,27 +81,32 @@ def _title(expected: Expected, at: int) -> str:
 def _outcome(outcome: Outcome) -> Text:
     if not outcome.missed:
         return Text(f"rank {outcome.rank}", "pass")
-    partly = f", {outcome.share:.0%} found" if outcome.share else ""
-    return Text(f"missed{partly}" + (f" (rank {outcome.rank:,})" if outcome.rank else ""), "fail")
+    if outcome.pieces:
+        ranks = ", ".join(f"{rank:,}" for rank, _ in outcome.pieces[:_MOST_PIECES])
+        more = ", ..." if len(outcome.pieces) > _MOST_PIECES else ""
+        where = f" ({sum(share for _, share in outcome.pieces):.0%} at rank {ranks}{more})"
+    else:
+        where = f" (rank {outcome.rank:,})" if outcome.rank else ""
+    return Text(f"{outcome.share:.0%} found{where}" if outcome.share else f"missed{where}", "fail")
 
 
-def _hits(run: RunDetail) -> list[Block]:
+def _hits(run: RunDetail, most: int | None) -> Block:
     if run.error is not None:
-        return [Text(f"{name(run.name)}: retrieval failed: {run.error}", "fail")]
+        return Text(f"{name(run.name)}: retrieval failed: {run.error}", "fail")
     if not run.hits:
-        return [Text(f"{name(run.name)}: has no hits for this query.", "warn")]
+        return Text(f"{name(run.name)}: has no hits for this query.", "warn")
     has_ids = any(hit.doc_id for hit in run.hits)
     rows = [
         Row(
             [str(hit.rank), name(hit.doc_id or "-") if has_ids else None, _relevance(hit)],
             [_excerpt(hit)] if hit.text else [],
         )
-        for hit in run.hits
+        for hit in run.hits[:most]
     ]
     marks = "; evidence is between >> and <<" if any(hit.evidence for hit in run.hits) else ""
     title = f"Top {len(rows)} of {run.retrieved:,} hits of {name(run.name)}{marks}"
     columns = [Column("rank"), Column("document", "name"), Column("", "word")]
-    return [Table(title, columns, rows, keys=2)]
+    return Table(title, columns, rows, keys=2)
 
 
 def _relevance(hit: Hit) -> Text:
@@ -89,7 +115,7 @@ def _relevance(hit: Hit) -> Text:
         return Text(f"evidence, in {size}", "pass") if hit.evidence else Text(size)
     if hit.grade is None:
         return Text("unjudged")
-    return Text(f"grade {hit.grade:g}", "pass" if hit.grade > 0 else None)
+    return Text(f"grade {hit.grade:g}", "pass" if hit.relevant else None)
 
 
 def _excerpt(hit: Hit) -> str:

@@ -7,6 +7,7 @@ from evalsmith.base.tags import split_tag
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.compare.score_table import QueryTable
 from evalsmith.report.outline.blocks import (
+    MORE,
     Block,
     Column,
     Row,
@@ -59,14 +60,21 @@ def key_metrics(metrics: Collection[str], first: Iterable[str]) -> list[str]:
 
 
 def scores(result: RetrievalResult, gated: list[str], most: int) -> list[Block]:
-    changes = ordered_changes(result, gated)
+    """It leads with the gated metrics and a few usual ones, against the baseline if it has one."""
+    key, changes = key_metrics(result.metrics, gated), ordered_changes(result, gated)
+    leading = [c for c in changes if split_tag(c.metric).metric in key]
+    others = [c for c in changes if split_tag(c.metric).metric not in key]
+    means = _score_table(result, key)
     return [
         Text(f"{count(result.queries, 'query', 'queries')} scored."),
-        change_table(result, changes[: max(most // 2, len(set(gated)))]),
+        change_table(result, leading) if leading else means,
+        set_aside(result, most),
+        MORE,
+        *([means] if leading else []),
+        change_table(result, others[: most // 2], result.total("change") - len(leading)),
         *lost_most(changes, most // 2),
-        *_metric_tables(result),
-        _interval_table(result, gated),
-        slice_table(result, key_metrics(result.metrics, gated), most),
+        *_metric_tables(result, key),
+        slice_table(result, key, most),
         _weakest(result, gated, min(most, _WORST_QUERIES)),
         *unscored(result, min(most, _WORST_QUERIES)),
     ]
@@ -89,7 +97,7 @@ def _direction(change: MetricChange) -> Text:
     return Text("chance?" if change.wins or change.losses else "same")
 
 
-def change_table(result: RetrievalResult, changes: list[MetricChange]) -> Table:
+def change_table(result: RetrievalResult, changes: list[MetricChange], total: int = 0) -> Table:
     rows = [
         Row(
             [
@@ -109,7 +117,7 @@ def change_table(result: RetrievalResult, changes: list[MetricChange]) -> Table:
     title, shared = "Against the baseline", result.coverage().compared
     if shared not in (None, result.queries):
         title += f", on the {shared:,} of {result.queries:,} queries that it has"
-    return Table(title, columns, rows, result.total("change"))
+    return Table(title, columns, rows, total)
 
 
 def _movement(document: MovedDocument) -> str:
@@ -160,8 +168,8 @@ def characters(result: RetrievalResult) -> list[Text]:
     ]
 
 
-def _metric_tables(result: RetrievalResult) -> list[Table]:
-    """Families with several cut-offs make a grid; the other metrics make a list."""
+def _metric_tables(result: RetrievalResult, listed: list[str]) -> list[Table]:
+    """Families with several cut-offs make a grid; the others, unless `listed` already, a list."""
     metrics = result.metrics
     grid = {family: names for family, names in by_cutoff(metrics).items() if len(names) > 1}
     cutoffs = sorted({k for names in grid.values() for k in names}, key=_counts_then_sizes)
@@ -177,23 +185,19 @@ def _metric_tables(result: RetrievalResult) -> list[Table]:
         )
         for k in cutoffs
     ]
-    in_grid = {metric for names in grid.values() for metric in names.values()}
-    others = [Row([m, score_text(value)]) for m, value in metrics.items() if m not in in_grid]
+    done = {metric for names in grid.values() for metric in names.values()}.union(listed)
+    others = [Row([m, score_text(value)]) for m, value in metrics.items() if m not in done]
     return [
         Table("", [*map(Column, ("k", *sizes, *(f"{family}@k" for family in grid)))], rows),
         Table("", [Column("metric", "name"), Column("score")], others),
     ]
 
 
-def _interval_table(result: RetrievalResult, gated: list[str]) -> Table:
-    intervals = result.intervals or {}
-    rows = [
-        Row([metric, score_text(intervals[metric].mean), span(intervals[metric])])
-        for metric in (key_metrics(intervals, gated) if intervals else ())
-    ]
-    return Table(
-        "", [Column("metric", "name"), Column("score"), Column(result.interval_label())], rows
-    )
+def _score_table(result: RetrievalResult, metrics: list[str]) -> Table:
+    spans = {metric: span(interval) for metric, interval in (result.intervals or {}).items()}
+    rows = [Row([m, score_text(result.metrics[m]), spans.get(m)]) for m in metrics]
+    columns = [Column("metric", "name"), Column("score"), Column(result.interval_label())]
+    return Table("", columns, rows)
 
 
 def slice_table(result: RetrievalResult, metrics: list[str], most: int) -> Table:
@@ -226,14 +230,32 @@ def _weakest(result: RetrievalResult, gated: list[str], most: int) -> Table:
     return Table("Weakest queries", columns, rows, result.queries)
 
 
+def set_aside(result: RetrievalResult, most: int) -> Table:
+    """The queries that are over their budget, or that gates leave out."""
+    listed = [
+        *(("over budget", q.query_id, q.problem()) for q in result.slow_queries or ()),
+        *(("outdated quote", q.query_id, f'"{q.quote}"') for q in result.outdated_quotes or ()),
+        *(("known failure", q.query_id, q.reason) for q in result.known_failures or ()),
+    ]
+    rows = [Row([name(query), what], details([why])) for what, query, why in listed[:most]]
+    total = sum(map(result.total, ("slowQueries", "outdatedQuotes", "knownFailures")))
+    return Table("", [Column("query", "name"), Column("note", "word")], rows, total)
+
+
 def unscored(result: RetrievalResult, most: int) -> list[Text]:
-    missing, skipped = result.left_out("missingFromRun"), result.left_out("skippedQueries")
-    return [
-        *id_list("Missing from the run, scored 0", result.missing_from_run, missing, most),
-        *id_list(
-            "Failed, scored 0", result.failed_queries or [], result.left_out("failedQueries"), most
+    lists = {
+        "missingFromRun": ("Missing from the run, scored 0", result.missing_from_run),
+        "failedQueries": ("Failed, scored 0", result.failed_queries),
+        "relabelledQueries": (
+            "Relabelled, so main has its better score",
+            result.relabelled_queries,
         ),
-        *id_list("Skipped, with nothing relevant", result.skipped_queries, skipped, most),
+        "skippedQueries": ("Skipped, with nothing relevant", result.skipped_queries),
+    }
+    return [
+        text
+        for key, (title, ids) in lists.items()
+        for text in id_list(title, ids or [], result.left_out(key), most)
     ]
 
 
@@ -263,6 +285,7 @@ def comparison(result: ComparisonResult, gated: list[str], most: int) -> list[Bl
     return [
         Text(result.summary, "pass" if result.conclusive else "warn"),
         Table("", columns, ranking, result.total("configs"), keys=2),
+        MORE,
         pair_table(result, most),
         *([config_table(result, others, most)] if others else []),
         *resolution(result),
@@ -292,7 +315,8 @@ def pair_table(result: ComparisonResult, most: int) -> Table:
     rows = [
         Row(
             [
-                f"{name(pair.a)} over {name(pair.b)}",
+                name(pair.a),
+                name(pair.b),
                 difference_text(pair.delta.mean),
                 interval_text(pair.delta),
                 p_value(pair.p_value),
@@ -302,10 +326,14 @@ def pair_table(result: ComparisonResult, most: int) -> Table:
         )
         for pair in result.pairs[:most]
     ]
-    numbers = map(Column, ("gap", "interval", "p", "+/=/-"))
-    columns = [Column("pair", "name"), *numbers, Column("real?", "word")]
-    title = "Pairs (p is Holm-adjusted; +/=/- counts queries ahead, level and behind)"
-    return Table(title, columns, rows, result.total("pairs"))
+    numbers = map(Column, ("gap", "own interval", "adj. p", "+/=/-"))
+    columns = [Column("config", "name"), Column("over", "name"), *numbers, Column("real?", "word")]
+    total = result.total("pairs")
+    title = (
+        f"Pairs (each interval is for its pair alone, while p allows for all {total:,} and decides;"
+        " +/=/- counts those ahead, level and behind)"
+    )
+    return Table(title, columns, rows, total, keys=2)
 
 
 def resolution(result: ComparisonResult) -> list[Text]:

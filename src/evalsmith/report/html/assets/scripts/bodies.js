@@ -3,6 +3,19 @@
 import { remembered } from "./dom.js";
 import { note } from "./parts.js";
 
+// A search looks under these keys, which hold the user's texts and the reasons. The others hold
+// the page's own words, such as "run" and "pass", which every row has.
+const SEARCHED = new Set(
+  `text question quote id tool expected actual args result error state
+  reasons failures before notes check reason`.split(/\s+/),
+);
+
+function textsIn(value, key) {
+  if (typeof value === "string") return SEARCHED.has(key) ? [value] : [];
+  if (Array.isArray(value)) return value.flatMap((item) => textsIn(item, key));
+  return Object.entries(value ?? {}).flatMap(([inner, item]) => textsIn(item, inner));
+}
+
 export function bodiesOf({ bodies, pool, lacking }) {
   const packed = new Map(bodies);
 
@@ -11,10 +24,6 @@ export function bodiesOf({ bodies, pool, lacking }) {
     if (Array.isArray(value)) return value.map(unpack);
     if ("pooled" in value) return pool[value.pooled];
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, unpack(item)]));
-  };
-  const textsIn = (value) => {
-    if (typeof value === "string") return [value];
-    return value && typeof value === "object" ? Object.values(value).flatMap(textsIn) : [];
   };
   const unpacked = remembered((id) => unpack(packed.get(id)));
   const of = (id) => (packed.has(id) ? unpacked(id) : null);

@@ -1,6 +1,6 @@
 // One case, opened: its input, and a trial beside one of the baseline's.
 
-import { ending, inputView } from "./answer.js";
+import { ending, hasEnding, inputView } from "./answer.js";
 import { diff } from "./diff.js";
 import { button, h, refill } from "./dom.js";
 import { whole } from "./numbers.js";
@@ -12,17 +12,21 @@ import { traceView } from "./trace.js";
 // Between texts that are less alike than this, the marks would cover nearly everything.
 const ALIKE = 0.6;
 
-/** A side of the case, with the trial that is chosen: at first, the most telling one. */
-function sideOf(title, side, choice, noun) {
+/** A side of the case, with its chosen trial: at first the most telling that fails in this way. */
+function sideOf(title, side, choice, noun, kind) {
   if (!side) return null;
-  const trial = side.trials.find(({ number }) => String(number) === choice.get()) ?? side.trials[0];
+  const trial =
+    side.trials.find(({ number }) => String(number) === choice.get()) ??
+    side.trials.find(({ kinds }) => kinds?.includes(kind)) ??
+    side.trials[0];
   const which = trial && side.total > 1 && faint(`${noun} ${trial.number} of ${whole(side.total)}`);
   const head = () => [h("b", title), trial && verdictBadge(Boolean(trial.passed)), which];
   return { ...side, title, trial, choice, head };
 }
 
 function trialPicker({ title, trials, total, trial, choice }, noun, redraw) {
-  const tab = ({ number, passed }) => {
+  const isVaried = new Set(trials.flatMap(({ kinds }) => kinds?.[0] ?? [])).size > 1;
+  const tab = ({ number, passed, kinds }) => {
     const onclick = () => redraw(choice, number);
     const name = `${title}, ${noun} ${number}, ${passed ? "passed" : "failed"}`;
     const attributes = {
@@ -31,7 +35,8 @@ function trialPicker({ title, trials, total, trial, choice }, noun, redraw) {
       "aria-pressed": number === trial.number,
       onclick,
     };
-    return button("tab", attributes, icon(toneOf(Boolean(passed))), String(number));
+    const label = [String(number), isVaried && kinds && faint(kinds[0])];
+    return button("tab", attributes, icon(toneOf(Boolean(passed))), label);
   };
   const ordered = [...trials].sort((a, b) => a.number - b.number);
   const rest = total > trials.length && faint(`${whole(total - trials.length)} more are left out`);
@@ -71,37 +76,38 @@ function answers(sides, marks) {
 
 function callsView(before, now) {
   const [old, trial] = [before?.trial, now.trial];
-  if (!(trial && (trial.calls || old?.calls))) return null;
-  if (!old) return part("What it did", timeline(trial));
+  if (!(trial && [trial, old].some((each) => each?.calls || each?.said))) return null;
+  const title = trial.calls || old?.calls ? "What it did" : "Conversation";
+  if (!old) return part(title, timeline(trial));
   const heads = [before, now].map((side) => h("h5.side", side.head()));
-  return part("What it did, beside the baseline", timelines(old, trial, heads));
+  return part(`${title}, beside the baseline`, timelines(old, trial, heads));
 }
 
 /** `choice(key)` is what the address keeps for this case, and `noun` is what a trial is called. */
-function trialsView(body, noun, choice) {
+function trialsView(body, noun, choice, kind) {
   const node = h("div.trials");
   const isAgent = noun === "trial";
 
   function redraw(changed, value) {
     changed?.set(value);
     const before = sideOf("Baseline", body.baseline, choice("before"), noun);
-    const now = sideOf(isAgent ? "This run" : "Candidate", body.now, choice(noun), noun);
+    const now = sideOf(isAgent ? "This run" : "Candidate", body.now, choice(noun), noun, kind);
     const { marks, control } = answerDiff(before, now, choice("diff"), redraw);
     const pickers = [now, before].map((side) => side && trialPicker(side, noun, redraw));
     const { trace, failures } = now.trial ?? {};
-    const hasEnding = [before?.trial, now.trial].some((t) => t?.answer || t?.error || t?.usage);
+    const isEnded = [before?.trial, now.trial].some(hasEnding);
     const endings = part(
       [isAgent ? "How it ended" : "Output", control],
       answers([before, now], marks),
     );
-    const faults = [reasonList(trace ? trace.broken : failures), trace && traceView(trace)];
+    const faults = [reasonList(failures), trace && traceView(trace)];
     return refill(
       node,
       pickers.some(Boolean) && h("div.toolbar", pickers),
       body.input && inputView(body.input),
-      faults.some(Boolean) && part(failures ? "Why it failed" : "Expected calls", faults),
-      isAgent
-        ? [callsView(before, now), (hasEnding || !trace) && endings]
+      faults.some(Boolean) && part(now.trial.passed ? "Expected calls" : "Why it failed", faults),
+      isAgent || now.trial?.said
+        ? [callsView(before, now), (isEnded || !trace) && endings]
         : [endings, callsView(before, now)],
     );
   }
@@ -117,10 +123,10 @@ function mergedView({ reasons, before }, noun, isRepeated) {
   ];
 }
 
-export function caseBody(row, body, noun, choice) {
+export function caseBody(row, body, noun, choice, kind) {
   return [
     body?.notes?.map((line) => note(sentence(line))),
-    body?.now && trialsView(body, noun, choice),
+    body?.now && trialsView(body, noun, choice, kind),
     body?.reasons && mergedView(body, noun, Boolean(row.history)),
     !body && row.why && part("The first reason", reasonList([row.why])),
   ];

@@ -10,50 +10,51 @@ import { badge, figures } from "./parts.js";
 import { blocks } from "./tables.js";
 import { isolated, sentence } from "./text.js";
 
-function caseChips({ rows, statuses, total, mixed, hasBaseline }, chosen) {
-  const failing = statuses.filter(({ tone }) => tone !== "pass");
-  const ofStatus = ({ name, tone, total: count }) => ({
+function caseChips({ rows, groups, total, mixed, hasBaseline }, chosen) {
+  const ofGroup = ({ name, tone, total: count }) => ({
     key: name,
     tone,
     label: capital(name),
-    test: (row) => rows[row].status === name,
+    test: (row) => rows[row].group === name,
     total: whenWhole(count),
   });
+  const failing = groups.filter(({ name }) => name !== "passing");
   const anyFailing = {
-    key: "failing",
-    label: "Failing",
-    test: (row) => failing.some(({ name }) => name === rows[row].status),
-    total: whenWhole(failing.reduce((sum, status) => sum + status.total, 0)),
+    key: "not passing",
+    label: "Not passing",
+    test: (row) => rows[row].group !== "passing",
+    total: whenWhole(failing.reduce((sum, group) => sum + group.total, 0)),
   };
   const anyMixed = {
     key: "mixed",
-    label: hasBaseline ? "Flaky on either side" : "Flaky",
+    label: hasBaseline ? "Flaky on either side" : "Mixed results",
     test: (row) => rows[row].mixed,
     total: whenWhole(mixed),
   };
-  // A drop limit leads to the cases that fell, and a decline to the flaky ones among them.
-  const fell = { key: "fell", label: "Fell", test: (row) => rows[row].fell };
-  const declined = {
-    key: "declined",
-    label: "Flaky and fell",
-    test: (row) => rows[row].fell && rows[row].status === "flaky",
-  };
+  // A cause or a drop limit leads to just its own cases.
+  const isBehind = (row) => rows[row].causes?.includes(chosen);
+  const isCause = rows.some((_, row) => isBehind(row));
   return [
     failing.length > 1 && anyFailing,
-    ...statuses.map(ofStatus),
-    mixed > (statuses.find(({ name }) => name === "flaky")?.total ?? 0) && anyMixed,
-    [fell, declined].find(({ key }) => key === chosen),
+    ...groups.map(ofGroup),
+    mixed > (groups.find(({ name }) => name === "flaky")?.total ?? 0) && anyMixed,
+    isCause && { key: chosen, label: capital(chosen), test: isBehind },
     allChip(total),
   ].filter(Boolean);
 }
 
-const whyLine = ({ why, others }) =>
-  why && h("span.why", sentence(why), others && ` (and ${counted(others, "more reason")})`);
+const whyLine = ({ tally, why, others }) =>
+  why &&
+  h(
+    "span.why",
+    tally && h("b", `${tally}: `),
+    sentence(why),
+    others && ` (and ${counted(others, "more reason")})`,
+  );
 
-function caseColumns({ key, rows, trial }, statusOf) {
+function caseColumns({ key, rows, trial }) {
   const tagLink = (tag) =>
     link("tag", { place: key, view: { show: "all", tag } }, isolated("", tag));
-  const urgency = [...statusOf.keys()];
   return [
     {
       key: "id",
@@ -76,28 +77,26 @@ function caseColumns({ key, rows, trial }, statusOf) {
       key: "status",
       title: "status",
       kind: "word.verdict",
-      value: (row) => urgency.indexOf(rows[row].status),
-      cell: (row) => badge(statusOf.get(rows[row].status).tone, rows[row].status),
+      // The rows arrive worst first.
+      value: (row) => row,
+      cell: (row) => badge(rows[row].tone, rows[row].shown),
     },
   ].filter(Boolean);
 }
 
-function facet(rows, key, label, field) {
+/** A filter on a field of the rows, if they have at least `fewest` values of it. */
+function facet(rows, key, label, fewest = 1) {
+  const field = `${key}s`;
   const options = [...new Set(rows.flatMap((row) => row[field] ?? []))].sort();
   const test = (row, option) => rows[row][field]?.includes(option);
-  return options.length > 0 ? [{ key, label, options, test }] : [];
+  return options.length >= fewest ? [{ key, label, options, test }] : [];
 }
 
 function caseList(data) {
-  const { key, rows, statuses, trial } = data;
+  const { key, rows, groups, trial } = data;
   const bodies = bodiesOf(data);
-  const explained = (status) => ({
-    ...status,
-    draw: () => [h(`b.${status.tone}`, capital(status.name)), " ", status.meaning],
-  });
-  const statusOf = new Map(statuses.map((status) => [status.name, explained(status)]));
-  const columns = caseColumns(data, statusOf);
-  const failing = statuses.filter(({ tone }) => tone !== "pass");
+  const columns = caseColumns(data);
+  const failing = groups.filter(({ name }) => name !== "passing");
   const noun = key.split("-")[0];
   return list({
     key,
@@ -106,23 +105,23 @@ function caseList(data) {
     ids: rows.map(({ id }) => id),
     noun: [`${noun} case`, `${noun} cases`],
     texts(row) {
-      const { id, why = "", tags = [], tools = [] } = rows[row];
-      return [id, why, ...tags, ...tools, ...bodies.texts(id)];
+      const { id, why = "", tags = [], tools = [], kinds = [] } = rows[row];
+      return [id, why, ...tags, ...tools, ...kinds, ...bodies.texts(id)];
     },
     pickers: [
-      ...facet(rows, "tag", "Tag", "tags"),
-      ...facet(rows, "tool", "Failing tool", "tools"),
+      ...facet(rows, "tag", "Tag"),
+      ...facet(rows, "kind", "Kind of failure", trial === "trial" ? 1 : 2),
+      ...facet(rows, "tool", "Failing tool"),
+      ...facet(rows, "check", "Failing check"),
     ],
     chips: ({ show }) => caseChips(data, show),
-    firstChip: failing.length > 1 ? "failing" : failing[0]?.name,
+    firstChip: failing.length > 1 ? "not passing" : failing[0]?.name,
     firstSort: () => "status",
     columns: () => columns,
-    group: (row, { sorted, search }) =>
-      sorted?.key === "status" && !search ? statusOf.get(rows[row].status) : undefined,
-    body(row) {
+    body(row, { kind }) {
       const { id } = rows[row];
       const choice = (name) => choiceOf(key, name, id);
-      return [caseBody(rows[row], bodies.of(id), trial, choice), bodies.whyNoTexts(id)];
+      return [caseBody(rows[row], bodies.of(id), trial, choice, kind), bodies.whyNoTexts(id)];
     },
   });
 }
@@ -130,6 +129,7 @@ function caseList(data) {
 export function casesSection(section) {
   return [
     h("div.panel", figures(section.figures), blocks(`${section.key}-trend`, section.evidence)),
+    blocks(`${section.key}-lead`, section.lead),
     caseList(section.list),
     section.blocks.length > 0 && h("div.tiles", blocks(section.key, section.blocks)),
   ];

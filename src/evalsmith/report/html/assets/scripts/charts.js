@@ -1,7 +1,7 @@
-// Bars, intervals and the plot of gains. Each stands beside its numbers, so it is hidden from readers.
+// Bars, intervals and plots. Each stands beside its numbers, so it is hidden from readers.
 
-import { h } from "./dom.js";
-import { percent, signed } from "./numbers.js";
+import { h, svg } from "./dom.js";
+import { fixed, percent, signed } from "./numbers.js";
 
 const extent = (from, to) => ({ left: percent(from), width: percent(to - from) });
 
@@ -56,5 +56,63 @@ export function gainsPlot(bars, label, choose) {
     },
     [0, ...ticks].map(tick),
     bars.map(column),
+  );
+}
+
+const spot = (x, y) => ({ left: percent(x), top: percent(1 - y) });
+
+/** The lines at the least and the greatest of `values`. */
+function levels(values, place) {
+  const ends = new Set([Math.min(...values), Math.max(...values)]);
+  return [...ends].map((at) =>
+    h("span.tick", { style: { top: percent(1 - place(at)) } }, fixed(at)),
+  );
+}
+
+/** `points` are `{value, isMarked, title}`, evenly spaced. A null value breaks the line. */
+export function linePlot(points, label) {
+  const values = points.map(({ value }) => value).filter((value) => value !== null);
+  const [across, up] = [(at) => (at + 0.5) / points.length, scale(values)];
+  const step = ({ value }, at) =>
+    value === null
+      ? ""
+      : `${(points[at - 1]?.value ?? null) === null ? "M" : "L"}${across(at)} ${1 - up(value)}`;
+  const column = ({ value, isMarked, title }) =>
+    h(
+      `div.${isMarked ? "changed" : ""}.${value === null ? "unread" : ""}`,
+      { title },
+      value !== null && h("b.point", { style: spot(0.5, up(value)) }),
+    );
+  return h(
+    "div.plot.dense",
+    { role: "img", "aria-label": label },
+    levels(values, up),
+    svg(
+      "svg",
+      { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+      svg("path", { d: points.map(step).join("") }),
+    ),
+    points.map(column),
+  );
+}
+
+/** `points` are `{x, mean, low, high, label, isHollow, title}`. */
+export function scatterPlot(points, label) {
+  const heights = points.flatMap(({ low, high }) => [low, high]);
+  const [across, up] = [scale(points.map(({ x }) => x)), scale(heights)];
+  const interval = ({ x, low, high }) =>
+    h("b.reach", { style: { ...spot(across(x), up(high)), height: percent(up(high) - up(low)) } });
+  const dot = ({ x, mean, label: text, isHollow, title }) =>
+    h(
+      `b.point.numbered.${isHollow ? "hollow" : ""}`,
+      { title, style: spot(across(x), up(mean)) },
+      text,
+    );
+  return h(
+    "div.plot.tall",
+    { role: "img", "aria-label": label },
+    levels(heights, up),
+    points.map(interval),
+    points.map(dot),
   );
 }

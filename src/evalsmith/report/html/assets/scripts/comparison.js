@@ -1,8 +1,9 @@
 // The comparison section.
 
 import { go, link } from "./address.js";
-import { gainsPlot, legend, rangeBar, scale } from "./charts.js";
+import { gainsPlot, legend, rangeBar, scale, scatterPlot } from "./charts.js";
 import { h } from "./dom.js";
+import { caseGrid } from "./grid.js";
 import { bounds, fixed, signed, whole } from "./numbers.js";
 import { badge, note, ordinal, panel } from "./parts.js";
 import { queryList } from "./queries.js";
@@ -26,8 +27,7 @@ function ranking({ configs, conclusive, delta, winner, runnerUp, pValue }) {
     ];
     return rangeRow(label, config, place, fixed);
   });
-  const chance =
-    pValue && h("span.question", pValue.startsWith("<") ? `p ${pValue}` : `p = ${pValue}`);
+  const chance = pValue && h("span.question", pValue);
   const gap = h("span", "Gap, ", isolated("", winner), " over ", isolated("", runnerUp), chance);
   const around = scale([delta.low, delta.high, -delta.low, -delta.high]);
   return [h("div.ranges", rows), h("div.ranges.gap", rangeRow(gap, delta, around, signed, true))];
@@ -47,6 +47,35 @@ function gainsPanel({ bars, list: { key, total, tallies }, winner, runnerUp, met
   return panel(title, sampled, plot, h("div.plot-sides", sides));
 }
 
+/** Each point has its config's rank, which the ranking above it spells out. */
+function costPanel({ configs, metric, price: { name, least, most } }) {
+  const points = configs.map(({ price, beatenBy, ...config }, at) => ({
+    ...config,
+    x: price,
+    label: String(at + 1),
+    isHollow: Boolean(beatenBy),
+    title: config.name,
+  }));
+  const title = `${metric} against ${name}`;
+  const legends = [
+    "numbered by rank",
+    points.some(({ isHollow }) => isHollow) && legend("hollow", "beaten on quality, cost and time"),
+  ];
+  const plot = scatterPlot(
+    points.filter(({ x }) => x !== null),
+    title,
+  );
+  return panel(
+    title,
+    legends,
+    plot,
+    h(
+      "div.plot-sides",
+      [least, name, most].map((text) => h("span", text)),
+    ),
+  );
+}
+
 export function comparisonSection(section) {
   const { metric, level, winner, runnerUp } = section;
   const names = {
@@ -61,9 +90,12 @@ export function comparisonSection(section) {
   };
   return [
     panel(`Ranked by ${metric}`, legend("extent", `${level} bootstrap interval`), ranking(section)),
-    section.list
-      ? [gainsPanel(section), queryList(section.list, names)]
-      : note("This page was made from a saved result, which has no per-query scores to compare."),
+    section.price && costPanel(section),
+    blocks("costs", section.costs),
+    section.list && [gainsPanel(section), queryList(section.list, names)],
+    section.grid && caseGrid(section.grid),
+    !(section.list || section.grid) &&
+      note("This page was made from a saved result, which has only each config's means."),
     blocks("comparison", section.blocks),
   ];
 }

@@ -7,7 +7,6 @@
 // chips(view)       {key, label, test(row), tone?, total?(view)}
 // pickers           {key, label, options, fallback?, test?(row, option)}; one with a test filters
 // bodies, body(row, view)   what rows open to
-// group(row, view)  a heading that is drawn wherever it changes
 
 import { follow, isShared, link, record, viewOf } from "./address.js";
 import { controls, headings } from "./controls.js";
@@ -74,17 +73,13 @@ function rowNodes(spec, view, row, opened) {
 /** The rows of the view's first page or pages, and any other that the address opens. */
 function tableRows(spec, view, shown, opened) {
   const across = (selector, text) => h(selector, h("td", { colspan: view.columns.length }, text));
-  const groups = shown.map((row) => spec.group?.(row, view));
   const further = [...opened].filter((id) => !shown.some((row) => spec.ids[row] === id));
   const extraRow = (id) =>
     spec.ids.includes(id)
       ? rowNodes(spec, view, spec.ids.indexOf(id), opened)
       : across("tr.group", ["This page has no ", spec.noun[0], " ", isolated("id", id), "."]);
   return [
-    shown.map((row, at) => [
-      groups[at] !== groups[at - 1] && across("tr.group", groups[at].draw()),
-      rowNodes(spec, view, row, opened),
-    ]),
+    shown.map((row) => rowNodes(spec, view, row, opened)),
     spec.body && further.length > 0 && [across("tr.group", "Also opened"), further.map(extraRow)],
   ];
 }

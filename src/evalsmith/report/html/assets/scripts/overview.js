@@ -7,7 +7,7 @@ import { counted, whole } from "./numbers.js";
 import { badge, icon, toneOf, verdictBadge } from "./parts.js";
 import { isolated, sentence } from "./text.js";
 
-function hero({ name, passed, held, compared, findings, gates, warnings, sections }) {
+function hero({ name, passed, held, caveats, findings, gates, warnings, sections }) {
   const met = gates.filter((gate) => gate.passed).length;
   const failed = [
     counted(findings.length, "cause"),
@@ -15,7 +15,7 @@ function hero({ name, passed, held, compared, findings, gates, warnings, section
   ];
   const facts = [
     ...(passed ? held : failed),
-    compared,
+    ...caveats,
     warnings.length > 0 && counted(warnings.length, "warning"),
   ];
   // A run that nothing could have failed has not earned a green tick.
@@ -28,7 +28,7 @@ function hero({ name, passed, held, compared, findings, gates, warnings, section
     h(
       "div",
       h("h1", h("strong", passed ? "Passed" : "Failed"), name && [" ", isolated("", name)]),
-      h("p", facts.filter(Boolean).join(" \u00b7 ")),
+      h("p", sentence(facts.filter(Boolean).join(" \u00b7 "))),
     ),
   );
 }

@@ -1,7 +1,7 @@
 // The page as a whole.
 
 import { link } from "./address.js";
-import { ending } from "./answer.js";
+import { ending, hasEnding } from "./answer.js";
 import { bodiesOf } from "./bodies.js";
 import { casesSection } from "./cases.js";
 import { comparisonSection } from "./comparison.js";
@@ -16,12 +16,11 @@ import { traceView } from "./trace.js";
 function traceSection(section) {
   const bodies = bodiesOf(section);
   const body = bodies.of("trace");
-  const broken = reasonList(body?.trace.broken);
-  const hasEnding = body?.answer || body?.error || body?.usage;
+  const broken = reasonList(body?.failures);
   return [
     h("div.panel", figures(section.figures), broken),
     body && traceView(body.trace),
-    hasEnding && h("div.panel", h("div.body", part("How it ended", ending(body)))),
+    hasEnding(body) && h("div.panel", h("div.body", part("How it ended", ending(body)))),
     bodies.whyNoTexts("trace"),
   ];
 }

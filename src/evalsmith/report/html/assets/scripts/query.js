@@ -7,47 +7,58 @@ import { isolated, marksAt, passage, reasonList } from "./text.js";
 
 const FIRST_EXPECTED = 8;
 
-/** The metric's cut-off: its wording, and the last rank of a run that is inside it, if known. */
+/** The metric's cut-off: its `key` in a run's `at`, its wording, and its `size` in hits. */
 export function cutoffOf(metric) {
   const [, digits, unit] = metric.match(/@(\d+)(c?)$/) ?? [];
+  if (!digits) return { key: "", size: Infinity };
   const size = Number(digits);
-  if (!digits) return { size: Infinity, lastRank: () => Infinity };
-  if (!unit) return { size, words: `the top ${whole(size)}`, lastRank: () => size };
-  const lastRank = ({ hits }) => {
-    let left = size;
-    for (const hit of hits) {
-      // The last hit is cut, and its evidence may lie in the part that goes.
-      if (hit.size >= left) return hit.rank - (hit.marks.at(-1)?.[1] > left);
-      left -= hit.size ?? 0;
-    }
-    return Infinity;
-  };
-  return { size: 0, words: `the first ${whole(size)} characters`, lastRank };
+  const words = unit ? `the first ${whole(size)} characters` : `the top ${whole(size)}`;
+  return { key: digits + unit, words, size: unit ? 0 : size };
 }
 
-function outcomeOf(run, at, { depth }, cutoff) {
-  const [rank, share, last] = [run.ranks[at], run.shares[at], cutoff.lastRank(run)];
-  const isInside = rank !== null && rank <= (last === Infinity ? depth : last);
-  if (isInside) return { isInside, node: badge("pass", `rank ${whole(rank)}`) };
-  if (rank !== null && last === Infinity) return { node: badge(null, `rank ${whole(rank)}`) };
-  const partly = share > 0 && `${Math.round(100 * share)}% of it is in the top ${depth}`;
-  const where = rank === null ? partly || "not retrieved" : `rank ${whole(rank)}`;
-  return { node: [badge("fail", "missed"), " ", faint(where)] };
+/** The last rank that counts, how much of that hit counts if not all, and each item's credit. */
+function within(run, cutoff) {
+  const [lastRank, lastLength, ...credits] = run.at[cutoff.key];
+  return { lastRank, lastLength, credits };
+}
+
+// A share is in ten-thousandths, like a score.
+const WHOLE = 10_000;
+const shareText = (share) => `${share / 100}%`;
+
+/** What the result credited at this cut-off, and where in the list the rest is. */
+function outcomeOf(run, at, cutoff) {
+  const [rank, pieces, credit] = [run.ranks[at], run.pieces[at], within(run, cutoff).credits[at]];
+  const places =
+    pieces.length > 0
+      ? pieces.map(([own, share]) => `${shareText(share)} at rank ${whole(own)}`).join(", ")
+      : rank !== null && `rank ${whole(rank)}`;
+  if (credit === WHOLE && rank !== null) {
+    return {
+      credit,
+      node: [badge("pass", `rank ${whole(rank)}`), pieces.length > 1 && faint(places)],
+    };
+  }
+  const found = credit > 0 ? badge("warn", `${shareText(credit)} found`) : badge("fail", "missed");
+  return { credit, node: [found, " ", faint(places || "not retrieved")] };
 }
 
 const gradeOf = ({ grade }) => (grade === undefined ? null : faint(`grade ${grade}`));
 
 function expectedTable(body, runs, cutoff) {
+  const isUneven = new Set(body.expected.map(({ weight }) => weight)).size > 1;
   const rows = body.expected.map((item, at) => {
-    const outcomes = runs.map((run) => outcomeOf(run, at, body, cutoff));
-    const inside = outcomes.map(({ isInside }) => Boolean(isInside));
+    const outcomes = runs.map((run) => outcomeOf(run, at, cutoff));
+    const credits = outcomes.map(({ credit }) => credit);
     // What the run lost comes first, then what it gained, then the rest.
-    const urgency = new Set(inside).size === 1 ? 2 : Number(inside[1]);
+    const urgency = new Set(credits).size === 1 ? 2 : Number(credits[1] >= credits[0]);
     const what = [
-      item.quote && passage("quote", item.quote, [], { limit: 600 }),
+      item.quote && passage("quote", item.quote),
+      item.others.map(({ quote }) => [faint("or"), passage("quote", quote)]),
       item.id && isolated("id", item.id),
       " ",
       gradeOf(item),
+      isUneven && h("span.faint.weight", `${shareText(item.weight)} of the evidence`),
     ];
     const cells = outcomes.map(({ node }, side) =>
       h("td", { "data-label": runs[side].name }, node),
@@ -83,12 +94,11 @@ function restOfExpected(lines, folded, leftOut) {
   return (more || absent) && h("p.note.rest", more, absent);
 }
 
-function relevanceOf({ grade, marks }, hasQuotes) {
-  if (!hasQuotes) {
-    if (grade === undefined) return faint("unjudged");
-    return Number(grade) > 0 ? badge("pass", `grade ${grade}`) : faint("not relevant");
-  }
-  return marks?.length > 0 && badge("pass", "evidence");
+function relevanceOf({ grade, relevant }, hasQuotes) {
+  if (hasQuotes) return relevant && badge("pass", "evidence");
+  if (relevant) return badge("pass", `grade ${grade}`);
+  if (grade === undefined) return faint("unjudged");
+  return faint(Number(grade) > 0 ? `grade ${grade}, too low to count` : "not relevant");
 }
 
 function hitList(run, body, cutoff) {
@@ -98,23 +108,30 @@ function hitList(run, body, cutoff) {
   ];
   if (run.error) return part(title[0], reasonList([`retrieval failed: ${run.error}`]));
   if (run.hits.length === 0) return part(title[0], note("It has no hits for this query."));
-  const [last, hasQuotes] = [cutoff.lastRank(run), Boolean(body.expected[0]?.quote)];
-  const item = (hit, at) => {
-    const isRelevant = hit.marks?.length > 0 || Number(hit.grade) > 0;
-    const marks = hit.text ? marksAt(hit.text, hit.marks, "mark.evidence") : [];
-    const ends = hit.rank > last && !(run.hits[at - 1]?.rank > last);
-    return [
-      ends && h("li.cutoff", `end of ${cutoff.words}`),
-      h(
-        `li.hit.${isRelevant ? "relevant" : ""}`,
-        ordinal(hit.rank),
-        h("span.relevance", relevanceOf(hit, hasQuotes)),
-        hit.id && isolated("id", hit.id),
-        hit.text && passage("prose", hit.text, marks, { limit: 320 }),
-      ),
+  const hasQuotes = Boolean(body.expected[0]?.quote);
+  const { lastRank, lastLength } = within(run, cutoff);
+  const item = (hit) => {
+    const isCut = hit.rank === lastRank && lastLength !== null;
+    // In an excerpt the places have moved, so only the line below says where the cut is.
+    const beyond = isCut && [...hit.text].length === hit.size ? [[lastLength, hit.size]] : [];
+    const marks = hit.text && [
+      ...marksAt(hit.text, beyond, "span.beyond"),
+      ...marksAt(hit.text, hit.marks, "mark.evidence"),
     ];
+    return h(
+      `li.hit.${hit.relevant ? "relevant" : ""}`,
+      ordinal(hit.rank),
+      h("span.relevance", relevanceOf(hit, hasQuotes)),
+      hit.id && isolated("id", hit.id),
+      hit.text && passage("prose", hit.text, marks, { limit: 320 }),
+    );
   };
-  return part(title, h("ol.hits", run.hits.map(item)));
+  const inside = run.hits.filter(({ rank }) => rank <= lastRank);
+  const outside = run.hits.slice(inside.length);
+  const depth = lastLength === null ? "" : `, ${whole(lastLength)} into rank ${lastRank}`;
+  const isShown = outside.length > 0 || (depth && inside.at(-1)?.rank === lastRank);
+  const line = cutoff.words && isShown && h("li.cutoff", `end of ${cutoff.words}${depth}`);
+  return part(title, h("ol.hits", inside.map(item), line, outside.map(item)));
 }
 
 /** The result names the run first, and the page shows it after the side that it is held against. */
@@ -124,6 +141,8 @@ export function queryBody(body, metric) {
   const cutoff = cutoffOf(metric);
   const title = cutoff.words ? `Should be in ${cutoff.words}` : "Should be found";
   return [
+    body.runs.some(({ hasOwnLabels }) => hasOwnLabels) &&
+      note("The baseline's score above is under its own labels, which give it more than today's."),
     body.question && part("Question", passage("prose.boxed", body.question)),
     body.expected.length > 0
       ? part(title, expectedTable(body, runs, cutoff))

@@ -6,9 +6,13 @@ import { remembered } from "./dom.js";
 const folded = remembered((text) => text.normalize("NFC").toLowerCase());
 export const wordsOf = (search) => folded(search).split(/\s+/).filter(Boolean);
 
+const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/nrt])/g;
+/** A text, and what it says once JSON's escapes are read. */
+const readings = (text) => [text, text.replace(ESCAPE, (found) => JSON.parse(`"${found}"`))];
+
 /** A row matches if it has every word somewhere, in any order. */
 export function searcher(spec) {
-  const textsOf = remembered((row) => [...new Set(spec.texts(row))].map(folded));
+  const textsOf = remembered((row) => [...new Set(spec.texts(row).flatMap(readings))].map(folded));
   const every = [...spec.ids.keys()];
   return remembered((search) => {
     const words = wordsOf(search);
@@ -25,7 +29,10 @@ export function viewFor(spec) {
     show: address.one("show"),
   };
   for (const { key, options, fallback = null } of spec.pickers) {
-    view[key] = options.includes(address.one(key)) ? address.one(key) : fallback;
+    const wanted = address.one(key);
+    // A gate spells the name of a check in lower case.
+    const near = options.find((option) => option.toLowerCase() === wanted);
+    view[key] = options.includes(wanted) ? wanted : (near ?? fallback);
   }
   view.filters = spec.pickers.filter((picker) => picker.test && view[picker.key] !== null);
   view.chips = spec.chips(view);

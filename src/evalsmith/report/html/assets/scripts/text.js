@@ -5,6 +5,8 @@ import { counted, whole } from "./numbers.js";
 import { icon } from "./parts.js";
 
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/g;
+const BACKWARD_WORD = String.raw`${RIGHT_TO_LEFT.source}(?:${RIGHT_TO_LEFT.source}|[\w+-])*`;
+const BACKWARD_NAME = new RegExp(`(${BACKWARD_WORD}(?: (?:\\d+ )?${BACKWARD_WORD})*)`);
 const QUOTED = /"(?:[^"\\\n]|\\.)*"/g;
 const SET_APART = /(\bp [=<] [\d.]+|(?<=^|[ (])`[\w.:=[\] -]+`(?=$|[ .,;:)]))/;
 // Of each kind of mark, this many are in view before anything is unfolded.
@@ -28,7 +30,7 @@ function withQuotesApart(text, from, to, draw) {
   for (const { 0: quoted, index } of text.slice(from, to).matchAll(QUOTED)) {
     if (directionOf(quoted) === "ltr") continue;
     const [start, end] = [from + index + 1, from + index + quoted.length - 1];
-    nodes.push(draw(reached, start), h("bdi", { dir: "rtl" }, draw(start, end)));
+    nodes.push(draw(reached, start), h("bdi", { dir: "rtl" }, draw(start, end, true)));
     reached = end;
   }
   return [nodes, draw(reached, to)];
@@ -36,14 +38,24 @@ function withQuotesApart(text, from, to, draw) {
 
 /** Our own words: a p-value stays on one line, and a key in backticks is set as code. */
 function typeset(words) {
-  const piece = (text, at) =>
-    at % 2 === 0 ? text : text[0] === "p" ? h("span.together", text) : h("code", text.slice(1, -1));
+  const piece = (text, at) => {
+    if (at % 2 === 0) return withNamesApart(text);
+    return text[0] === "p" ? h("span.together", text) : h("code", text.slice(1, -1));
+  };
   return words.split(SET_APART).map(piece);
 }
 
+/** An unquoted name in a right-to-left script would otherwise take the numbers after it along. */
+const withNamesApart = (words) =>
+  words
+    .split(BACKWARD_NAME)
+    .map((text, at) => (at % 2 === 0 ? text : h("bdi", { dir: "rtl" }, text)));
+
 /** One of our own sentences, which may quote a user's text. */
 export const sentence = (text) =>
-  withQuotesApart(text, 0, text.length, (from, to) => typeset(text.slice(from, to)));
+  withQuotesApart(text, 0, text.length, (from, to, isQuoted) =>
+    isQuoted ? text.slice(from, to) : typeset(text.slice(from, to)),
+  );
 
 export const reasonList = (reasons = []) =>
   reasons.length > 0 &&
@@ -85,15 +97,18 @@ function cutNear(text, at) {
   return space >= 0 ? at + space : at + /[\udc00-\udfff]/.test(text[at] ?? "");
 }
 
-/** The ranges to fold: whatever is far from the text's ends and from the edges of its marks. */
+/** The ranges to fold: what is far from the text's ends and its marks. Evidence never folds. */
 function foldsOf(text, marks, limit) {
   const reach = Math.round(limit / 8);
   const firsts = [...new Set(marks.map(({ tag }) => tag))].flatMap((kind) =>
     marks.filter(({ tag }) => tag === kind).slice(0, MARKS_IN_VIEW),
   );
-  const windows = firsts.flatMap(({ start, end }) =>
-    end - start > limit ? [start, end].map((at) => [at, at]) : [[start, end]],
-  );
+  const isEvidence = ({ tag }) => tag === "mark.evidence";
+  const windows = [...firsts, ...marks.filter(isEvidence)].flatMap((mark) => {
+    const { start, end } = mark;
+    const isWhole = isEvidence(mark) || end - start <= limit;
+    return isWhole ? [[start, end]] : [start, end].map((at) => [at, at]);
+  });
   const opening = marks.length > 0 ? 0 : limit / 2;
   windows.push([0, opening], [text.length, text.length]);
   const folds = [];

@@ -16,12 +16,12 @@ export function valueMarks(before, after) {
   return [marksOf(removed, "del"), marksOf(added, "ins")];
 }
 
-export const resultView = ({ result, failed }) =>
+export const resultView = ({ result, failed }, marks = []) =>
   result &&
   h(
     `div.result.${failed ? "fail" : ""}`,
     h("h5", failed ? "Error" : "Result"),
-    valueText(result, [], RESULT_LENGTH),
+    valueText(result, marks, RESULT_LENGTH),
   );
 
 function argumentTable({ args, expected: step, tool }) {
@@ -47,12 +47,12 @@ function argumentTable({ args, expected: step, tool }) {
 }
 
 function traceRow(row, isOpen) {
-  const end = (number, tool, absent) =>
-    h("span.end", tool === null ? faint(absent) : [ordinal(number), isolated("id", tool)]);
+  const end = (number, tool, absent, aside) =>
+    h("span.end", tool === null ? faint(absent) : [ordinal(number), isolated("id", tool)], aside);
   const [outcome, tone] = row.outcome;
   const isPaired = row.expected !== null && row.tool !== null;
   const summary = [
-    end(row.step, row.expected, "no step"),
+    end(row.step, row.expected, "no step", row.turn && faint(`turn ${row.turn}`)),
     h(`span.link.${isPaired ? tone : "loose"}`, badge(tone, outcome)),
     end(row.call, row.tool, "no call"),
   ];
