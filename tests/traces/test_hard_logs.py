@@ -95,6 +95,7 @@ SUCCESSES = [
     "Error code E12 means low battery",
     "Error handling is described in chapter 3.",
     "No errors",
+    '{"result":' * 900 + '"Error: deep"' + "}" * 900,
     {"error": 0},
     {"error": None, "id": 1},
     {"estimate": 2.5, "error": 0.1},

@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 from msgspec import field
 
-from evalsmith import limits
 from evalsmith.text import canonical, quote, well_formed
 from evalsmith.traces.shapes import LogFormat, ShapeError, as_object, decoded, first
 from evalsmith.traces.trace import NOT_RECORDED, RESULTS_WITHOUT_CALLS, Call, Trace, answer_text
@@ -16,9 +15,6 @@ from evalsmith.traces.usage import Meter
 NO_REPLY = "the conversation has no reply from the model."
 # How far back a result without an id of its own looks for its call.
 _SEARCHED_CALLS = 1000
-# Text this short cannot be nested too deeply, so the quick decoder alone will do.
-_SHORT = 2 * limits.NESTING_DEPTH
-_decode_object = msgspec.json.Decoder(dict).decode
 
 
 class TraceBuilder(msgspec.Struct, eq=False):
@@ -197,11 +193,6 @@ def failure(what: str, cause: object) -> str:
 
 def _decode_arguments(given: object) -> tuple[object, str | None]:
     """The arguments, and why they cannot be matched if they are no object."""
-    if type(given) is str and len(given) <= _SHORT:
-        try:
-            return _decode_object(given), None
-        except ValueError:
-            pass
     if given is None:
         return None, NOT_RECORDED
     value = decoded(given)

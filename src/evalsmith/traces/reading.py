@@ -14,6 +14,7 @@ from evalsmith.files.reading import read_text
 from evalsmith.files.sources import File, Inline, Source
 from evalsmith.text import canonical, clip, quote, sample, well_formed
 from evalsmith.traces.builder import NO_REPLY, TraceBuilder
+from evalsmith.traces.chat import read_tidy_chat
 from evalsmith.traces.conversations import read_items
 from evalsmith.traces.formats import ANY, FORMATS, is_log
 from evalsmith.traces.plain import to_plain
@@ -62,6 +63,8 @@ def read_trace(value: object, name: str | None = None, *, needs_calls: bool = Tr
     Without `needs_calls`, any other value is itself the answer. With it, such a value raises
     ShapeError, and is never taken for a run without calls.
     """
+    if type(value) is list and name in (None, "openai") and (trace := read_tidy_chat(value)):
+        return trace
     if isinstance(value, str):
         if not (value.lstrip().startswith(("[", "{")) and is_log(log := decoded(value))):
             return _bare_answer(value, needs_calls)

@@ -3,10 +3,15 @@
 import ast
 import json
 import re
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+
+from evalsmith.errors import InputError
+from evalsmith.files.json_text import parse_json
 
 # Why a call's arguments cannot be matched. Each follows the words "its arguments".
 NOT_RECORDED = "were not recorded"
@@ -22,7 +27,8 @@ _ERROR_TEXT = re.compile(
     r"|traceback \(|[\w.]{0,100}(error|exception):|tool '[^'\n]*' timed out)",
     re.IGNORECASE,
 )
-_OUTCOME_KEY = re.compile(r"""["'](error|is_?error|success|ok|status)["']\s*:""", re.IGNORECASE)
+# Text without any of these cannot tell of a failure, and need not be decoded.
+_MAY_TELL = re.compile("error|exception|traceback|timed out|false|failure", re.IGNORECASE)
 # The keys under which frameworks wrap what a tool returned.
 _WRAPPERS = ("result", "json", "text", "output", "content")
 
@@ -138,7 +144,7 @@ def _tells_of_failure(result: object) -> bool:
     if isinstance(result, str):
         if _ERROR_TEXT.match(result):
             return True
-        is_object = result.lstrip().startswith("{") and _OUTCOME_KEY.search(result)
+        is_object = result.lstrip().startswith("{") and _MAY_TELL.search(result)
         return _tells_of_failure(_object_in(result)) if is_object else False
     if isinstance(result, list):
         # Of lists, only content blocks count. Rows of data may be about errors.
@@ -160,9 +166,9 @@ def _tells_of_failure(result: object) -> bool:
 
 def _object_in(text: str) -> object:
     """Some frameworks send the model a dict as Python prints it."""
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return parse(text.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
+    with suppress(InputError):
+        return parse_json(text, "", log=True)
+    unreadable = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    with suppress(*unreadable), warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(text.strip())
     return None
