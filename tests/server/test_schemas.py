@@ -66,7 +66,7 @@ def test_what_an_assistant_reads_is_short(tools):
 def test_every_check_and_matcher_is_shown_with_its_keys(tools, tool, parameter, shape):
     shown = tools[tool].input_schema["properties"][parameter]["description"]
     defined = TypeAdapter(shape).json_schema()["$defs"].values()
-    kinds = [kind["properties"] for kind in defined if "properties" in kind]
+    kinds = [kind["properties"] for kind in defined if "type" in kind.get("properties", ())]
     assert len(kinds) >= 3
     for keys in kinds:
         own = re.search(rf" {keys.pop('type')['const']}(\{{.*?\}})?: \S", shown)[0]

@@ -12,7 +12,7 @@ from anyio.from_thread import start_blocking_portal
 from evalsmith import limits, progress
 from evalsmith.base import http
 from evalsmith.base.redaction import Secrets
-from evalsmith.cases.options import JudgeOptions
+from evalsmith.cases.options import JudgeConnection
 from evalsmith.errors import JudgeError
 from evalsmith.settings import JudgeSettings
 from evalsmith.text import clip, printable, well_formed
@@ -40,7 +40,7 @@ class _Response(NamedTuple):
 
 
 class Endpoint:
-    def __init__(self, settings: JudgeSettings, options: JudgeOptions) -> None:
+    def __init__(self, settings: JudgeSettings, options: JudgeConnection) -> None:
         base_url = (settings.suite_may_choose and options.base_url) or settings.base_url
         if (url := http.parse_url(base_url)) is None:
             raise JudgeError(

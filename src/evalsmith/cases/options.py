@@ -108,10 +108,7 @@ class AgentOptions(AgentRules, CaseOptions):
     )
 
 
-class JudgeOptions(Input):
-    enabled: bool = Field(
-        False, description="Ask a model which output is better. It never changes the verdict."
-    )
+class JudgeConnection(Input):
     model: str | None = Field(
         None, min_length=1, description="The judge's model. Default: EVALSMITH_JUDGE_MODEL."
     )
@@ -126,6 +123,12 @@ class JudgeOptions(Input):
     )
     timeout_seconds: float = Field(
         60, gt=0, le=3600, description="How long to wait for one answer."
+    )
+
+
+class JudgeOptions(JudgeConnection):
+    enabled: bool = Field(
+        False, description="Ask a model which output is better. It never changes the verdict."
     )
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapVa
 from evalsmith.checks.check import Answer, Check, Query
 from evalsmith.checks.extraction import UncheckableError, UngradedBaselineError
 from evalsmith.checks.functions import FunctionCheck
+from evalsmith.checks.graded import Equivalent, Grounded, Python, Rubric
 from evalsmith.checks.json_checks import JsonEquals, JsonSchema, Number, OneOf, Subset
 from evalsmith.checks.label import Label
 from evalsmith.checks.text_checks import (
@@ -124,6 +125,10 @@ TypedCheck = (
     | JsonSchema
     | JsonEquals
     | Subset
+    | Rubric
+    | Equivalent
+    | Grounded
+    | Python
     | AnyOf
 )
 

@@ -52,7 +52,8 @@ def _answer(
             match = compiled[regex].find(text)
             answers += _NO_MATCH if match is None else _code_points(text, match.range())
         else:
-            found = [_code_points(text, m.range()) for m in compiled[regex].find_iter(text)[:each]]
+            matches = list(compiled[regex].find_iter(text) or ())[:each]
+            found = [_code_points(text, match.range()) for match in matches]
             answers += b"".join(found) + _NO_MATCH * (each - len(found))
     faulthandler.cancel_dump_traceback_later()
     _send(answers)

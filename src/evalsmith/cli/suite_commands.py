@@ -79,6 +79,7 @@ def run(config: str | None, example: bool) -> "tuple[Suite, Folder]":
 @click.option("--offline", is_flag=True, help="Ask no model: use only the stored replies.")
 @click.option("--force", is_flag=True, help="Replace a file that record did not write.")
 @click.option("--keep-going", is_flag=True, help="Go on even if most calls fail.")
+@click.option("--against", metavar="REVISION", help="Also grade that revision's answers.")
 @click.option("--python", metavar="PATH", help="The interpreter for functions.")
 @click.option("-v", "--verbose", is_flag=True, help="Show what the targets print.")
 def record(config: str | None, **choices: Any) -> None:

@@ -55,6 +55,7 @@ class Choices:
     retry_errors: bool = False
     force: bool = False
     keep_going: bool = False
+    against: str | None = None
     python: str | None = None
     verbose: bool = False
 

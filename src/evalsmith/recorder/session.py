@@ -9,18 +9,17 @@ from typing import Any
 
 from evalsmith.errors import EvalsmithError, InputError
 from evalsmith.files.sources import DataFile, File, Folder, RecordingFolder
+from evalsmith.recorder.grading import make_grades
 from evalsmith.recorder.job import Choices, Job
 from evalsmith.report.files import protect_inputs
 from evalsmith.store.sources import Sources
 from evalsmith.suite.file import Suite
+from evalsmith.suite.gradebook import Gradebook
 from evalsmith.suite.protocol import Run
 from evalsmith.suite.recordings import Project, Recording, recordings_of
 from evalsmith.text import canonical, quote, suggest
 
 Tell = Callable[[str], None]
-
-# What is done once the answers are there. Each gives lines for the summary.
-_STEPS: list[Callable[[Project, Choices, Tell], Iterator[str]]] = []
 
 
 def record_suite(suite: Suite, folder: Folder, choices: Choices, tell: Tell) -> Iterator[str]:
@@ -40,10 +39,9 @@ def record_suite(suite: Suite, folder: Folder, choices: Choices, tell: Tell) -> 
     tried = {job.file.path: [row.line for row in job.ordered_rows()] for job in jobs if ids}
     after = Project(suite, _WithTrials(folder.path, folder.root, folder.label, {}, tried))
     has_worked = bool(jobs)
-    for step in _STEPS:
-        for line in step(after, choices, tell):
-            has_worked = True
-            yield line
+    for line in make_grades(after, choices, tell):
+        has_worked = True
+        yield line
     if not has_worked:
         raise InputError(
             "the suite has nothing to record. Give a section a `record`, as in "
@@ -160,8 +158,10 @@ class _WithTrials(Folder):
 def _verdicts(project: Project, tried: Collection[Path], ids: set[str]) -> Iterator[str]:
     for section in project.suite.sections().values():
         if (output := section.output()) and project.folder.file(output).path in tried:
-            alone = section.model_copy(update={"max_drop": {}})
-            results: list[Any] = list(alone.evaluate(Run(project, {}, {}, None, None)).values())
+            alone = Run(project, {}, {}, None, None)
+            results: list[Any] = list(
+                Gradebook(project).evaluate(section.without_limits(), alone).values()
+            )
             for row in (row for row in results[-1].rows() if row.name in ids):
                 yield f"FAIL {row.name}: {row.problem}" if row.problem else f"PASS {row.name}"
             for query in getattr(results[-1], "per_query", None) or ():

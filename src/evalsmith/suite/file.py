@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from evalsmith.base import ON_FIRST_USE, Id, Input
 from evalsmith.base.inputs import fields_of_type
 from evalsmith.base.tags import Limits, ScoreName, split_tag
+from evalsmith.cases.options import JudgeConnection
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile, File, Folder
@@ -57,6 +58,9 @@ class Suite(Input):
     prompts: Annotated[PromptsSection, ON_FIRST_USE] | None = Field(
         None, description="Did the change break anything?"
     )
+    judge: Annotated[JudgeConnection, ON_FIRST_USE] | None = Field(
+        None, description="The model that `record` asks for grades. Default: `prompts.judge`."
+    )
     gates: Gates | None = Field(None, description="Minimum scores, as in {recall@5: 0.8}.")
     max_drop: Gates | None = Field(None, description="Drop limits, on the scores of any section.")
 
@@ -92,6 +96,9 @@ class Suite(Input):
 
     def sections(self) -> dict[str, SectionOptions]:
         return {name: value for name, value in self if isinstance(value, SectionOptions)}
+
+    def judge_options(self) -> JudgeConnection | None:
+        return self.judge or (self.prompts.judge if self.prompts else None)
 
     def files(self) -> Iterator[DataFile]:
         """Every file that the suite names."""

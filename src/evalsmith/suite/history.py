@@ -25,6 +25,7 @@ from evalsmith.store.git import Repository
 from evalsmith.store.history import Base, Commit
 from evalsmith.suite.against import project_at, suite_path
 from evalsmith.suite.file import owners_of
+from evalsmith.suite.gradebook import Gradebook
 from evalsmith.suite.protocol import Run, SectionOptions
 from evalsmith.suite.recordings import Project
 from evalsmith.text import clip, count, quote, well_formed
@@ -175,11 +176,11 @@ def _scored(project: Project) -> list[SectionOptions]:
 
 def _results(project: Project, gated: list[str]) -> dict[str, Section]:
     """The result that has each gated score. A result that has none gives its main score."""
-    found = {}
+    found, grades = {}, Gradebook(project)
     for section in _scored(project):
         asked = section.own({split_tag(name).metric: 0 for name in gated})
-        alone = section.model_copy(update={"max_drop": {}})
-        for key, result in alone.evaluate(Run(project, asked, {}, None, None)).items():
+        alone = Run(project, asked, {}, None, None)
+        for key, result in grades.evaluate(section.without_limits(), alone).items():
             own = [name for name in gated if any(o.result == key for o in owners_of(name))]
             for name in own or _main_score(result):
                 # A tag or a check may be newer than the commit.

@@ -96,6 +96,10 @@ class SectionOptions(Input):
     def drop_limits(self) -> dict[str, float]:
         return getattr(self, "max_drop", {})
 
+    def without_limits(self) -> Self:
+        """The section as it can run with no baseline."""
+        return self.model_copy(update={"max_drop": {}})
+
     def own_baseline(self) -> DataFile | None:
         return getattr(self, "baseline", None)
 

@@ -17,6 +17,7 @@ from evalsmith.cases.single_trace import ToolCallResult
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
 from evalsmith.retrieval.results import RetrievalResult
+from evalsmith.suite.agreement import Agreement
 from evalsmith.text import quote, sample
 from evalsmith.version import __version__
 
@@ -101,6 +102,9 @@ class SuiteResult(Verdict):
     tool_calls: ToolCallResult | None = optional()
     agent_cases: AgentCasesResult | None = optional()
     regression: RegressionResult | None = optional()
+    graders: Annotated[list[Agreement] | None, Summaries(lambda each: each.passed)] = optional(
+        "How far each graded check agrees with its labelled examples."
+    )
     gates: Annotated[list[Gate], Summaries(lambda gate: gate.passed)]
 
     def sections(self) -> dict[str, Section]:

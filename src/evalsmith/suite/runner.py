@@ -11,6 +11,7 @@ from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
 from evalsmith.settings import JudgeSettings
 from evalsmith.suite.file import Gates, Revision, Suite
+from evalsmith.suite.gradebook import Gradebook
 from evalsmith.suite.protocol import Run, SectionOptions, own_baseline_warnings
 from evalsmith.suite.recordings import Project, require_fresh
 from evalsmith.suite.results import SuiteResult
@@ -49,6 +50,7 @@ def run(
     warnings = require_fresh(project)
     baselines = _baselines(project, suite.against if against is None else against, drops)
     results: dict[str, Section] = {}
+    grades = Gradebook(project)
     # The quick sections come last in a suite. They run first, so that a bad pattern or schema
     # is found before a long read.
     for name, section in reversed(suite.sections().items()):
@@ -57,7 +59,7 @@ def run(
         if baselines:
             section, own = baselines.prepare(name, section, own)
         _require_baseline(section, own)
-        found = section.evaluate(own)
+        found = grades.evaluate(section, own)
         *_, judged = found.values()
         judged.warnings += own_baseline_warnings(folder, own.baseline, section.output())
         if baselines:
@@ -65,12 +67,25 @@ def run(
         results |= {key: conclude(result, section.accept) for key, result in found.items()}
     result = decide(suite.name, minimums, results, baselines.result if baselines else None)
     result.warnings += warnings
+    result.graders = grades.agreements or None
     lifted = result.against.unchecked_limits if result.against else ()
     for name in drops.keys() - {*lifted, *(gate.score_name for gate in result.gates if gate.kind)}:
         raise InputError(
             f"maxDrop: {quote(name)} needs a section with that score, and {_A_BASELINE}"
         )
     return result
+
+
+def collect_grades(grades: Gradebook, against: str | None) -> None:
+    """Run the suite only to learn which grades it needs, and which of those it lacks."""
+    project = grades.project
+    baselines = _baselines(project, against, {})
+    for name, section in project.suite.sections().items():
+        own = Run(project, {}, {}, None, section.own_baseline())
+        if baselines:
+            section, own = baselines.prepare(name, section, own)
+        grades.collect(section.without_limits(), own)
+    grades.test_graders()
 
 
 def _require_baseline(section: SectionOptions, run: Run) -> None:
