@@ -77,7 +77,7 @@ def test_a_stricter_rule_of_the_set_hides_no_break(tmp_path):
     start_branch(tmp_path)
     save(tmp_path, OLD, {"a": "find"}, order="strict")
     done = command(tmp_path, "explain", "a", "--against", "main")
-    assert "regressed" in done.stdout
+    assert "got worse" in done.stdout
     assert "Baseline, trial 1 of 1: passed" in done.stdout
 
 
@@ -91,3 +91,15 @@ def test_many_new_cases_are_not_a_damaged_baseline(tmp_path):
     added = {f"new{n}": ["find"] * 4 + ["log"] for n in range(20)}
     branch = [case(name, "find") for name in added], added
     assert judged(tmp_path, ([], {}), branch, trials=5, failOn="conclusive") == (True, "flaky")
+
+
+def test_new_cases_lower_neither_the_baselines_rate_nor_a_limits_coverage(tmp_path):
+    save(tmp_path, [], {})
+    start_branch(tmp_path)
+    added = {f"new{n}": "find" for n in range(20)}
+    limits = {"agent_pass_rate": 0.1, "agent_pass_rate[late]": 0.1}
+    save(tmp_path, [case(name, "find", tags="late") for name in added], added, maxDrop=limits)
+    result = json.loads(command(tmp_path, "run", "--against", "main", "-f", "json").stdout)
+    assert (result["passed"], result["agentCases"]["baselinePassRate"]) == (True, 1)
+    assert [gate["metric"] for gate in result["gates"]] == ["agent_pass_rate drop"]
+    assert "unmeasured_drop" in [warning["code"] for warning in result["warnings"]]

@@ -113,7 +113,10 @@ def check_cases(
     most_before = max(o.before.trials if o.before else 0 for o in summary.outcomes)
 
     def rates(outcomes: list[Outcome]) -> dict[str, Any]:
-        new, old = [o.now for o in outcomes], [o.before for o in outcomes if o.before]
+        new, old = (
+            [o.now for o in outcomes],
+            [o.before for o in outcomes if o.before and not o.is_new],
+        )
         return {
             "pass_rate": trial_pass_rate(new, most),
             "baseline_pass_rate": trial_pass_rate(old, most_before) if old else None,

@@ -53,6 +53,7 @@ def compare(
     checks_declined = stats.overall_test(never_pass, _CHECKS_LEVEL)[1]
     regressions = [o.id for o, _ in failing if o.before and o.before.passed]
     worse = bool(regressions) or any(o.status in WORSE for o in outcomes)
+    drops = (_drop(name, most, outcomes, by_tag, view) for name, most in options.max_drop.items())
     is_conclusive = declined or checks_declined or bool(broken)
     return {
         "regressions": regressions,
@@ -65,9 +66,7 @@ def compare(
         "regressed": is_conclusive or (worse and options.fail_on == "any"),
         "trials_needed": stats.trials_needed(tested) if tested else None,
         "pass_rate_change": _change(view.trial_metric, outcomes, view),
-        "drop_limits": [
-            _drop(name, limit, outcomes, by_tag, view) for name, limit in options.max_drop.items()
-        ],
+        "drop_limits": [drop for drop in drops if drop is not None],
     }
 
 
@@ -147,7 +146,9 @@ def _change(name: str, outcomes: Iterable[Outcome], view: View) -> RateChange | 
     check = metric.removeprefix("check.") if is_check_rate(metric) else None
     k = 1 if check or metric == view.trial_metric else int(metric[5:]) if "^" in metric else None
     having = (o for o in outcomes if not check or check in (o.now.named or ()))
-    alike = Counter((o.counts(check), o.min_pass_rate, o.is_unchanged) for o in having)
+    alike = Counter(
+        (o.counts(check), o.min_pass_rate, o.is_unchanged) for o in having if not o.is_new
+    )
     groups = [(c, _case_score(k, needed), times) for (c, needed, _), times in alike.items() if c]
     if not groups:
         return None
@@ -179,13 +180,18 @@ def _drop(
     outcomes: list[Outcome],
     by_tag: dict[str, list[Outcome]],
     view: View,
-) -> RateChange:
+) -> RateChange | None:
+    """None if all the cases that it is on are new, so that none of them could drop."""
     score = split_tag(name)
-    change = _change(name, outcomes if score.tag is None else score.pick(by_tag, "case"), view)
-    if change is None:
+    scope = outcomes if score.tag is None else score.pick(by_tag, "case")
+    if (change := _change(name, scope, view)) is None:
         names = sorted({f"check.{key}" for o in outcomes for key in o.now.named or ()})
         if is_check_rate(score.metric) and score.metric not in names:
             raise InputError(f"maxDrop: {name} names no check. {suggest(score.metric, names)}")
+        check = score.metric.removeprefix("check.")
+        having = [o for o in scope if check == score.metric or check in (o.now.named or ())]
+        if having and all(o.is_new for o in having):
+            return None
         raise InputError(f"maxDrop: the baseline has no result for any case of {name}.")
     change.max_drop = limit
     return change

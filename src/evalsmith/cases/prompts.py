@@ -161,7 +161,7 @@ def check_answers(
     summary = summarise(view, cases, sides[0], sides[1] if sides[1:] else None, earlier)
 
     def rates(outcomes: list[Outcome]) -> dict[str, float | None]:
-        old = [outcome.before for outcome in outcomes if outcome.before]
+        old = [o.before for o in outcomes if o.before and not o.is_new]
         return {
             "baseline_pass_rate": case_pass_rate(old) if old else None,
             "candidate_pass_rate": case_pass_rate([o.now for o in outcomes]),
@@ -205,7 +205,8 @@ def _summary(result: RegressionResult) -> str:
     passing = result.cases - result.failed_cases
     sentences = [f"The candidate passes {passing:,} of {count(result.cases, 'case')}"]
     if result.baseline_pass_rate is not None:
-        sentences[0] += f", the baseline {round(result.baseline_pass_rate * result.cases):,}"
+        passed = sum(1 for row in result.per_case if row.baseline and row.baseline.passed)
+        sentences[0] += f", the baseline {passed:,}"
         sentences.append(_changes(result))
     elif failed := [row.id for row in result.per_case if not row.candidate.passed]:
         sentences.append(f"Failing: {sample(failed)}")

@@ -27,7 +27,13 @@ from evalsmith.cases.outcome import (
 from evalsmith.cases.reading import Trials
 from evalsmith.cases.results import CheckRate, Usage
 from evalsmith.cases.rubric import Rubric
-from evalsmith.cases.warnings import call_warnings, case_warnings, require_trials, warning_codes
+from evalsmith.cases.warnings import (
+    about,
+    call_warnings,
+    case_warnings,
+    require_trials,
+    warning_codes,
+)
 from evalsmith.checks.check import Answer
 from evalsmith.checks.label import Label
 from evalsmith.errors import InputError
@@ -85,6 +91,7 @@ def summarise(
         change = {}
         for outcome in outcomes:
             outcome.status = outcome.classify(options.fail_on)
+    unmeasured = sorted(options.max_drop.keys() - {d.metric for d in change.get("drop_limits", ())})
     has_baseline = before and not all(outcome.is_new for outcome in outcomes)
     ignored = {key: None for rubric in rubrics.values() for key in rubric.case.ignored_keys()}
     statuses = Counter(outcome.status for outcome in outcomes)
@@ -103,7 +110,8 @@ def summarise(
         "labels": _label_scores(outcomes),
         "flaky": [o.id for o in outcomes if o.now.is_mixed or (o.before and o.before.is_mixed)],
         "warnings": case_warnings(view, outcomes, new, old, options.fail_on)
-        + call_warnings(rubrics, new),
+        + call_warnings(rubrics, new)
+        + [*about("unmeasured_drop", unmeasured, "only new cases", noun="drop limit")],
         "usage": Usage.of(new.figures, old.figures if old else None),
         "ignored_keys": list(ignored) or None,
         "summary": "",
