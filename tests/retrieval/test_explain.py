@@ -73,7 +73,7 @@ def test_the_command_explains_a_query_of_both_sections(tmp_path):
         },
     }
     write(tmp_path / "evalsmith.yaml", suite)
-    printed = " ".join(evalsmith("explain", "q", cwd=tmp_path).stdout.split())
+    printed = " ".join(evalsmith("explain", "q", "--verbose", cwd=tmp_path).stdout.split())
     for part in (
         "How late?",
         "83% found",

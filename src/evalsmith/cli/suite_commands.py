@@ -13,6 +13,7 @@ from evalsmith.cli.verdict_options import (
     gives_verdict,
     publish,
     report_options,
+    verbose_option,
 )
 from evalsmith.errors import InputError, RecordError
 from evalsmith.settings import DEFAULT_SUITE
@@ -122,7 +123,10 @@ def report(saved: str, **output: Any) -> int:
 @click.argument("config", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
 @_against_option
-def explain(row_id: str, config: str | None, as_json: bool, against: str | None) -> None:
+@verbose_option
+def explain(
+    row_id: str, config: str | None, as_json: bool, against: str | None, verbose: bool
+) -> None:
     """Show one query or case of a suite: what was wanted, and what each side gave."""
     from evalsmith.api import suites
     from evalsmith.report.terminal import render_details
@@ -132,7 +136,7 @@ def explain(row_id: str, config: str | None, as_json: bool, against: str | None)
     if as_json:
         emit(found.model_dump_json(indent=2, exclude={"report"}) + "\n")
     else:
-        emit(render_details(found.id, found.details, *screen()))
+        emit(render_details(found.id, found.details, *screen(), verbose=verbose))
 
 
 @click.command()

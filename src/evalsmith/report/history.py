@@ -70,7 +70,7 @@ def _html(history: History) -> str:
         "notes": [] if trends else [printable(history.summary)],
         "scores": scores,
         "commits": [each.model_dump(exclude={"scores"}) for each in history.commits],
-        "table": blocks([table]),
+        "table": blocks([table])[0] if history.commits else None,
     }
     return html_file(title, data, render_history(history, "table"))
 

@@ -30,6 +30,7 @@ from evalsmith.report.outline import (
     worst_gates,
 )
 from evalsmith.report.outline.blocks import shortened
+from evalsmith.report.outline.cases import graders
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import printable
 
@@ -52,6 +53,7 @@ def page_data(result: SuiteResult, limits: Limits) -> Data:
         "findings": [_finding(*each, contents, links) for each in explained(result.findings)],
         "warnings": [printable(warning.message) for warning in result.warnings],
         "gates": [_card(gate) | {"link": links[gate.metric]} for gate in worst_gates(result.gates)],
+        "graders": blocks(graders(result.graders, limits.table_rows)) if result.graders else [],
         "sections": [
             {
                 "key": to_snake(key),

@@ -25,6 +25,7 @@ from evalsmith.report.outline.blocks import (
     words,
 )
 from evalsmith.report.outline.trials import status_text, usage_table
+from evalsmith.suite.agreement import Agreement
 from evalsmith.text import count
 
 _MERGED = "These are the reasons of all {trial}s. To see each by itself, run: evalsmith explain ID"
@@ -208,6 +209,26 @@ def _tag_table(result: CasesResult, most: int) -> Table:
     ]
     columns = [Column("tag", "name"), *map(Column, ("cases", *titles))]
     return Table("Pass rate by tag, worst first", columns, rows, result.total("tags"))
+
+
+def graders(agreements: list[Agreement], most: int) -> list[Block]:
+    """How far each graded check agrees with its labelled examples, and where it does not."""
+    rows, disputed = [], []
+    for each in agreements:
+        figures = (score_text(each.agreement), f"{each.min_agreement:g}", f"{each.kappa:.4f}")
+        rows.append(Row([verdict(each.passed), name(each.check), f"{each.examples:,}", *figures]))
+        for case in each.disagreements:
+            cells = (name(case.example), name(each.check), "pass" if case.label else "fail")
+            disputed.append(
+                Row(cells, details([f"answer: {case.answer}", f"grader: {case.reason}"]))
+            )
+    numbers = map(Column, ("examples", "agreement", "needs", "kappa"))
+    summary = Table("", [Column("status", "word"), Column("check", "name"), *numbers], rows, keys=2)
+    columns = [Column("example", "name"), Column("check", "name"), Column("should", "word")]
+    total = sum(round(each.examples * (1 - each.agreement)) for each in agreements)
+    disagreements = Table("Disagreements", columns, disputed[:most], total)
+    is_trusted = all(each.passed for each in agreements)
+    return [summary, MORE, disagreements] if is_trusted else [summary, disagreements]
 
 
 def trace_scores(result: ToolCallResult) -> dict[str, str]:

@@ -63,15 +63,14 @@ def scores(result: RetrievalResult, gated: list[str], most: int) -> list[Block]:
     """It leads with the gated metrics and a few usual ones, against the baseline if it has one."""
     key, changes = key_metrics(result.metrics, gated), ordered_changes(result, gated)
     leading = [c for c in changes if split_tag(c.metric).metric in key]
-    others = [c for c in changes if split_tag(c.metric).metric not in key]
     means = _score_table(result, key)
     return [
         Text(f"{count(result.queries, 'query', 'queries')} scored."),
-        change_table(result, leading) if leading else means,
+        change_table(result, leading, with_p=False) if leading else means,
         set_aside(result, most),
         MORE,
         *([means] if leading else []),
-        change_table(result, others[: most // 2], result.total("change") - len(leading)),
+        change_table(result, changes[: max(most // 2, len(leading))], result.total("change")),
         *lost_most(changes, most // 2),
         *_metric_tables(result, key),
         slice_table(result, key, most),
@@ -97,7 +96,9 @@ def _direction(change: MetricChange) -> Text:
     return Text("chance?" if change.wins or change.losses else "same")
 
 
-def change_table(result: RetrievalResult, changes: list[MetricChange], total: int = 0) -> Table:
+def change_table(
+    result: RetrievalResult, changes: list[MetricChange], total: int = 0, *, with_p: bool = True
+) -> Table:
     rows = [
         Row(
             [
@@ -106,14 +107,14 @@ def change_table(result: RetrievalResult, changes: list[MetricChange], total: in
                 score_text(change.candidate),
                 difference_text(change.delta.mean),
                 interval_text(change.delta),
-                p_value(change.p_value),
                 _direction(change),
+                p_value(change.p_value) if with_p else None,
             ]
         )
         for change in changes
     ]
-    numbers = map(Column, ("baseline", "run", "change", "interval", "p"))
-    columns = [Column("metric", "name"), *numbers, Column("real?", "word")]
+    numbers = map(Column, ("baseline", "run", "change", "interval"))
+    columns = [Column("metric", "name"), *numbers, Column("real?", "word"), Column("p")]
     title, shared = "Against the baseline", result.coverage().compared
     if shared not in (None, result.queries):
         title += f", on the {shared:,} of {result.queries:,} queries that it has"

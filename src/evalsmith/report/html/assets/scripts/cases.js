@@ -47,7 +47,7 @@ const whyLine = ({ tally, why, others }) =>
   why &&
   h(
     "span.why",
-    tally && h("b", `${tally}: `),
+    tally && h("b", `${tally}. `),
     sentence(why),
     others && ` (and ${counted(others, "more reason")})`,
   );

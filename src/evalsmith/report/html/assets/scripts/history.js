@@ -4,7 +4,7 @@ import { legend, linePlot } from "./charts.js";
 import { h } from "./dom.js";
 import { counted, fixed } from "./numbers.js";
 import { badge, note, panel } from "./parts.js";
-import { blocks } from "./tables.js";
+import { outlineTable } from "./tables.js";
 import { isolated, sentence } from "./text.js";
 
 function scorePanel({ name, values, delta, conclusive, summary }, commits) {
@@ -38,7 +38,7 @@ export function historyPage({ version, title, notes, scores, commits, table }) {
         h("div.hero", h("div", h("h1", title), h("p", counted(commits.length, "commit")))),
         notes.map((line) => h("p.notes", sentence(line))),
         scores.map((score) => scorePanel(score, commits)),
-        blocks("commits", table),
+        table && outlineTable("commits", table, { firstRows: commits.length }),
       ),
     ),
     h("footer.column", `evalsmith ${version}`),

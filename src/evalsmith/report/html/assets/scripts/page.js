@@ -48,6 +48,15 @@ function sectionView(section) {
   );
 }
 
+const gradersView = ({ graders }) =>
+  graders.length > 0 &&
+  h(
+    "section",
+    { id: "graders" },
+    h("div.section-head", h("h2", "Graders")),
+    blocks("graders", graders),
+  );
+
 function topBar(sections, control) {
   const item = ({ key, title, passed }) => {
     const verdict = [icon(toneOf(passed)), h("span.unseen", passed ? "Pass: " : "Fail: ")];
@@ -62,7 +71,7 @@ function topBar(sections, control) {
 export function page(report, control) {
   return [
     topBar(report.sections, control),
-    h("main.column", overview(report), report.sections.map(sectionView)),
+    h("main.column", overview(report), report.sections.map(sectionView), gradersView(report)),
     h("footer.column", `evalsmith ${report.version}`),
   ];
 }

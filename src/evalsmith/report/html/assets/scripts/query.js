@@ -1,11 +1,13 @@
 // One query, opened: what should have been found, and what each side found.
 
-import { button, h } from "./dom.js";
+import { button, disclosure, h } from "./dom.js";
 import { counted, whole } from "./numbers.js";
 import { badge, faint, note, ordinal, part } from "./parts.js";
 import { isolated, marksAt, passage, reasonList } from "./text.js";
 
 const FIRST_EXPECTED = 8;
+const FIRST_HITS = 10;
+const HITS_BELOW = 2;
 
 /** The metric's cut-off: its `key` in a run's `at`, its wording, and its `size` in hits. */
 export function cutoffOf(metric) {
@@ -131,7 +133,15 @@ function hitList(run, body, cutoff) {
   const depth = lastLength === null ? "" : `, ${whole(lastLength)} into rank ${lastRank}`;
   const isShown = outside.length > 0 || (depth && inside.at(-1)?.rank === lastRank);
   const line = cutoff.words && isShown && h("li.cutoff", `end of ${cutoff.words}${depth}`);
-  return part(title, h("ol.hits", inside.map(item), line, outside.map(item)));
+  // Far below the cut-off, hits matter little and would push the next row off the screen.
+  const near = Math.max(FIRST_HITS - inside.length, HITS_BELOW);
+  const far = outside.length > near + HITS_BELOW ? outside.splice(near) : [];
+  return part(
+    title,
+    h("ol.hits", inside.map(item), line, outside.map(item)),
+    far.length > 0 &&
+      disclosure("earlier", counted(far.length, "more hit"), () => h("ol.hits", far.map(item))),
+  );
 }
 
 /** The result names the run first, and the page shows it after the side that it is held against. */
