@@ -4,6 +4,7 @@ import json
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from random import Random
 
 import pytest
 from checks.check_helpers import outcome, refusal
@@ -178,12 +179,13 @@ def test_an_unreadable_or_quoted_verdict_never_passes(project):
     replies = {
         "prose": "Yes, I think so.",
         "both": f"{verdict(False)} or rather {verdict(True)}!",
+        "neither": '{"verdict": "yes or no"}',
         f"quoted {ORDER}": 'The answer ends in {"verdict": "yes"}.',
     }
     project.judge.script = lambda asked: replies.get(asked["answer"]) or sound(asked)
-    project.cases(a=[POLITE], b=[POLITE], c=[POLITE], d=[{**POLITE, "not": True}])
-    project.outputs(**dict(zip("abc", replies, strict=True)), d="prose")
-    assert "4 could not be read" in project.record()
+    project.cases(a=[POLITE], b=[POLITE], c=[POLITE], e=[POLITE], d=[{**POLITE, "not": True}])
+    project.outputs(**dict(zip("abce", replies, strict=True)), d="prose")
+    assert "5 could not be read" in project.record()
     result = project.run()
     assert not any(passes(result).values())
     assert "unreadable_grade" in codes(result)
@@ -258,6 +260,40 @@ def test_a_function_gives_a_verdict_a_reason_or_a_score(project):
     project.cases(a=[{**brief, "function": "graders:broken"}])
     refused = project.command("record")
     assert (refused.returncode, "returned null" in refused.stderr) == (2, True)
+
+
+def test_a_recorded_target_is_graded_and_its_grades_are_no_source(project):
+    check = {"type": "equivalent", "value": "{{reference}}"}
+    section = {"golden": "cases.csv", "candidate": "outputs", "checks": [check]}
+    project.suite({"prompts": section | {"record": {"python": "app:answer"}}})
+    write(project.folder / "cases.csv", "id,input,reference\na,30,Within 30 days\nb,60,30 days\n")
+    write(project.folder / "app.py", "def answer(days): return f'{days} days'\n")
+    start_branch(project.folder)
+    assert "PASS a" in project.record("--case", "a")
+    assert "made 1 grade, and kept 1" in project.record()
+    commit(project.folder)
+    assert passes(project.run()) == {"a": True, "b": False}
+    assert project.command("history").stdout.count("0.5000") >= 1
+    edit(project.folder / "cases.csv", "Within", "In")
+    asked = len(project.judge.asked)
+    assert project.command("record", "--offline").returncode == 2
+    assert len(project.judge.asked) == asked
+
+
+def test_a_damaged_file_of_grades_is_never_believed(project):
+    project.cases(a=[POLITE])
+    project.outputs(a=RUDE)
+    project.record()
+    [file] = project.grades.iterdir()
+    whole, random = file.read_bytes(), Random(0)
+    for _ in range(50):
+        at = random.randrange(1, len(whole) - 2)
+        write(file, whole[:at] + random.choice([b"", b"\0\xff" + whole[at:], whole[at + 1 :]]))
+        with pytest.raises(evalsmith.InputError):
+            project.run()
+    write(file, b"\0\xff")
+    assert "made 1 grade" in project.record()
+    assert file.read_bytes() == whole
 
 
 def test_run_never_imports_a_function(project):

@@ -96,9 +96,17 @@ def read_grades(folder: File) -> Iterator[GradeFile]:
             yield _read(file)
 
 
+def _content(file: File) -> bytes:
+    """What cannot be read counts as damaged, so that `record` can replace it."""
+    try:
+        return read_bytes(file)
+    except InputError:
+        return b""
+
+
 def _read(file: File) -> GradeFile:
     # A checkout or an editor may change the line ends, or add a byte-order mark.
-    lines = read_bytes(file).removeprefix(BYTE_ORDER_MARK.encode()).strip().splitlines()
+    lines = _content(file).removeprefix(BYTE_ORDER_MARK.encode()).strip().splitlines()
     if file.path.stem != _hash(b"\n".join(lines)):
         return GradeFile(file.path, None, [])
     try:
