@@ -55,6 +55,9 @@ outputs:
   agent-pass-rate:
     description: The share of the agent's trials that pass.
     value: ${{ steps.evalsmith.outputs.agent-pass-rate }}
+  answer-pass-rate:
+    description: The share of a RAG pipeline's answers that pass.
+    value: ${{ steps.evalsmith.outputs.answer-pass-rate }}
   prompt-pass-rate:
     description: The share of golden cases that the candidate passes.
     value: ${{ steps.evalsmith.outputs.prompt-pass-rate }}

@@ -7,6 +7,7 @@ from evalsmith.errors import EvalsmithError, InputError, JudgeError, RecordError
 from evalsmith.version import __version__
 
 if TYPE_CHECKING:
+    from evalsmith.answers.results import AnswersResult
     from evalsmith.api.sections import (
         check_agent_cases,
         check_labels,
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AgentCasesResult",
+    "AnswersResult",
     "ComparisonResult",
     "DataFile",
     "EvalsmithError",

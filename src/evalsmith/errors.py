@@ -12,6 +12,10 @@ class InputError(EvalsmithError):
     """A file or an argument is wrong. The message says where, and what to change."""
 
 
+class StaleError(InputError):
+    """A recording or a grade is missing or out of date. `evalsmith record` mends that."""
+
+
 class JudgeError(EvalsmithError):
     """The judge's endpoint is down or refuses the request."""
 

@@ -29,6 +29,7 @@ _SUBJECTS = {
     "toolCalls": "Tool calls,",
     "agentCases": "Agent case",
     "regression": "Prompt case",
+    "answers": "Answer to",
 }
 
 
@@ -123,6 +124,8 @@ def _outputs(result: SuiteResult) -> dict[str, str]:
     if (prompts := result.regression) is not None:
         values["prompt-pass-rate"] = _score(prompts.candidate_pass_rate)
         values["prompt-regressions"] = str(len(prompts.regressions))
+    if result.answers is not None:
+        values["answer-pass-rate"] = _score(result.answers.candidate_pass_rate)
     if result.comparison is not None:
         values["winner"] = result.comparison.winner
     return values

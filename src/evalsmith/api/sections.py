@@ -1,7 +1,7 @@
 """Score runs, and check traces and outputs: one section at a time, without a suite file."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from evalsmith.api import Data, PathLike, folder_of, options_of, plain
 from evalsmith.base import parse
@@ -11,13 +11,14 @@ from evalsmith.cases.details import TraceDetail
 from evalsmith.cases.options import AgentOptions, AgentRules, FailOn, PromptOptions
 from evalsmith.cases.prompts import RegressionResult
 from evalsmith.cases.single_trace import ToolCallResult
-from evalsmith.compare.results import ComparisonResult
+from evalsmith.compare.results import Compared, ComparisonResult
 from evalsmith.errors import InputError
 from evalsmith.files.sources import OrderBy
 from evalsmith.retrieval.detail_models import LabelCheck
-from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
+from evalsmith.retrieval.options import RetrievalOptions
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.settings import JudgeSettings
+from evalsmith.suite.comparison import RULES, CompareOptions, Config, compare
 from evalsmith.suite.protocol import own_baseline_warnings
 from evalsmith.suite.verdict import conclude
 
@@ -53,12 +54,15 @@ def evaluate_retrieval(
 
 
 def compare_configs(
-    qrels: Data,
-    configs: Sequence[Data],
+    qrels: Data = None,
+    configs: Sequence[Data] = (),
     metric: str | None = None,
     k: Sequence[int] | None = None,
     bootstrap: Data = None,
     *,
+    of: Compared | None = None,
+    cases: Data = None,
+    rules: Mapping[str, Any] | None = None,
     metrics: Sequence[str] | None = None,
     min_grade: int | None = None,
     empty_queries: Literal["skip", "zero"] | None = None,
@@ -69,13 +73,24 @@ def compare_configs(
     judged_only: bool | None = None,
     root: PathLike | None = None,
 ) -> ComparisonResult:
-    """Rank `configs`, each `{"name": ..., "run": ...}`, and test whether the gaps are real."""
-    from evalsmith.retrieval.comparison import compare
+    """Rank `configs`, each `{"name": ..., "run": ...}`, and test whether the gaps are real.
+
+    With `of`, a run holds outputs, traces or answers, and `rules` has the options of that section.
+    """
+    options, folder = options_of(CompareOptions, locals()), folder_of(root)
+    contenders = parse(list[Config], plain(configs), "configs")
+    labels, unused = (qrels, cases) if options.has_queries else (cases, qrels)
+    if labels is None or unused is not None or (rules and options.of not in RULES):
+        raise InputError(
+            "give `qrels` to compare retrieval. Give `of` with `cases` for prompts or an agent, "
+            "and with `qrels` for answers. `rules` go with `of`."
+        )
+    checked = parse(RULES[options.of], plain(rules or {}), "rules") if options.of in RULES else None
+    if not options.has_queries:
+        return compare(folder, labels, queries, contenders, options, checked)
     from evalsmith.retrieval.loader import Loader
 
-    options = options_of(CompareOptions, locals())
-    contenders = parse(list[Config], plain(configs), "configs")
-    return compare(Loader(folder_of(root)), qrels, contenders, queries, options)
+    return compare(Loader(folder), labels, queries, contenders, options, checked)
 
 
 def check_labels(labels: Data, corpus: Data, *, root: PathLike | None = None) -> LabelCheck:

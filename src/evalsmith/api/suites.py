@@ -8,6 +8,7 @@ from pydantic import SerializeAsAny
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
 
+from evalsmith.answers.results import AnswersResult
 from evalsmith.api import Data, PathLike, folder_of, plain
 from evalsmith.base import Id, Result, ResultWarning, hidden, parse
 from evalsmith.base.results import Verdict
@@ -77,6 +78,7 @@ def generate_report(
     format: Format = "markdown",
     *,
     agent_cases: AgentCasesResult | Data = None,
+    answers: AnswersResult | Data = None,
 ) -> Report:
     """Apply `gates` to results, given as objects, as their JSON or as paths to it, and render."""
     result = apply_gates({to_camel(key): value for key, value in locals().items()}, name, gates)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -77,6 +77,17 @@ class _Columns:
             case["tags"] = _names_in(cells[self.roles["tags"]])
         case |= {key: _rule(key, cells[at], place) for key, at in self.rules.items() if cells[at]}
         return case | {name: Cell(cells[at]) for name, at in self.used.items()}
+
+
+def with_rules_parsed(row: Mapping[str, Any], place: str) -> dict[str, Any]:
+    """A row of a sheet that another reader has read, with its cells as `case_of` takes them."""
+    cells = {name: Cell(cell) for name, cell in row.items() if cell}
+    rules = {
+        _RULES[fold(name)]: str(cells.pop(name))
+        for name in [*cells]
+        if fold(name) in _RULES.keys() - {"expected"}
+    }
+    return cells | {key: _rule(key, cell, place) for key, cell in rules.items()}
 
 
 def _rule(key: str, cell: str, place: str) -> Any:

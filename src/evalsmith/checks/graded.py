@@ -101,19 +101,12 @@ def _input_of(answer: Answer) -> Any:
 
 def _contexts_of(answer: Answer) -> list[str]:
     """The trial's passages, and its tools' results."""
+    from evalsmith.traces.returned import passage_text
+
     if answer.trace is None:
         return []
     results = [result_text(call.result) for call in answer.trace.calls if call.result is not None]
-    return [*map(_passage_text, answer.trace.passages or ()), *results]
-
-
-def _passage_text(passage: object) -> str:
-    """Scores and metadata are left out, since they may change when the passage does not."""
-    if isinstance(passage, dict):
-        for key in ("page_content", "pageContent", "text", "content", "node", "kwargs"):
-            if passage.get(key):
-                return _passage_text(passage[key])
-    return result_text(passage)
+    return [*map(passage_text, answer.trace.passages or ()), *results]
 
 
 class _Judged(Graded):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 
 from evalsmith.checks.check import Answer, Check, Query
+from evalsmith.checks.citations import Citations
 from evalsmith.checks.extraction import UncheckableError, UngradedBaselineError
 from evalsmith.checks.functions import FunctionCheck
 from evalsmith.checks.graded import Equivalent, Grounded, Python, Rubric
@@ -125,6 +126,7 @@ TypedCheck = (
     | JsonSchema
     | JsonEquals
     | Subset
+    | Citations
     | Rubric
     | Equivalent
     | Grounded

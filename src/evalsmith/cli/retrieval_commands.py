@@ -117,14 +117,20 @@ def retrieval(
 
 
 @click.command(cls=Reporting)
-@click.argument("qrels")
+@click.argument("qrels", metavar="LABELS")
 @click.argument("runs", nargs=-1, required=True, metavar="RUN RUN...")
+@click.option(
+    "--of",
+    type=click.Choice(["retrieval", "prompts", "agent", "answers"]),
+    help="With prompts or agent, LABELS has cases and each RUN has outputs or traces.",
+)
 @list_option(
     "-m",
     "--metric",
     "metrics",
     metavar="METRIC",
-    help="Ranks the runs; default ndcg@10, or evidence_recall@4000c. More are also reported.",
+    help="Ranks the runs; default ndcg@10, or evidence_recall@4000c. More are also reported. "
+    "For cases, pass_rate or check.NAME.",
 )
 @_scoring_options
 @gives_verdict
@@ -137,9 +143,12 @@ def compare(qrels: str, runs: tuple[str, ...], **options: Any) -> "tuple[Suite, 
         {"name": name if names.count(name) == 1 else path, "run": {"path": path, **reading}}
         for name, path in named
     ]
-    return one_section(
-        "compare", configs=configs, metric=next(iter(section["metrics"]), None), **section
-    )
+    metric = next(iter(section["metrics"]), None)
+    if section["of"] not in (None, "retrieval"):
+        section["metrics"] = None
+    if section["of"] in ("prompts", "agent"):
+        section["cases"] = section.pop("qrels")
+    return one_section("compare", configs=configs, metric=metric, **section)
 
 
 def _named_run(argument: str) -> tuple[str, str]:

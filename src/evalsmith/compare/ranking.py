@@ -1,7 +1,7 @@
 """Which config is better, and is the gap real?"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from evalsmith.base.results import (
     round_difference,
     round_score,
 )
-from evalsmith.compare.results import ComparisonResult, ConfigResult, Pair
+from evalsmith.compare.results import Compared, ComparisonResult, ConfigResult, Pair
 from evalsmith.compare.score_table import Bootstrap, QueryTable
 from evalsmith.errors import InputError
 from evalsmith.stats.bootstrap import percentile_interval, resampled_means
@@ -72,6 +72,7 @@ def rank_configs(
     metric: str,
     settings: Bootstrap,
     warnings: list[ResultWarning],
+    of: Compared = "retrieval",
 ) -> ComparisonResult:
     """`tables` have the same rows, and go by the configs' names."""
     level = 1 - settings.confidence
@@ -97,9 +98,11 @@ def rank_configs(
     still_open = [pair for pair, p in zip(positions[1:], p_values[1:], strict=True) if p > level]
     hurdle = Hurdle(level / (1 + len(still_open)), 1 + sum(a == 1 for a, _ in still_open))
     result = ComparisonResult(
+        of=of,
         metric=metric,
         bootstrap=settings,
-        queries=scores.shape[1],
+        queries=scores.shape[1] if of == "retrieval" else None,
+        cases=None if of == "retrieval" else scores.shape[1],
         configs=[
             _config_result(name, at + 1, tables[name], scores[at], resampled[at], settings)
             for at, name in enumerate(ranked)
@@ -121,6 +124,24 @@ def rank_configs(
     )
     result.summary = _summary(result, scores.shape[1], p_values[0], fewest_differing(hurdle.level))
     return result
+
+
+def add_usage(result: ComparisonResult, figures: Mapping[str, Mapping[str, list[float]]]) -> None:
+    """`figures` has each config's cost, tokens and seconds, from the trials that record them."""
+    for config in result.configs:
+        cost, tokens, seconds = map(figures[config.name].get, ("cost", "tokens", "seconds"))
+        config.cost = float(np.mean(cost)) if cost else None
+        config.tokens = float(np.mean(tokens)) if tokens else None
+        if seconds:
+            config.median_seconds, config.p95_seconds = np.percentile(seconds, [50, 95]).tolist()
+    for config in result.configs:
+        config.beaten_by = [each.name for each in result.configs if _beats(each, config)] or None
+
+
+def _beats(one: ConfigResult, other: ConfigResult) -> bool:
+    spent = ((one.cost, other.cost), (one.median_seconds, other.median_seconds))
+    is_leaner = all(a is not None and b is not None and a < b - TIE for a, b in spent)
+    return is_leaner and one.interval.mean > other.interval.mean + TIE
 
 
 def _config_result(
@@ -150,11 +171,11 @@ def _summary(result: ComparisonResult, queries: int, p_value: float, fewest: int
         f"{winner} leads on {score}, {gap:+.4f} over {runner_up}, but the lead may be chance; "
         f"{evidence}."
     )
-    these = count(queries, "query", "queries")
+    these = count(queries, *result.nouns)
     if result.detectable_gap is not None:
         summary += f" {these} can show a gap of {round_difference(result.detectable_gap):.4f}."
     elif queries < fewest:
         summary += f" {these} cannot show any gap: that takes at least {fewest}."
     if result.queries_needed:
-        summary += f" A gap of this size needs about {result.queries_needed:,} queries."
+        summary += f" A gap of this size needs about {result.queries_needed:,} {result.nouns[1]}."
     return summary

@@ -1,7 +1,7 @@
 """The result of comparing configs."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -22,6 +22,9 @@ from evalsmith.base.shortening import Summaries
 from evalsmith.base.tags import ScoreName
 from evalsmith.compare.score_table import Bootstrap, QueryTable
 
+Compared = Literal["retrieval", "prompts", "agent", "answers"]
+PASS_RATE = "pass_rate"
+
 
 class ConfigResult(Result):
     name: str
@@ -31,6 +34,14 @@ class ConfigResult(Result):
         "With evidence labels: the mean characters retrieved, by cut-off."
     )
     interval: Interval
+    args: Any = optional("What its target was given.")
+    cost: float | None = optional("The mean for one trial.")
+    tokens: float | None = optional("The mean for one trial.")
+    median_seconds: float | None = optional()
+    p95_seconds: float | None = optional()
+    beaten_by: Annotated[list[str] | None, Summaries(share=0.25)] = optional(
+        "The configs that are better, cheaper and faster."
+    )
     per_query: SkipJsonSchema[QueryTable | None] = hidden()
 
 
@@ -48,9 +59,11 @@ class Pair(Result):
 
 
 class ComparisonResult(Section):
+    of: Compared = "retrieval"
     metric: str
     bootstrap: Bootstrap
     queries: int | None = optional("How many queries were scored.")
+    cases: int | None = optional("Or how many cases, unless it is of retrieval.")
     configs: Annotated[list[ConfigResult], Summaries(share=0.25)] = Field(min_length=2)
     winner: str
     runner_up: str
@@ -67,8 +80,13 @@ class ComparisonResult(Section):
     pairs: Annotated[list[Pair], Summaries(share=0.25)] = Field(default_factory=list)
     summary: str
 
+    @property
+    def nouns(self) -> tuple[str, str]:
+        return ("query", "queries") if self.of == "retrieval" else ("case", "cases")
+
     def coverage(self) -> Coverage:
-        return Coverage(compared=self.queries or 0, total=self.queries or 0, unit="queries")
+        size = self.queries or self.cases or 0
+        return Coverage(compared=size, total=size, unit=self.nouns[1])
 
     def measure(self, name: ScoreName) -> None:
         return None

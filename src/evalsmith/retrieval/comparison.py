@@ -1,14 +1,14 @@
 """Score each retriever config on the same queries, and rank them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from evalsmith.base.section import Reread
-from evalsmith.compare.ranking import check_names, rank_configs
+from evalsmith.compare.ranking import rank_configs
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.compare.score_table import QueryTable
 from evalsmith.retrieval.details import Sources, query_details
 from evalsmith.retrieval.loader import Loader
-from evalsmith.retrieval.options import CompareOptions, Config, OwnRun
+from evalsmith.retrieval.options import OwnRun, ScoringOptions
 from evalsmith.retrieval.results import text_gap
 from evalsmith.retrieval.warnings import (
     label_warnings,
@@ -22,17 +22,17 @@ from evalsmith.text import quote
 _CONFIGS_IN_DETAIL = 4
 
 
-def compare(
+def compare_runs(
     loader: Loader,
     qrels: object,
-    configs: Sequence[Config],
+    runs: Mapping[str, OwnRun],
     queries: object,
-    options: CompareOptions,
+    options: ScoringOptions,
+    metric: str | None,
 ) -> ComparisonResult:
-    check_names([config.name for config in configs])
-    asked = [*options.metrics, *filter(None, [options.metric])]
+    asked = [*options.metrics, *filter(None, [metric])]
     truth = loader.truth(qrels, options, asked)
-    metric = options.metric or truth.headline
+    metric = metric or truth.headline
     ids = truth.ids(truth.scored)
     described = loader.queries(queries, truth.labels)
     warnings = [
@@ -41,16 +41,15 @@ def compare(
     ]
     names = [*truth.default_metrics(options.k), *options.metrics, metric]
     texts = described.texts if described else {}
-    runs = {config.name: OwnRun(config.run, config.chunks_or(options.chunks)) for config in configs}
     scorers, tables = {}, {}
-    for config in configs:
-        label = f"config {quote(config.name)}"
-        scorer = loader.scorer(truth, loader.run(runs[config.name], label, truth.labels, options))
+    for name, run in runs.items():
+        label = f"config {quote(name)}"
+        scorer = loader.scorer(truth, loader.run(run, label, truth.labels, options))
         warnings += run_warnings(label, scorer, "idle") + short_lists(
             label, scorer, [*asked, metric]
         )
-        scorers[config.name] = scorer
-        tables[config.name] = QueryTable(ids, scorer.scores(names), texts)
+        scorers[name] = scorer
+        tables[name] = QueryTable(ids, scorer.scores(names), texts)
     result = rank_configs(tables, metric, options.bootstrap, warnings + uneven_judging(scorers))
     for ranked in result.configs:
         ranked.characters = scorers[ranked.name].characters(names)

@@ -39,7 +39,7 @@ class Loader:
     def labels(self, given: Any, wanted: str | None = None) -> Labels:
         """A list of files is merged. `wanted` settles a file that has ids and evidence."""
         is_list = isinstance(given, list | tuple) and given and names_a_file(given[0])
-        sources = [self._source(each, "qrels") for each in (given if is_list else [given])]
+        sources = [self.source(each, "qrels") for each in (given if is_list else [given])]
         rows = [self._rows(source, QRELS) for source in sources]
         key = ("labels", any(rows) and wanted, *map(_identity, sources))
         return self._once(key, lambda: make_labels(sources, rows, wanted), sources)
@@ -80,7 +80,7 @@ class Loader:
 
     def run(self, own: OwnRun, name: str, labels: Labels, options: ScoringOptions) -> Run:
         """`name` is what messages call data that was passed in."""
-        source, chunks = self._source(own.given, name), own.chunks
+        source, chunks = self.source(own.given, name), own.chunks
         source = replace(source, order_by=source.order_by or options.order_by)
         if rows := self._rows(source, RUN):
             data_set = source
@@ -106,7 +106,7 @@ class Loader:
         ranking = self._once((key, top_depth), lambda: truth.rank(run, top_depth), run.source)
         return truth.scorer(run, ranking)
 
-    def _source(self, given: object, name: str) -> Source:
+    def source(self, given: object, name: str) -> Source:
         """The server wraps all data, so that none is taken for a path. It may have options too."""
         if isinstance(given, Inline) and not (given.columns or given.order_by):
             return inline(given.value, given.label)

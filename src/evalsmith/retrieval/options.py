@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from evalsmith import limits
-from evalsmith.base import WHOLE, Id, Input, parse
+from evalsmith.base import WHOLE, Input, parse
 from evalsmith.base.tags import Limits, score_names
 from evalsmith.compare.score_table import Bootstrap
 from evalsmith.files.sources import (
@@ -136,19 +136,6 @@ class RetrievalOptions(ScoringOptions):
     )
 
 
-class CompareOptions(ScoringOptions):
-    metric: MetricName | None = Field(
-        None, description="Ranks the configs: ndcg@10, or evidence_recall@4000c for evidence."
-    )
-
-
-class Config(OwnChunks):
-    """One contender in a comparison. `run` is its data or its file."""
-
-    name: Id = Field(description="What reports call this config; unique.")
-    run: Any
-
-
 class RetrievalSection(RetrievalOptions):
     qrels: FileReferences = Field(description="Relevance judgements: a file, or several to merge.")
     run: FileReference = Field(description="The rankings to score.")
@@ -157,13 +144,3 @@ class RetrievalSection(RetrievalOptions):
     corpus: FileReference | None = Field(
         None, description="The documents, to tell an outdated quote from a regression."
     )
-
-
-class ConfigEntry(Config):
-    run: FileReference = Field(description="This config's rankings.")
-
-
-class CompareSection(CompareOptions):
-    qrels: FileReferences | None = Field(None, description="Defaults to retrieval.qrels.")
-    queries: FileReference | None = Field(None, description="Defaults to retrieval.queries.")
-    configs: list[ConfigEntry] = Field(description="Two or more named runs.")

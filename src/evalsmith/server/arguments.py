@@ -14,6 +14,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from evalsmith import limits
+from evalsmith.answers.results import AnswersResult
 from evalsmith.base import WHOLE, Id, Input
 from evalsmith.calls.expected import ArgumentOnly, ExpectedCall
 from evalsmith.cases.agents import AgentCasesResult
@@ -35,13 +36,12 @@ from evalsmith.files.sources import DataFile, FileReference, Inline
 from evalsmith.retrieval.options import (
     BaselineReference,
     Chunks,
-    CompareOptions,
-    Config,
     RetrievalOptions,
 )
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.server.schemas import explained, keys, kinds
 from evalsmith.server.shortening import DEFAULT_LIMIT
+from evalsmith.suite.comparison import CompareOptions, Config
 from evalsmith.suite.file import Gates, Revision
 from evalsmith.suite.history import Last
 from evalsmith.text import quote
@@ -176,14 +176,18 @@ class ConfigArguments(Config, DataOrPath):
 
 
 class CompareArguments(CompareOptions, _Judged):
-    needed = ("qrels",)
     shapes: ClassVar = {"chunks": keys(Chunks), "bootstrap": keys(Bootstrap)}
 
+    cases: Data = data("With `of` prompts or agent: the cases, in place of qrels.")
+    cases_path: Path = path_to("cases")
+    rules: Annotated[dict[str, Any] | None, MAY_BE_JSON] = data(
+        "With `of`: options for the whole set, such as checks and order."
+    )
     configs: list[ConfigArguments] = Field(
         min_length=2,
         max_length=limits.CONFIGS,
         description="Two or more {name, run or runPath, chunks?}. A run is {queryId: [docId]}, "
-        "best first, or as evaluate_retrieval takes it.",
+        "best first, or as evaluate_retrieval takes it; with `of`, outputs or traces.",
     )
 
 
@@ -289,6 +293,7 @@ class ReportArguments(Reported):
     regression: Annotated[RegressionResult | None, _AS_RETURNED] = _result_of(
         "detect_prompt_regression"
     )
+    answers: Annotated[AnswersResult | None, _AS_RETURNED] = _result_of("run_suite, for answers")
     name: Id = Field("evalsmith", description="The report's title.")
 
 

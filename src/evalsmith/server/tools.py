@@ -18,12 +18,13 @@ from evalsmith.cases.prompts import RegressionResult
 from evalsmith.cases.single_trace import ToolCallResult
 from evalsmith.compare.results import ComparisonResult
 from evalsmith.report.terminal import render_details
-from evalsmith.retrieval.options import CompareOptions, Config, RetrievalOptions
+from evalsmith.retrieval.options import RetrievalOptions
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.server import app, arguments, shortening
 from evalsmith.server.schemas import input_schema, output_schema
 from evalsmith.server.settings import ServerSettings
 from evalsmith.server.shortening import Json, fit, fit_report, fit_result
+from evalsmith.suite.comparison import CompareOptions, Config
 from evalsmith.suite.history import History
 from evalsmith.suite.results import SuiteResult
 from evalsmith.text import quote, suggest
@@ -70,7 +71,7 @@ def _compare(given: arguments.CompareArguments, settings: ServerSettings) -> Ans
         config.options(Config) | config.sources(f"configs[{at}].")
         for at, config in enumerate(given.configs)
     ]
-    compare = partial(sections.compare_configs, configs=configs)
+    compare = partial(sections.compare_configs, configs=configs, rules=given.rules)
     return _calling(compare, CompareOptions)(given, settings)
 
 
@@ -143,13 +144,13 @@ TOOLS = {
         "give maxDrop, or give this result and gates to generate_report.",
     ),
     "compare_configs": Tool(
-        "Compare retrieval configs",
+        "Compare configs",
         arguments.CompareArguments,
         ComparisonResult,
         _compare,
-        "Rank retrieval runs on one metric, and test whether each gap is real. Call the leader "
-        "better only if `conclusive` is true. Needs qrels. For one run's scores per query, use "
-        "evaluate_retrieval.",
+        "Rank retrievers, prompts or agents on one metric, and test whether each gap is real. Call "
+        "the leader better only if `conclusive` is true. Needs qrels or cases. For one run's "
+        "scores per query, use evaluate_retrieval.",
     ),
     "check_tool_calls": Tool(
         "Check an agent's tool calls",

@@ -17,8 +17,9 @@ from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile, File, Folder
 from evalsmith.retrieval.metric_names import parse_metric
 from evalsmith.store.git import valid_revision
+from evalsmith.suite.comparison import CompareSection
 from evalsmith.suite.protocol import Scores, SectionOptions
-from evalsmith.suite.sections import AgentSection, CompareSection, PromptsSection, RetrievalSection
+from evalsmith.suite.sections import AgentSection, AnswersSection, PromptsSection, RetrievalSection
 from evalsmith.text import quote
 
 _PROMPTFOO_KEYS = {"providers", "targets", "defaultTest"}
@@ -48,6 +49,9 @@ class Suite(Input):
     )
     retrieval: Annotated[RetrievalSection, ON_FIRST_USE] | None = Field(
         None, description="Is retrieval good enough?"
+    )
+    answers: Annotated[AnswersSection, ON_FIRST_USE] | None = Field(
+        None, description="Are the answers in the run of `retrieval` right?"
     )
     compare: Annotated[CompareSection, ON_FIRST_USE] | None = Field(
         None, description="Which config is better?"

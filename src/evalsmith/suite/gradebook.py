@@ -9,7 +9,7 @@ from evalsmith.base import Result, ResultWarning
 from evalsmith.base.section import Reread, Section
 from evalsmith.checks.extraction import UncheckableError, UngradedBaselineError
 from evalsmith.checks.graded import GRADES, Graded
-from evalsmith.errors import InputError
+from evalsmith.errors import InputError, StaleError
 from evalsmith.store.grades import (
     GradeFile,
     Grader,
@@ -135,7 +135,7 @@ class Gradebook:
                 else "Graded checks need a suite file, and `evalsmith record`."
             )
             missing = count(len(self.missing), "grade is", "grades are")
-            raise InputError(f"{where}: {missing} missing or stale, the first here. {advice}")
+            raise StaleError(f"{where}: {missing} missing or stale, the first here. {advice}")
 
     def _warnings(self, run: Run, assumed: int) -> Iterator[ResultWarning]:
         if assumed:

@@ -60,6 +60,8 @@ class SectionOptions(Input):
     """One section of the suite file. The defaults suit a section that has a file of cases."""
 
     scores: ClassVar[tuple[Scores, ...]] = ()
+    # Whether it only informs, so that a run can do without it.
+    informs: ClassVar[bool] = False
     # What one of its entries is called, and several.
     nouns: ClassVar[tuple[str, str]] = ("case", "cases")
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
@@ -11,7 +11,7 @@ from pydantic import ConfigDict
 
 from evalsmith.base import Id, Input, ResultWarning
 from evalsmith.cases.case import collector_paused, read_cases
-from evalsmith.errors import InputError
+from evalsmith.errors import InputError, StaleError
 from evalsmith.files.reading import open_bytes
 from evalsmith.files.sources import DataFile, Folder, Source
 from evalsmith.store.options import RecordOptions
@@ -164,12 +164,12 @@ class Project:
         return recording.options.target(), self.sources(recording).today(listed)
 
 
-def require_fresh(project: Project) -> list[ResultWarning]:
-    """Raises InputError, naming what changed, unless every recording is whole and up to date."""
+def require_fresh(project: Project, recordings: Iterable[Recording]) -> list[ResultWarning]:
+    """Raises StaleError, naming what changed, unless every recording is whole and up to date."""
     file, problems, warnings = project.suite.file, [], []
     is_default = file is None or file.label == "evalsmith.yaml"
     command = "evalsmith record" + ("" if is_default or not file else f" {_word(file.label)}")
-    for recording in recordings_of(project.suite):
+    for recording in recordings:
         target = project.folder.file(recording.reference)
         if not os.path.lexists(target.path):
             problems.append(f"{target.label} has not been recorded")
@@ -181,10 +181,10 @@ def require_fresh(project: Project) -> list[ResultWarning]:
                 f"Replace it with `{command} --force`."
             )
             if recording.options.sources:
-                raise InputError(message)
+                raise StaleError(message)
             warnings.append(ResultWarning(code="not_recorded", message=message))
     if problems:
-        raise InputError(f"{'. '.join(dict.fromkeys(problems))}. Run `{command}`.")
+        raise StaleError(f"{'. '.join(dict.fromkeys(problems))}. Run `{command}`.")
     return warnings
 
 

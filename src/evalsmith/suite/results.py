@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 from pydantic.alias_generators import to_camel
 
+from evalsmith.answers.results import AnswersResult
 from evalsmith.base import Result, ResultWarning, optional
 from evalsmith.base.inputs import fields_of_type
 from evalsmith.base.results import Verdict
@@ -98,6 +99,7 @@ class SuiteResult(Verdict):
     )
     against: Against | None = optional("The commit that the baselines were taken from.")
     retrieval: RetrievalResult | None = optional()
+    answers: AnswersResult | None = optional()
     comparison: ComparisonResult | None = optional()
     tool_calls: ToolCallResult | None = optional()
     agent_cases: AgentCasesResult | None = optional()

@@ -1,13 +1,14 @@
 """Find a suite, run each of its sections, then decide."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalsmith.base import parse
+from evalsmith.base import ResultWarning, parse
 from evalsmith.base.section import Section
 from evalsmith.cases.options import is_check_rate
-from evalsmith.errors import InputError
+from evalsmith.errors import InputError, StaleError
 from evalsmith.files.sources import Folder
 from evalsmith.settings import JudgeSettings
 from evalsmith.suite.file import Gates, Revision, Suite
@@ -47,19 +48,30 @@ def run(
     minimums = (suite.gates or {}) | (parse(Gates, gates, "gates") if gates else {})
     drops = (suite.max_drop or {}) | (parse(Gates, max_drop, "maxDrop") if max_drop else {})
     project = Project(suite, folder)
-    warnings = require_fresh(project)
+    sections = suite.sections()
+    needed = {name: each for name, each in sections.items() if not each.informs} or sections
+    recordings = (each for name, section in needed.items() for each in section.recordings(name))
+    warnings = require_fresh(project, recordings)
     baselines = _baselines(project, suite.against if against is None else against, drops)
     results: dict[str, Section] = {}
     grades = Gradebook(project)
     # The quick sections come last in a suite. They run first, so that a bad pattern or schema
     # is found before a long read.
-    for name, section in reversed(suite.sections().items()):
+    for name, section in reversed(sections.items()):
         baseline = section.own_baseline()
         own = Run(project, section.own(minimums), section.own(drops), judge_settings, baseline)
         if baselines:
             section, own = baselines.prepare(name, section, own)
         _require_baseline(section, own)
-        found = grades.evaluate(section, own)
+        try:
+            warnings += [] if name in needed else require_fresh(project, section.recordings(name))
+            found = grades.evaluate(section, own)
+        except StaleError as error:
+            if name in needed:
+                raise
+            message = f"The comparison is stale, and is left out: {error}"
+            warnings.append(ResultWarning(code="stale_comparison", message=message))
+            continue
         *_, judged = found.values()
         judged.warnings += own_baseline_warnings(folder, own.baseline, section.output())
         if baselines:
@@ -84,7 +96,10 @@ def collect_grades(grades: Gradebook, against: str | None) -> None:
         own = Run(project, {}, {}, None, section.own_baseline())
         if baselines:
             section, own = baselines.prepare(name, section, own)
-        grades.collect(section.without_limits(), own)
+        # After `record --only`, a comparison may be stale, and `run` then leaves it out.
+        with suppress(StaleError):
+            require_fresh(project, section.recordings(name) if section.informs else ())
+            grades.collect(section.without_limits(), own)
     grades.test_graders()
 
 

@@ -1,12 +1,12 @@
 """The sections of a suite. Each loads its scoring only when it runs."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
+from evalsmith.answers.options import AnswerOptions
 from evalsmith.base.section import Section
 from evalsmith.base.tags import split_tag
 from evalsmith.cases.case import AgentCase, Case, GoldenCase
@@ -23,26 +23,20 @@ from evalsmith.errors import InputError
 from evalsmith.files.sources import DataFile, FileReference
 from evalsmith.retrieval import options as retrieval
 from evalsmith.retrieval.metric_names import parse_metric
-from evalsmith.store.options import RecordOptions
 from evalsmith.suite.protocol import (
     Main,
     QuerySection,
-    Record,
     RecordedSection,
     Run,
     Scores,
-    check_record,
+    SectionOptions,
 )
-from evalsmith.suite.recordings import Project, Recording
+from evalsmith.suite.recordings import Project
 
 if TYPE_CHECKING:
+    from evalsmith.answers.grading import RunAnswers
     from evalsmith.suite.file import Suite
 
-# What a comparison takes from `retrieval`, unless it has its own.
-_INHERITED = (
-    *("qrels", "queries", "metrics", "min_grade", "empty_queries", "chunks"),
-    *("order_by", "drop_self_hits", "judged_only"),
-)
 _NAMED_CHECK = "a check with that `name`"
 
 
@@ -96,45 +90,7 @@ class RetrievalSection(RecordedSection, retrieval.RetrievalSection, QuerySection
         return retrieval.OwnRun(file, chunks, main.project.folder)
 
 
-class ConfigEntry(retrieval.ConfigEntry):
-    record: Record = Field(
-        None, description="How `run` is recorded. Without a target, it adds to retrieval.record."
-    )
-
-    def complete_record(self, shared: RecordOptions | None) -> None:
-        if shared and (own := self.record) and not own.has_target:
-            merged = shared.model_dump(exclude_unset=True) | own.model_dump(exclude_unset=True)
-            if isinstance(shared.args, dict) and isinstance(own.args, dict):
-                merged["args"] = shared.args | own.args
-            self.record = RecordOptions.model_validate(merged)
-        check_record(self.record, "run", self.run)
-
-
-class CompareSection(retrieval.CompareSection, QuerySection):
-    configs: list[ConfigEntry] = Field(description="Two or more named runs.")  # type: ignore[assignment]
-
-    def complete(self, suite: "Suite") -> None:
-        for name in _INHERITED:
-            if suite.retrieval and name not in self.model_fields_set:
-                setattr(self, name, getattr(suite.retrieval, name))
-        if not self.qrels:
-            raise ValueError("`compare` needs `qrels`, or a `retrieval` section to take them from.")
-        for config in self.configs:
-            config.complete_record(suite.retrieval.record if suite.retrieval else None)
-
-    def recordings(self, name: str) -> Iterator[Recording]:
-        for config in self.configs:
-            if config.record:
-                yield Recording(config.name, "retrieval", config.run, config.record, self)
-
-    def evaluate(self, run: Run) -> dict[str, Section]:
-        from evalsmith.retrieval.comparison import compare
-
-        loader = run.project.loader
-        return {"comparison": compare(loader, self.qrels, self.configs, self.queries, self)}
-
-
-class CaseSection(RecordedSection, CaseOptions):
+class CaseSection(SectionOptions, CaseOptions):
     """A section whose one file of labels holds cases of some `shape`."""
 
     shape: ClassVar[type[Case]]
@@ -144,7 +100,7 @@ class CaseSection(RecordedSection, CaseOptions):
 
     def mains_cases(self, main: Main | None) -> CaseSet | None:
         """None unless they, or the rules of their set, may differ from today's."""
-        rules = [*AgentRules.model_fields, "min_pass_rate"]
+        rules = [*AgentRules.model_fields, "min_pass_rate", "abstains"]
         if main is None or (
             main.same_labels
             and all(getattr(main.section, r, None) == getattr(self, r, None) for r in rules)
@@ -171,7 +127,7 @@ class CaseSection(RecordedSection, CaseOptions):
         return {f"check.{c.name.lower()}" for r in rubrics for _, c in r.keyed_checks() if c.name}
 
 
-class AgentSection(CaseSection, AgentOptions):
+class AgentSection(RecordedSection, CaseSection, AgentOptions):
     scores = (
         Scores("toolCalls", "tool_calls".__eq__, "`agent.trace` and `agent.expected`"),
         Scores("agentCases", is_agent_rate, "`agent.cases`, with that many trials of every case"),
@@ -218,7 +174,7 @@ class AgentSection(CaseSection, AgentOptions):
         return results
 
 
-class PromptsSection(CaseSection, PromptOptions):
+class PromptsSection(RecordedSection, CaseSection, PromptOptions):
     scores = (
         Scores("regression", "prompt_pass_rate".__eq__, "a `prompts` section"),
         Scores("regression", is_check_rate, _NAMED_CHECK),
@@ -242,3 +198,61 @@ class PromptsSection(CaseSection, PromptOptions):
         earlier = self.mains_cases(run.main)
         result = check_outputs(golden, baseline, candidate, options, run.judge_settings, earlier)
         return {"regression": result}
+
+
+class AnswersSection(CaseSection, AnswerOptions):
+    """It judges the answers in the run of `retrieval`, on the questions of its labels."""
+
+    scores = (
+        Scores("answers", "answer_pass_rate".__eq__, "an `answers` section"),
+        Scores("answers", is_check_rate, _NAMED_CHECK),
+    )
+    nouns = ("answer", "answers")
+
+    _retrieval: RetrievalSection = PrivateAttr()
+
+    def complete(self, suite: "Suite") -> None:
+        if suite.retrieval is None:
+            raise ValueError(
+                "`answers` takes its questions and its run from `retrieval`. Add that."
+            )
+        self._retrieval = suite.retrieval
+
+    def label_files(self) -> list[DataFile]:
+        return self._retrieval.label_files()
+
+    def output(self) -> DataFile:
+        return self._retrieval.run
+
+    def own_baseline(self) -> DataFile | None:
+        return self._retrieval.baseline
+
+    def entries(self, project: Project) -> dict[str, dict[str, Any]]:
+        from evalsmith.answers.grading import written_questions
+
+        written = written_questions(project.loader, self._retrieval.qrels, self._retrieval.queries)
+        # Changes to the rest are listed under `retrieval`.
+        return {case["id"]: {"checks": case.get("checks")} for case in written}
+
+    def case_set(self, project: Project) -> CaseSet:
+        from evalsmith.answers.grading import question_cases
+
+        return question_cases(project.loader, self._retrieval.qrels, self._retrieval.queries, self)
+
+    def evaluate(self, run: Run) -> dict[str, Section]:
+        from evalsmith.answers.grading import check_answers
+
+        now, before = self.answers_in(run.project, self.output()), None
+        if run.main:
+            before = run.main.section.answers_in(run.main.project, run.main.output)
+        elif run.baseline:
+            before = self.answers_in(run.project, run.baseline)
+        cases = self.with_limits(run).case_set(run.project)
+        return {"answers": check_answers(cases, now, before, self.mains_cases(run.main))}
+
+    def answers_in(self, project: Project, file: object) -> "RunAnswers":
+        from evalsmith.answers.grading import RunAnswers
+
+        section = self._retrieval
+        ranked = retrieval.baseline_run(file, section.chunks)
+        return RunAnswers(project.loader, section.qrels, ranked, section)

@@ -8,14 +8,16 @@ from evalsmith.retrieval.detail_models import UnjudgedDocument
 from evalsmith.retrieval.details import list_unjudged
 from evalsmith.retrieval.labels import Labels
 from evalsmith.retrieval.loader import Loader
-from evalsmith.retrieval.options import Chunks, CompareSection, OwnRun, RetrievalSection
+from evalsmith.retrieval.options import Chunks, OwnRun, RetrievalSection
 from evalsmith.retrieval.ranking.streaming import Run
+from evalsmith.suite.comparison import CompareSection
 from evalsmith.suite.file import Suite
 
 
 def find_unjudged(suite: Suite, folder: Folder, depth: int) -> list[UnjudgedDocument]:
     """The unjudged documents in the top `depth` of every run that the suite names."""
     section, contest = suite.retrieval, suite.compare
+    contest = contest if contest and contest.has_queries else None
     named: list[tuple[str, RetrievalSection | CompareSection, DataFile, Chunks | None]] = []
     if contest:
         named += [(c.name, contest, c.run, c.chunks_or(contest.chunks)) for c in contest.configs]

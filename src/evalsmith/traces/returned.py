@@ -5,12 +5,15 @@ from typing import Any, NamedTuple
 
 from evalsmith.traces.builder import failure
 from evalsmith.traces.shapes import Item, as_object, first, objects_in
+from evalsmith.traces.trace import result_text
 
 ANSWER_KEYS = ("answer", "output", "result", "response", "output_text", "generation")
 PASSAGE_KEYS = (
     *("passages", "contexts", "context", "retrieved_contexts", "retrieval_context"),
     *("source_documents", "source_nodes", "documents", "docs"),
 )
+_ID_KEYS = ("id", "id_", "_id", "doc", "doc_id", "docId", "node_id", "source", "file_name")
+_PASSAGE_PARTS = ("metadata", "meta", "payload", "node", "kwargs")
 # What may stand beside an error without being an answer.
 _ABOUT_AN_ERROR = {
     *("error", "status", "status_code", "code", "message", "detail", "success", "ok", "id"),
@@ -54,6 +57,23 @@ def passages_in(value: Mapping[str, Any]) -> list[Any] | None:
         if key == "context" and isinstance(held, str):
             return [held]
     return None
+
+
+def passage_text(passage: object) -> str:
+    """Scores and metadata are left out, since they may change when the passage does not."""
+    if isinstance(passage, dict):
+        for key in ("page_content", "pageContent", "text", "content", "node", "kwargs"):
+            if passage.get(key):
+                return passage_text(passage[key])
+    return result_text(passage)
+
+
+def passage_ids(passage: object) -> set[str]:
+    """Each name that an answer could cite it by."""
+    if not isinstance(passage, dict):
+        return set()
+    own = {str(passage[key]) for key in _ID_KEYS if type(passage.get(key)) in (str, int)}
+    return own.union(*(passage_ids(passage.get(key)) for key in _PASSAGE_PARTS))
 
 
 def state_in(value: Item) -> Any:

@@ -38,6 +38,7 @@ VIEWS = {
     "comparison": View(
         "Comparison", "comparison", retrieval.comparison, "retrieval.comparison", query.compared
     ),
+    "answers": View("Answers", "answers", cases.cases, "cases.cases", trials.case_detail),
     "toolCalls": View(
         "Tool calls", "tool_calls", cases.trace, "trials.single_trace", trials.case_detail
     ),

@@ -39,6 +39,7 @@ _ROLES = {
     "passages": ("retrievedcontexts", "retrievalcontext"),
     "retrieved": ("retrievedcontextids",),
 }
+_LABEL_KEYS = {"knownfailure", *(name for names in _ROLES.values() for name in names)}
 _LISTS = {"evidence", "context", "relevant", "passages", "retrieved"}
 _DATA_SET_NAMES = {
     "referencecontexts",
@@ -67,6 +68,11 @@ class QuestionRows:
 
     def has(self, role: str) -> bool:
         return any(record.get(role) for _, record in self.records)
+
+
+def is_label_key(key: object) -> bool:
+    """Whether retrieval reads this key of a question's row."""
+    return fold(key) in _LABEL_KEYS
 
 
 def make_labels(

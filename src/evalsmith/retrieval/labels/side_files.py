@@ -16,7 +16,7 @@ from evalsmith.files.tables import Vocabulary
 from evalsmith.retrieval.labels import IdIndex, Queries
 from evalsmith.retrieval.ranking.streaming import ChunkMapper
 from evalsmith.retrieval.readers.roles import DOC_NAMES
-from evalsmith.text import canonical, quote, well_formed
+from evalsmith.text import canonical, fold, quote, well_formed
 
 QUERY_ROLES = {
     "id": ("id", "queryid", "qid", "questionid", "topicid"),
@@ -28,7 +28,7 @@ AS_WRITTEN = "as written"
 _KNOWN_FAILURE = ("knownFailure", "known_failure", "Known failure", "Known Failure")
 _NO = ("", "no", "false", "0", "none", "null", "n/a", "-")
 _SEQUENCES = (list, tuple, np.ndarray)
-_TIMING = {"id": QUERY_ROLES["id"], "text": ("query", "question"), "seconds": ("seconds",)}
+_RUN_ROW = {"id": QUERY_ROLES["id"], "hits": ("hits",), "text": ("query", "question", "userinput")}
 _CHUNK_MAP = {"chunk": ("chunk", "chunkid", "id"), "doc": (*DOC_NAMES, "parentid", "parent")}
 
 
@@ -99,15 +99,22 @@ def _unless_nan(value: Any) -> Any:
     return None if isinstance(value, float) and value != value else value
 
 
-def read_seconds(run: Source) -> dict[str, float]:
-    """How long each query took, where the run's rows say."""
+def run_rows(run: Source) -> Iterator[tuple[str, Record]]:
+    """Each row of a run that has one for each query, as it was written, with its query's id."""
     named = run.columns.get("query") if isinstance(run.columns, dict) else None
     source = replace(run, columns={"id": named} if named else None, order_by=None)
+    for place, row in rows_by_role(source, _RUN_ROW):
+        yield id_text(row.get("id", row.get("text")), place), (place, row[AS_WRITTEN])
+
+
+def read_seconds(run: Source) -> dict[str, float]:
+    """How long each query took, where the run's rows say."""
     seconds = {}
-    for place, row in records_by_role(source, _TIMING):
-        if (taken := _unless_nan(row.get("seconds"))) not in (None, ""):
+    for query, (place, row) in run_rows(run):
+        taken = _unless_nan(next((row[key] for key in row if fold(key) == "seconds"), None))
+        if taken not in (None, ""):
             try:
-                seconds[id_text(row.get("id", row.get("text")), place)] = float(taken)
+                seconds[query] = float(taken)
             except (TypeError, ValueError, OverflowError):
                 raise InputError(f"{place}: `seconds` is not a number: {quote(taken)}.") from None
     return seconds

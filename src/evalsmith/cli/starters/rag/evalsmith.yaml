@@ -1,4 +1,4 @@
-# `evalsmith record` calls the retriever with each question. Commit what it writes.
+# `evalsmith record` calls the pipeline with each question. Commit what it writes.
 # `evalsmith run` scores that offline, and `evalsmith run --against main` compares it with main's.
 name: search
 retrieval:
@@ -6,8 +6,11 @@ retrieval:
   run: recorded/run
   k: [1, 3]
   record:
-    python: search:retrieve
+    python: search:ask
     sources: [search.py, docs/] # a change here makes the recording stale
+answers: # remove it if your target only retrieves
+  checks: [{ type: citations }] # for every answer; a label may add its own
+  abstains: [{ type: contains, value: "don't know" }]
 gates:
   evidence_recall@3: 1
 # Once some questions are too hard, lower that and limit the fall. `run` then needs --against.

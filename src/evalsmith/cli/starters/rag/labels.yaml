@@ -3,6 +3,7 @@
 - id: refund-window
   query: How long do I have to ask for a refund?
   evidence: [ask for a refund within 30 days of a payment]
+  checks: [{ type: contains, value: 30 days }]
   tags: [billing]
 - id: failed-payment
   query: What happens when my payment fails?
@@ -31,4 +32,8 @@
 - id: export-limit
   query: Why does my export stop at 50,000 rows?
   evidence: ["An export holds at most 50,000 rows"]
+  checks: [{ type: contains, value: "50,000" }]
   tags: [exports]
+- id: phone-support
+  query: Is there a phone line for support?
+  evidence: [] # the documents do not say, so the answer must abstain
