@@ -38,11 +38,15 @@ def test_a_stored_suite_gives_its_stored_result(folder):
     now = json.loads(evalsmith.run_suite(folder / "suite.yaml", format="json").report)
     then = json.loads((folder / "report.json").read_text())
     if folder.name == "0.1":
-        # The changelog names these: the verdict rule for agents, and the test for repeated samples.
-        then["agentCases"]["passed"] = True
+        # The changelog names these: the test for repeated samples, and a file as its own baseline.
         then["regression"]["pValue"] = 0.6667
-        assert [warning["code"] for warning in now["warnings"]] == ["uneven_trials"]
-        then["warnings"] = then["regression"]["warnings"] = now["warnings"]
+        assert [warning["code"] for warning in now["warnings"]] == ["own_baseline", "uneven_trials"]
+        then["warnings"] = now["warnings"]
+        then["agentCases"]["warnings"], then["regression"]["warnings"] = (
+            [w] for w in now["warnings"]
+        )
+    for report in (now, then):
+        report.get("findings", []).sort(key=lambda finding: finding["section"])
     assert_holds(now, then, ignoring=WORDING)
 
 

@@ -1,6 +1,7 @@
 """What stops a PASS, what lifts that, and what the last line owns up to."""
 
 import json
+import re
 
 import pytest
 from recorder.projects import ECHO, Project, command, commit, git, start_branch
@@ -102,6 +103,8 @@ def test_the_last_line_counts_what_was_taken_away(tmp_path):
     suite(tmp_path, prompts=PROMPTS, gates={"prompt_pass_rate": 0.5})
 
     assert run(tmp_path).caveats == ["taken away: 1 gate, 2 cases"]
+    line = last_line(tmp_path, "--against", "main")
+    assert line.startswith("PASS") and "taken away: 1 gate, 2 cases" in line
 
 
 def test_metadata_is_read_and_the_last_line_names_its_keys(tmp_path):
@@ -113,6 +116,7 @@ def test_metadata_is_read_and_the_last_line_names_its_keys(tmp_path):
 
     assert result.passed
     assert result.caveats == ['keys ignored: "border", "exported", "mustNotContain", "state"']
+    assert result.caveats[0] in last_line(tmp_path)
 
 
 def test_accept_lifts_a_guess_and_is_listed_as_taken_away(tmp_path):
@@ -193,3 +197,18 @@ def test_an_assistant_is_told_first_that_the_example_is_not_the_project(tmp_path
     opening = answer.content[0].text.partition("\n")[0]
     assert "bundled example" in opening and "evalsmith init" in opening
     assert answer.structured_content["report"] == answer.content[0].text
+
+
+def test_the_suite_that_an_assistant_is_shown_records_and_passes(tmp_path):
+    with in_memory(tmp_path) as session:
+        text = session.get_prompt("write_agent_suite").messages[0].content.text
+    command(tmp_path, "init", "--kind", "agent")
+    cases, options = (
+        re.search(rf"(?m)^{start}.*\n(  .*\n)+", text)[0] for start in ("- id", "agent:")
+    )
+    write(tmp_path / "cases.yaml", cases)
+    write(tmp_path / "evalsmith.yaml", options.replace("MODULE:FUNCTION", "agent:run"))
+    git(tmp_path, "init", "-q")
+
+    assert command(tmp_path, "record").returncode == 0
+    assert run(tmp_path, None).held == ["1 of 1 agent cases pass"]

@@ -2,11 +2,12 @@
 
 import csv
 import json
+import shutil
 
 import pytest
 from recorder.projects import command, commit, edit, git
 from server.harness import in_memory
-from support import write
+from support import PROJECT, write
 
 import evalsmith
 from evalsmith import InputError
@@ -130,6 +131,29 @@ def test_it_follows_renames_and_only_first_parents(tmp_path):
     with in_memory(tmp_path / "evals") as session:
         inside = session.ok("history")["commits"]
     assert [each["scores"]["prompt_pass_rate"] for each in inside] == [0.9, 0.8]
+
+
+def test_it_spans_recordings_in_both_formats(tmp_path):
+    shutil.copytree(PROJECT / "tests/stored/0.2", tmp_path, dirs_exist_ok=True)
+    record = {"python": "system:answer", "trials": 2}
+    prompts = {"golden": "golden.yaml", "candidate": "recorded/outputs.jsonl", "record": record}
+    write(tmp_path / "evalsmith.yaml", {"prompts": prompts})
+    git(tmp_path, "init", "-qb", "main")
+    commit(tmp_path)
+    edit(tmp_path / "evalsmith.yaml", "outputs.jsonl", "outputs")
+    for team in ("billing", "sales"):
+        edit(tmp_path / "system.py", '"billing"', f'"{team}"')
+        assert command(tmp_path, "record").returncode == 0
+        commit(tmp_path)
+
+    first, in_a_folder, broken = series(history(tmp_path))
+
+    assert first == in_a_folder > broken
+
+
+def test_the_chart_is_a_page_with_the_scores(slide):
+    page = command(slide[0], "history", "-f", "html").stdout
+    assert "<html" in page and "prompt_pass_rate" in page and "\x1b" not in page
 
 
 def test_retrieval_has_each_gated_score_and_each_query(tmp_path):
