@@ -212,3 +212,32 @@ def test_the_suite_that_an_assistant_is_shown_records_and_passes(tmp_path):
 
     assert command(tmp_path, "record").returncode == 0
     assert run(tmp_path, None).held == ["1 of 1 agent cases pass"]
+
+
+def test_only_runs_a_section_with_its_own_gates_and_says_what_it_left(tmp_path):
+    prompts(tmp_path, "ab", failing="b")
+    queries(tmp_path, 2)
+    write(tmp_path / "cases.json", [{"id": "a", "input": "a", "checks": [OK[0] | {"name": "n"}]}])
+    unrecorded = {"cases": "cases.json", "traces": "traces", "record": {"python": "app:run"}}
+    gates = {"mrr": 1, "prompt_pass_rate": 0.9, "check.n": 1}
+    suite(tmp_path, retrieval=RETRIEVAL, prompts=PROMPTS, agent=unrecorded, gates=gates)
+
+    assert "not run: agent, prompts" in last_line(tmp_path, "--only", "retrieval")
+    codes = {"retrieval": 0, "prompts": 1, "agent": 2, "retreival": 2}
+    assert {name: command(tmp_path, "run", "--only", name).returncode for name in codes} == codes
+    result = evalsmith.run_suite(root=tmp_path, only="prompts", gates={"recall@1": 0}).suite
+    assert [(g.metric, g.actual) for g in result.gates] == [
+        ("prompt_pass_rate", 0.5),
+        ("recall@1", None),
+    ]
+    with in_memory(tmp_path) as session:
+        assert session.ok("run_suite", only=["retrieval"])["passed"]
+
+
+def test_only_answers_still_needs_a_fresh_run(tmp_path):
+    command(tmp_path, "init", "--kind", "rag")
+    command(tmp_path, "record")
+    assert command(tmp_path, "run", "--only", "answers").returncode == 0
+    write(tmp_path / "docs/exports.md", "Nothing.")
+
+    assert "is stale" in command(tmp_path, "run", "--only", "answers").stderr

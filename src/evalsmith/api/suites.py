@@ -1,7 +1,7 @@
 """Run a suite, apply gates to results, explain one query or case, and read the history."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import SerializeAsAny
@@ -11,6 +11,7 @@ from pydantic.json_schema import SkipJsonSchema
 from evalsmith.answers.results import AnswersResult
 from evalsmith.api import Data, PathLike, folder_of, plain
 from evalsmith.base import Id, Result, ResultWarning, hidden, parse
+from evalsmith.base.inputs import one_or_more
 from evalsmith.base.results import Verdict
 from evalsmith.base.section import Finding
 from evalsmith.cases.agents import AgentCasesResult
@@ -113,17 +114,18 @@ def run_suite(
     *,
     max_drop: Mapping[str, float] | None = None,
     against: str | None = None,
+    only: str | Sequence[str] | None = None,
     judge_settings: JudgeSettings | None = None,
     root: PathLike | None = None,
 ) -> SuiteRun:
     """Run a suite file: by default evalsmith.yaml or, if there is none, the bundled example.
 
     The judge is asked only if both the suite and `judge` enable it. With `against`, baselines come
-    from the merge base with that git revision.
+    from the merge base with that git revision. `only` names the sections to run.
     """
     format = parse(Format, format, "format")
     settings = (judge_settings or JudgeSettings.from_environment()) if judge else None
-    result = check_suite(config, gates, max_drop, settings, root, against)
+    result = check_suite(config, gates, max_drop, settings, root, against, only)
     report = render(result, format)
     return SuiteRun.model_construct(
         passed=result.passed, format=format, report=report, suite=result
@@ -137,6 +139,7 @@ def check_suite(
     judge_settings: JudgeSettings | None,
     root: PathLike | None,
     against: str | None = None,
+    only: str | Sequence[str] | None = None,
 ) -> SuiteResult:
     """`run_suite` without the rendering."""
     file = folder_of(root).file(DEFAULT_SUITE if config is None else config)
@@ -144,7 +147,8 @@ def check_suite(
     if is_example:
         file = Folder(example_folder()).file(DEFAULT_SUITE)
     suite, folder = Suite.read(file), file.folder()
-    result = run(suite, folder, plain(gates), plain(max_drop), judge_settings, against)
+    names = parse(list[str], plain(one_or_more(only or [])), "only")
+    result = run(suite, folder, plain(gates), plain(max_drop), judge_settings, against, names)
     if is_example:
         result.warnings.insert(0, ResultWarning(code="bundled_example", message=EXAMPLE_NOTICE))
     return result

@@ -59,6 +59,7 @@ _against_option = click.option(
 @click.command(cls=Reporting)
 @click.argument("config", required=False)
 @click.option("--example", is_flag=True, help="Run the bundled example.")
+@click.option("--only", multiple=True, metavar="SECTION", help="Run just this one. Repeatable.")
 @_against_option
 @gate_options
 @gives_verdict

@@ -152,6 +152,7 @@ def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[...,
         fail_under: tuple[str, ...] = (),
         max_drop: tuple[str, ...] = (),
         against: str | None = None,
+        only: tuple[str, ...] = (),
         **arguments: Any,
     ) -> int:
         from evalsmith.suite.file import parse_assignments
@@ -165,7 +166,8 @@ def gives_verdict(build: Callable[..., "tuple[Suite, Folder]"]) -> Callable[...,
         inputs = suite.paths(folder)
         if "config" in arguments:
             inputs.append(Path(arguments["config"] or folder.file(DEFAULT_SUITE).path))
-        reach = partial(run, suite, folder, gates, drops, JudgeSettings.from_environment(), against)
+        judge = JudgeSettings.from_environment()
+        reach = partial(run, suite, folder, gates, drops, judge, against, only)
         return publish(reach, inputs, shown, reports, report_format, verbose)
 
     return report_options(command)

@@ -324,4 +324,5 @@ class SuiteArguments(Reported, _FromGit):
         {},
         description='How far a metric may fall below the baseline\'s: {"ndcg@10": 0.01}.',
     )
+    only: list[str] = Field([], description="Run just these sections.")
     judge: bool = Field(False, description="Use the server's judge, if the suite enables one too.")

@@ -100,7 +100,7 @@ def _run_suite(given: arguments.SuiteArguments, settings: ServerSettings) -> Ans
     # Whoever can write a file in the root must not be able to steer the server's requests.
     judge = replace(settings.judge, suite_may_choose=False) if given.judge else None
     result = suites.check_suite(
-        given.config, given.gates, given.max_drop, judge, settings.root, given.against
+        given.config, given.gates, given.max_drop, judge, settings.root, given.against, given.only
     )
     return _report(result, given, with_suite=True)
 

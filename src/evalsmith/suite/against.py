@@ -28,14 +28,20 @@ _SECTION_KEY = re.compile(rf"""(?m)(^|[{{,]\s*)["']?({"|".join(SECTIONS)})["']?\
 class Baselines:
     """What the merge base has for each section of today's suite."""
 
-    def __init__(self, now: Project, base: Base, drops: Mapping[str, float]) -> None:
+    def __init__(
+        self,
+        now: Project,
+        base: Base,
+        drops: Mapping[str, float],
+        sections: Mapping[str, SectionOptions],
+    ) -> None:
         self.now, self.base = now, base
         self.result = Against(revision=base.revision, commit=base.commit, baselines={})
         self._mains: dict[str, Main] = {}
         # What is wrong with a section's baseline.
         self._gaps: dict[str, str] = {}
         then = _earlier_project(now, Commit(base, now.folder.root), self.result)
-        for name, section in now.suite.sections().items():
+        for name, section in sections.items():
             if section.output():
                 self._take(name, section, then, section.drop_limits() | section.own(drops))
         if then:

@@ -1,12 +1,13 @@
 """Find a suite, run each of its sections, then decide."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalsmith.base import ResultWarning, parse
 from evalsmith.base.section import Section
+from evalsmith.base.tags import split_tag
 from evalsmith.cases.options import is_check_rate
 from evalsmith.errors import InputError, StaleError
 from evalsmith.files.sources import Folder
@@ -14,10 +15,11 @@ from evalsmith.settings import JudgeSettings
 from evalsmith.suite.file import Gates, Revision, Suite
 from evalsmith.suite.gradebook import Gradebook
 from evalsmith.suite.protocol import Run, SectionOptions, own_baseline_warnings
-from evalsmith.suite.recordings import Project, require_fresh
+from evalsmith.suite.recordings import Project, Recording, require_fresh
 from evalsmith.suite.results import SuiteResult
+from evalsmith.suite.sections import CaseSection
 from evalsmith.suite.verdict import conclude, decide
-from evalsmith.text import quote
+from evalsmith.text import quote, suggest
 
 if TYPE_CHECKING:
     from evalsmith.store.history import Base
@@ -43,16 +45,18 @@ def run(
     max_drop: Mapping[str, float] | None = None,
     judge_settings: JudgeSettings | None = None,
     against: "str | Base | None" = None,
+    only: Collection[str] = (),
 ) -> SuiteResult:
     """`gates`, `max_drop` and `against` override the suite's own. A judge needs settings."""
-    minimums = (suite.gates or {}) | (parse(Gates, gates, "gates") if gates else {})
-    drops = (suite.max_drop or {}) | (parse(Gates, max_drop, "maxDrop") if max_drop else {})
-    project = Project(suite, folder)
-    sections = suite.sections()
+    project, sections = Project(suite, folder), _chosen(suite, only)
+    minimums, drops = suite.gates or {}, suite.max_drop or {}
+    if only:
+        minimums, drops = (_on(sections, limits, project) for limits in (minimums, drops))
+    minimums = minimums | (parse(Gates, gates, "gates") if gates else {})
+    drops = drops | (parse(Gates, max_drop, "maxDrop") if max_drop else {})
     needed = {name: each for name, each in sections.items() if not each.informs} or sections
-    recordings = (each for name, section in needed.items() for each in section.recordings(name))
-    warnings = require_fresh(project, recordings)
-    baselines = _baselines(project, suite.against if against is None else against, drops)
+    warnings = require_fresh(project, _recordings(suite, needed))
+    baselines = _baselines(project, suite.against if against is None else against, drops, sections)
     results: dict[str, Section] = {}
     grades = Gradebook(project)
     # The quick sections come last in a suite. They run first, so that a bad pattern or schema
@@ -79,6 +83,8 @@ def run(
         results |= {key: conclude(result, section.accept) for key, result in found.items()}
     result = decide(suite.name, minimums, results, baselines.result if baselines else None)
     result.warnings += warnings
+    if skipped := [name for name in suite.sections() if name not in sections]:
+        result.caveats.insert(0, f"not run: {', '.join(skipped)}")
     result.graders = grades.agreements or None
     lifted = result.against.unchecked_limits if result.against else ()
     for name in drops.keys() - {*lifted, *(gate.score_name for gate in result.gates if gate.kind)}:
@@ -88,10 +94,42 @@ def run(
     return result
 
 
+def _chosen(suite: Suite, only: Collection[str]) -> dict[str, SectionOptions]:
+    every = suite.sections()
+    for name in only:
+        if name not in every:
+            raise InputError(
+                f"only: the suite has no section {quote(name)}. {suggest(name, every)}"
+            )
+    return {name: section for name, section in every.items() if name in only or not only}
+
+
+def _on(
+    sections: Mapping[str, SectionOptions], limits: Mapping[str, float], project: Project
+) -> dict[str, float]:
+    """Those of the suite's gates or drop limits that are on these sections."""
+    return {
+        name: limit
+        for section in sections.values()
+        for name, limit in section.own(limits).items()
+        if not (isinstance(section, CaseSection) and is_check_rate(name))
+        or split_tag(name).metric in section.check_rates(project)
+    }
+
+
+def _recordings(suite: Suite, sections: Mapping[str, SectionOptions]) -> Iterator[Recording]:
+    """Their own, and any other section's that one of them judges."""
+    judged = [section.output() for section in sections.values()]
+    for name, section in suite.sections().items():
+        for recording in section.recordings(name):
+            if name in sections or any(recording.reference is output for output in judged):
+                yield recording
+
+
 def collect_grades(grades: Gradebook, against: str | None) -> None:
     """Run the suite only to learn which grades it needs, and which of those it lacks."""
     project = grades.project
-    baselines = _baselines(project, against, {})
+    baselines = _baselines(project, against, {}, project.suite.sections())
     for name, section in project.suite.sections().items():
         own = Run(project, {}, {}, None, section.own_baseline())
         if baselines:
@@ -111,7 +149,10 @@ def _require_baseline(section: SectionOptions, run: Run) -> None:
 
 
 def _baselines(
-    project: Project, against: "str | Base | None", drops: Mapping[str, float]
+    project: Project,
+    against: "str | Base | None",
+    drops: Mapping[str, float],
+    sections: Mapping[str, SectionOptions],
 ) -> "Baselines | None":
     if against is None:
         return None
@@ -121,4 +162,4 @@ def _baselines(
     if not isinstance(against, Base):
         revision = parse(Revision, against, "against")
         against = find_base(repository_of(project.folder, revision), revision)
-    return Baselines(project, against, drops)
+    return Baselines(project, against, drops, sections)
