@@ -34,6 +34,8 @@ class Hook:
     """Takes part in each trial of one recording. It may store something on its `shelf`."""
 
     shelf: str | None = None
+    # What it stores outside any trial: last time's before `open`, and this time's after `close`.
+    outside_trials: Any = None
 
     async def open(self) -> None:
         """Comes before the first trial, and only if there is one."""

@@ -90,6 +90,23 @@ FunctionName = Annotated[str, AfterValidator(_function_name)]
 _Command = Annotated[list[_Word], Field(min_length=1), BeforeValidator(_words)]
 
 
+class Price(Input):
+    """In dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+def _endpoints(replay: object) -> object:
+    return replay if type(replay) is not bool else {} if replay else None
+
+
+_Replay = Annotated[
+    dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] | None,
+    BeforeValidator(_endpoints, json_schema_input_type=bool | dict[str, str] | None),
+]
+
+
 class RecordOptions(Input):
     python: FunctionName | None = Field(
         None, description="A function to call with each input, as MODULE:FUNCTION."
@@ -117,6 +134,10 @@ class RecordOptions(Input):
         None, description="A function or a command to run before each trial."
     )
     public: list[str] = Field([], description="Variables that look secret, but are not.")
+    replay: _Replay = Field(
+        None, description="Reuse the model's replies: true, or more endpoints as {VARIABLE: URL}."
+    )
+    prices: dict[str, Price] = Field({}, description="For `replay`, by the model's name.")
     trials: Trials = Field(1, description="How many times each case is tried.")
     concurrency: Concurrency = Field(
         4, description="How many calls run at once. With `reset`, the default is 1."
@@ -133,6 +154,13 @@ class RecordOptions(Input):
             raise ValueError(f"has both `{named[0]}` and `{named[1]}`. Keep one.")
         if named and not self.python and isinstance(self.args, list):
             raise ValueError("a list of `args` goes only with `python`. Give each a name.")
+        if self.http and self.replay is not None:
+            raise ValueError(
+                "an `http` target cannot be redirected, so `replay` cannot see its model. Record "
+                "the function behind it with `python`."
+            )
+        if named and self.prices and self.replay is None:
+            raise ValueError("`prices` goes only with `replay`, which counts the tokens.")
         return self
 
     @property
@@ -151,13 +179,15 @@ class RecordOptions(Input):
             "args": None if self.python else self.args,
             "setup": self.setup,
             "reset": self.reset,
+            "replay": self.replay is not None and [self.replay],
+            "prices": {model: [price.input, price.output] for model, price in self.prices.items()},
         }
         return target | {name: value for name, value in optional.items() if value}
 
     @property
     def shelves(self) -> tuple[str, ...]:
         """The folders in a recording's companion where hooks store things. Others are emptied."""
-        return ()
+        return () if self.replay is None else ("replies",)
 
     @property
     def calls_at_once(self) -> int:

@@ -18,6 +18,8 @@ from evalsmith.files.sources import COMPANION, SOURCE_LIST, File
 from evalsmith.store.recording import Row, Seal, by_case, short_hash
 from evalsmith.store.sources import PARTIAL_SUFFIX, SourceList
 
+# On a shelf, this id holds what is stored outside any trial.
+NO_CASE = ""
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]{,59}")
 _STAMP = re.compile(rb'(?m)^    "recorded": (\{[^{}]*\})')
 # If two branches add a source at the same place in the list, both lines are right.
@@ -69,7 +71,7 @@ def write_recording(
         files[file.path] = b"".join(row.line + b"\n" for row in rows)
     else:
         files |= {file.path / f"{safe_name(i)}.json": _indented(own) for i, own in cases.items()}
-    kept = {_shelf_file(file, shelf, case_id) for shelf in shelves for case_id in cases}
+    kept = {_shelf_file(file, shelf, case_id) for shelf in shelves for case_id in (*cases, NO_CASE)}
     for shelf, stored in shelves.items():
         for case_id, trials in stored.items():
             if not trials:

@@ -17,6 +17,10 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v7
+      # With `replay: true`, this brings a merged recording up to date from the stored replies. It
+      # runs your code, so install your project first. It asks no model, and needs no key.
+      # - run: pip install "git+https://github.com/OWNER/evalsmith@v0"
+      # - run: evalsmith record --offline CONFIG
       - uses: OWNER/evalsmith@v0
         with:
           config: CONFIG

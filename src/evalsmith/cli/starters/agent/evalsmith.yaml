@@ -11,3 +11,4 @@ agent:
     python: agent:run
     sources: [agent.py] # a change here makes the recording stale
     trials: 5
+    # replay: true # once it calls a model: pay only for the requests that a change makes new

@@ -10,3 +10,4 @@ prompts:
   record:
     python: triage:classify
     sources: [triage.py] # a change here makes the recording stale
+    # replay: true # once it calls a model: pay only for the requests that a change makes new
