@@ -32,7 +32,7 @@ from evalsmith.recorder.trials import (
 from evalsmith.store.options import RecordOptions
 from evalsmith.store.recording import FORMAT_VERSION, Row, Stamp, Stored, read_recording, sound_row
 from evalsmith.store.sources import SourceList
-from evalsmith.store.writing import is_one_file, read_shelf, write_recording
+from evalsmith.store.writing import NO_CASE, is_one_file, read_shelf, write_recording
 from evalsmith.suite.recordings import Project, Recording
 from evalsmith.text import count, sample
 
@@ -59,6 +59,10 @@ class Choices:
     python: str | None = None
     verbose: bool = False
 
+    def __post_init__(self) -> None:
+        if self.afresh and self.offline:
+            raise InputError("--afresh asks the model again, and --offline does not. Keep one.")
+
     @property
     def is_partial(self) -> bool:
         return bool(self.cases or self.tags)
@@ -70,6 +74,15 @@ class Choices:
 
 
 def _hooks(recording: Recording, choices: Choices, context: Context) -> list[Hook]:
+    if recording.options.replay is not None:
+        from evalsmith.recorder.replay.hook import Replay
+
+        return [Replay(recording, context, offline=choices.offline)]
+    if choices.offline:
+        raise InputError(
+            f"{recording.name}: has no `replay`, so --offline cannot keep it from asking a model. "
+            "Add `replay: true` to its `record`, or leave it out with --only."
+        )
     return []
 
 
@@ -281,7 +294,11 @@ class Job:
             while first.have_passed and unsaved:
                 self.journal.add(unsaved.pop(0))
 
+        outside, shelving = Call(NO_CASE, 1), {h.shelf: h for h in self.hooks if h.shelf}
+        for shelf, hook in shelving.items():
+            hook.outside_trials = self._on_shelf(shelf, outside)
         asyncio.run(self._trials.run(self.calls, accept, f"Recording {self.file.label}"))
+        self._shelved[outside] = {shelf: hook.outside_trials for shelf, hook in shelving.items()}
         self.first_failure = crashes[0] if crashes else None
         is_most = len(crashes) >= FIRST_CALLS and 2 * len(crashes) > len(self.rows)
         if is_most and not (self.choices.keep_going or self.choices.is_partial):
@@ -332,9 +349,10 @@ class Job:
         )
 
     def _shelf_contents(self, shelf: str) -> dict[str, dict[str, Any]]:
-        """For each case with a new trial: what the new ones gave, and what the kept ones had."""
+        """For each case whose trials changed: what the new ones gave, and what the kept had."""
         contents = {}
-        for case_id in {call.id for call in self._shelved}:
+        fewer = {row.id for row in self.stored.rows if row.stamp.trial > self.options.trials}
+        for case_id in {call.id for call in self._shelved} | fewer.intersection(self.ids):
             trials = {}
             for call in in_rounds([case_id], self.options.trials):
                 own = self._shelved.get(call)
