@@ -280,6 +280,20 @@ def test_a_recorded_target_is_graded_and_its_grades_are_no_source(project):
     assert len(project.judge.asked) == asked
 
 
+def test_a_section_that_cannot_run_keeps_its_grades_and_stops_no_other(project):
+    prompts = {"golden": "cases.json", "candidate": "outputs.json"}
+    project.suite({"prompts": prompts, "agent": {"cases": "cases.json", "traces": "traces.json"}})
+    project.cases(a=[POLITE])
+    project.outputs(a=SORRY)
+    assert "`agent` was not wholly graded" in project.record()
+    traces = write(project.folder / "traces.json", [{"id": "a", "trace": [], "answer": "Sorry!"}])
+    assert "made 1 grade, and kept 1" in project.record()
+    traces.rename(project.folder / "away")
+    project.record()
+    (project.folder / "away").rename(traces)
+    assert project.run().passed
+
+
 def test_a_damaged_file_of_grades_is_never_believed(project):
     project.cases(a=[POLITE])
     project.outputs(a=RUDE)

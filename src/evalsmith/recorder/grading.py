@@ -38,14 +38,8 @@ def make_grades(project: Project, choices: Choices, tell: Tell) -> Iterator[str]
     settings = JudgeSettings.from_environment()
     # Someone who has set no model can still use the grades that others made.
     book = Gradebook(project, None if settings.model == JudgeSettings.model else settings.model)
-    try:
-        collect_grades(book, choices.against)
-    except InputError as error:
-        if book.used:
-            raise
-        # Nothing shows that the suite has a graded check, and `run` will give the same error.
-        tell(f"No grades were made, since {error}")
-        return
+    for problem in (problems := collect_grades(book, choices.against)):
+        tell(f"Warning: {problem}")
     due: dict[str, Due] = {}
     for question, where in (
         book.missing | (book.unreadable if choices.retry_errors else {})
@@ -55,7 +49,7 @@ def make_grades(project: Project, choices: Choices, tell: Tell) -> Iterator[str]
     for grader, grades in _graded(due, book, settings, choices, tell):
         write_grades(folder.path, grader, grades)
         made += grades
-    if not choices.is_partial:
+    if not (choices.is_partial or problems):
         for file in book.unused_files():
             file.unlink(missing_ok=True)
     if book.used:

@@ -79,13 +79,13 @@ class Examples:
         self.folder = folder
         self.waiting: dict[int, Graded] = {}
         self._read: dict[File, list[_Example]] = {}
-        self._tested: set[str] = set()
+        self.tested: dict[str, Agreement] = {}
 
     def note(self, check: Graded) -> None:
         self.waiting[id(check)] = check
 
     def measure(self) -> list[Agreement]:
-        agreements = []
+        agreements = {}
         for check in list(self.waiting.values()):
             assert check.examples
             file = self.folder.file(check.examples)
@@ -94,11 +94,11 @@ class Examples:
             examples = self._read[file]
             # Examples with references of their own test the same thing for every case.
             unused = {"value"} if all(example.value for example in examples) else set()
-            if (identity := check.model_dump_json(exclude=unused)) not in self._tested:
-                self._tested.add(identity)
-                agreements.append(_agreement(check, file, examples))
+            if (identity := check.model_dump_json(exclude=unused)) not in self.tested:
+                self.tested[identity] = _agreement(check, file, examples)
+            agreements[identity] = self.tested[identity]
         self.waiting = {}
-        return agreements
+        return list(agreements.values())
 
 
 def _read_examples(file: File) -> list[_Example]:

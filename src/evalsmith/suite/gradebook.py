@@ -18,8 +18,6 @@ from evalsmith.store.grades import (
     folder_name,
     read_grades,
 )
-from evalsmith.store.history import AbsentError
-from evalsmith.store.working_tree import hash_content
 from evalsmith.suite.agreement import Agreement, Examples
 from evalsmith.suite.protocol import Run, SectionOptions
 from evalsmith.suite.recordings import Project
@@ -39,7 +37,6 @@ class Gradebook:
         # By key, each with the place where it was first needed.
         self.missing: dict[str, tuple[Question, str]] = {}
         self.unreadable: dict[str, tuple[Question, str]] = {}
-        self.agreements: list[Agreement] = []
         self._examples = Examples(project.folder)
         self._main: Project | None = None
         self._assumes_pass = False
@@ -71,6 +68,8 @@ class Gradebook:
         return all(self.source_hash(name) == then for name, then in grader.sources.items())
 
     def source_hash(self, name: str) -> str | None:
+        from evalsmith.store.working_tree import hash_content
+
         if name not in self._hashes:
             self._hashes[name] = None
             with suppress(InputError, OSError), self.project.folder.file(name).open()[0] as file:
@@ -122,9 +121,10 @@ class Gradebook:
     def test_graders(self) -> list[Agreement]:
         """Hold each grader that has been used since the last time to its `examples`."""
         with self._in_use(assumes_pass=False):
-            agreements = self._examples.measure()
-        self.agreements += agreements
-        return agreements
+            return self._examples.measure()
+
+    def agreements(self) -> list[Agreement]:
+        return list(self._examples.tested.values())
 
     def _require_grades(self) -> None:
         for _, where in self.missing.values():
@@ -167,6 +167,8 @@ class Gradebook:
 
 
 def _grade_files(project: Project) -> list[GradeFile]:
+    from evalsmith.store.history import AbsentError
+
     if project.suite.file is None:
         return []
     try:

@@ -1,7 +1,6 @@
 """Find a suite, run each of its sections, then decide."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -85,7 +84,7 @@ def run(
     result.warnings += warnings
     if skipped := [name for name in suite.sections() if name not in sections]:
         result.caveats.insert(0, f"not run: {', '.join(skipped)}")
-    result.graders = grades.agreements or None
+    result.graders = grades.agreements() or None
     lifted = result.against.unchecked_limits if result.against else ()
     for name in drops.keys() - {*lifted, *(gate.score_name for gate in result.gates if gate.kind)}:
         raise InputError(
@@ -126,19 +125,22 @@ def _recordings(suite: Suite, sections: Mapping[str, SectionOptions]) -> Iterato
                 yield recording
 
 
-def collect_grades(grades: Gradebook, against: str | None) -> None:
-    """Run the suite only to learn which grades it needs, and which of those it lacks."""
-    project = grades.project
+def collect_grades(grades: Gradebook, against: str | None) -> list[str]:
+    """Run the suite only to learn which grades it needs. Gives why any section could not run."""
+    project, problems = grades.project, []
     baselines = _baselines(project, against, {}, project.suite.sections())
     for name, section in project.suite.sections().items():
         own = Run(project, {}, {}, None, section.own_baseline())
         if baselines:
             section, own = baselines.prepare(name, section, own)
-        # After `record --only`, a comparison may be stale, and `run` then leaves it out.
-        with suppress(StaleError):
+        # After `record --only`, another section may be stale, or not recorded at all.
+        try:
             require_fresh(project, section.recordings(name) if section.informs else ())
             grades.collect(section.without_limits(), own)
+        except InputError as error:
+            problems.append(f"`{name}` was not wholly graded, since {error}")
     grades.test_graders()
+    return problems
 
 
 def _require_baseline(section: SectionOptions, run: Run) -> None:
