@@ -329,3 +329,23 @@ def test_any_trial_shows_a_fault_exactly_when_it_failed(visit, order):
     page.wait_for_function("() => !document.querySelector('.pair > summary:only-child')")
     matched = texts(page, ".pair:has(.link .badge.pass) .arguments tbody td")
     assert matched[::2] == matched[1::2] != []
+
+
+def test_each_figure_stands_with_its_own_count(visit):
+    """Of 33 queries, one has nothing relevant and two are not in the baseline."""
+    qrels = {f"q{n}": {"answer": int(n < 32)} for n in range(33)}
+    run = {query: suites.ranking(1 if n < 12 else 2) for n, query in enumerate(qrels)}
+    scores = evalsmith.evaluate_retrieval(qrels, run, baseline=dict(list(run.items())[:30]))
+    result = evalsmith.generate_report(scores, gates={"mrr": 0.7}).result
+    last = render(result, "table").splitlines()[-1]
+    assert last.startswith("FAIL: mrr is 0.6875, below 0.7; 30 of 33 queries compared")
+    page = visit(render(result, "html"))
+    assert "On 32 queries" in texts(page, ".finding .real")[0]
+    assert "30 of 33 queries compared" in texts(page, ".hero p")[0]
+
+
+def test_regressions_and_p_values_say_what_they_count(page):
+    assert "3 regressions" in texts(page, "#agent_cases .section-head p")[0]
+    assert "2 more agent cases regressed" in texts(page, ".finding .title")
+    assert "allowing for all 3 pairs" in texts(page, "#comparison .section-head p")[0]
+    assert texts(page, "#comparison-1 th")[3:5] == ["own interval", "adj. p"]

@@ -2,6 +2,7 @@ import re
 import unicodedata
 
 import pytest
+import support
 from hypothesis import given
 from hypothesis import strategies as st
 from report import suites
@@ -43,6 +44,40 @@ def test_failures_come_first(example):
         ("Gates", "PASS"),
         ("Retrieval", "PASS"),
     ]
+
+
+@pytest.mark.parametrize("command", [["run"], ["explain", "holiday"]])
+def test_the_command_fits_a_screen_and_verbose_has_the_rest(command):
+    brief, verbose = (
+        support.evalsmith(*command, support.EXAMPLES / "evalsmith.yaml", *flag).stdout
+        for flag in ([], ["--verbose"])
+    )
+    assert 10 < len(brief.splitlines()) <= 40 < len(verbose.splitlines())
+    assert set(numbers(brief)) <= set(numbers(verbose))
+
+
+def test_pass_k_leads_only_where_it_is_gated(everything):
+    assert "pass^2 0.2500" in render_table(everything, verbose=False)
+    ungated = evalsmith.generate_report(agent_cases=everything.agent_cases).result
+    assert "pass^" not in render_table(ungated, verbose=False)
+    assert "pass^2 0.2500" in render_table(ungated)
+
+
+def test_statuses_are_shown_in_four_groups(everything):
+    rows = re.findall(r"^  (\S.*?)  +(\S+) +passed \d", render_table(everything), re.MULTILINE)
+    assert {case: status for status, case in rows} == {
+        "reckless": "failing (forbidden call)",
+        "hopeless": "failing (as before)",
+        "moody": "flaky",
+        **dict.fromkeys(["wrong-date", "wobbly", "broken"], "got worse"),
+    }
+
+
+@pytest.mark.parametrize("width", [40, 80])
+def test_the_last_line_keeps_its_caveats_at_any_width(everything, width):
+    caveats = ["taken away: 2 cases, 1 gate", 'keys ignored: "mustNotContain"']
+    last = render_table(everything.model_copy(update={"caveats": caveats}), width).splitlines()[-1]
+    assert "; ".join(caveats) in last
 
 
 def test_long_lists_are_cut_and_counted(large):

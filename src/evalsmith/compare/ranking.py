@@ -163,6 +163,8 @@ def _summary(result: ComparisonResult, queries: int, p_value: float, fewest: int
     score = f"{result.metric} ({round_score(result.configs[0].interval.mean):.4f})"
     gap, low, high = map(round_difference, (delta.mean, delta.low, delta.high))
     evidence = f"{result.bootstrap.level} interval [{low:.4f}, {high:.4f}], {p_text(p_value)}"
+    if len(result.pairs) > 1:
+        evidence += f" allowing for all {len(result.pairs):,} pairs"
     if result.conclusive:
         return f"{winner} wins on {score}, {gap:+.4f} over {runner_up}; {evidence}."
     if not delta.mean:

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
+from evalsmith.answers.results import AnswerRow
 from evalsmith.base.results import score_text
 from evalsmith.base.tags import tag_key
 from evalsmith.cases.agents import AgentRow
@@ -11,9 +13,11 @@ from evalsmith.cases.details import AgentTrial, CaseDetail
 from evalsmith.cases.outcome import PASSING
 from evalsmith.cases.prompts import PromptRow
 from evalsmith.cases.results import CaseRow, CasesResult, _causes
+from evalsmith.compare.results import ComparisonResult
 from evalsmith.report.html.data import (
     Content,
     Data,
+    Limits,
     RowBudget,
     SectionContext,
     blocks,
@@ -29,6 +33,7 @@ from evalsmith.report.outline import gated_metrics
 from evalsmith.report.outline.blocks import Table, Text, name, words
 from evalsmith.report.outline.cases import (
     breakdowns,
+    by_evidence,
     evidence,
     is_repeated,
     kind_tally,
@@ -39,6 +44,9 @@ from evalsmith.report.outline.cases import (
 )
 from evalsmith.report.outline.trials import group_of, status_text
 from evalsmith.text import printable
+
+if TYPE_CHECKING:
+    from evalsmith.cases.comparison import ComparedCase
 
 _REASON_LENGTH = 240
 # A trial counts as this many items of a row's budget.
@@ -56,12 +64,14 @@ def cases(result: CasesResult, run: SectionContext) -> Content:
     opened, kinds = _bodies(result, urgent, run)
     rows = [_row(r, tags, r.id in flaky, kinds.get(r.id, ())) for r in ordered if r.id in kept]
     rates = pass_rates(result, gated_metrics(run.gates))
+    blame = {"retrieved": link(key, show="generation"), "missed": link(key, show="retrieval")}
     data = {
         "kind": "cases",
         "summary": printable(result.summary),
         "figures": {title: score_text(rate) for title, rate in rates.items()},
         "evidence": blocks([*remarks(result), *evidence(result)]),
-        "lead": _linked(leading_tables(result, most), key, rows),
+        "lead": blocks(by_evidence(result), blame)
+        + _linked(leading_tables(result, most), key, rows),
         "list": {
             "key": key,
             "trial": result.trial,
@@ -101,6 +111,8 @@ def _row(row: CaseRow, tags: dict[str, str], is_mixed: bool, kinds: Iterable[str
     outcome, why, status = row.outcome(), worst_reasons(row), status_text(row.status)
     spelt = (tags.get(tag_key(tag)) or label(tag) for tag in row.tags or () if tag.strip())
     causes = [*_causes(row), "fell"] if outcome.fell else _causes(row)
+    if isinstance(row, AnswerRow) and row.cause:
+        causes = [*causes, row.cause]
     data = {
         "id": label(row.id),
         "group": group_of(row.status).text,
@@ -185,4 +197,34 @@ def _case(case: CaseDetail, budget: RowBudget) -> Data:
         "input": None if case.input in (None, "", asked) else input_data(case.input, budget),
         "now": side,
         "baseline": None if case.baseline is None else pages.side(baseline, before, case),
+    }
+
+
+def case_grid(result: ComparisonResult, limits: Limits) -> Data | None:
+    """Each case's score under each config. Those on which the configs differ most come first."""
+    tables = [config.per_query for config in result.configs if config.per_query]
+    if not tables:
+        return None
+    by_case = zip(*(table.scores[result.metric].tolist() for table in tables), strict=True)
+    rows = sorted(zip(tables[0].ids, by_case, strict=True), key=lambda r: min(r[1]) - max(r[1]))
+    rows = rows[: min(limits.rows, limits.scores // len(tables))]
+    opened = [case_id for case_id, _ in rows[: limits.opened_queries // len(tables) + 1]]
+    details, lacking = read_again(result, opened, lambda _: True)
+    return {
+        "key": "compared-cases",
+        "total": len(tables[0]),
+        "configs": [label(config.name) for config in result.configs],
+        "ids": [label(case_id) for case_id, _ in rows],
+        "shares": list(zip(*(shares for _, shares in rows), strict=True)),
+        "lacking": lacking,
+        **bodies(details.items(), _compared, limits.characters),
+    }
+
+
+def _compared(case: "ComparedCase", budget: RowBudget) -> Data:
+    sides = case.configs.values()
+    pages = TrialPages([side.trials[at] for side in sides for at in side.telling[:1]], budget)
+    return {
+        "input": None if case.input in (None, "") else input_data(case.input, budget),
+        "sides": [pages.side(side.trials, side.telling[:1], side) for side in sides],
     }

@@ -9,9 +9,11 @@ from evalsmith.base.section import Gate
 from evalsmith.base.tags import split_tag, tag_key
 from evalsmith.compare.results import ComparisonResult, Pair
 from evalsmith.compare.score_table import QueryTable
+from evalsmith.report.html.cases import case_grid
 from evalsmith.report.html.data import (
     Content,
     Data,
+    Limits,
     SectionContext,
     blocks,
     bounds,
@@ -137,6 +139,11 @@ def comparison(result: ComparisonResult, run: SectionContext) -> Content:
     key = retrieval.key_metrics(metrics, [result.metric])
     configs = retrieval.config_table(result, _key_first(metrics, key), most)
     adjusted = f"allowing for {pairs:,} pairs, " if (pairs := result.total("pairs")) > 1 else ""
+    # A comparison fails no run, so it keeps fewer texts than the sections that can.
+    limits = run.limits._replace(
+        opened_queries=run.limits.opened_queries // 2, characters=run.limits.characters // 2
+    )
+    of_queries = result.of == "retrieval"
     return Content(
         {
             "kind": "comparison",
@@ -150,6 +157,7 @@ def comparison(result: ComparisonResult, run: SectionContext) -> Content:
             "pValue": None if result.p_value is None else f"{adjusted}{p_text(result.p_value)}",
             "configs": [
                 {"name": label(config.name), **config.interval.model_dump(mode="json")}
+                | config.model_dump(include={"cost", "tokens", "median_seconds", "beaten_by"})
                 for config in result.configs
             ],
             "blocks": [
@@ -157,13 +165,15 @@ def comparison(result: ComparisonResult, run: SectionContext) -> Content:
                 *_folded(blocks([configs]), configs, 1 + len(key)),
                 *blocks(retrieval.resolution(result)),
             ],
-            "costs": [],
-            **_top_two(result, key, run),
+            "costs": blocks([retrieval.cost_table(result, most)]),
+            **(
+                _top_two(result, key, limits) if of_queries else {"grid": case_grid(result, limits)}
+            ),
         }
     )
 
 
-def _top_two(result: ComparisonResult, key: list[str], run: SectionContext) -> Data:
+def _top_two(result: ComparisonResult, key: list[str], limits: Limits) -> Data:
     """Each query's gain of the winner over the runner-up."""
     first, second = (
         table and QueryTable(table.ids, {m: table.scores[m] for m in key}, table.texts)
@@ -176,10 +186,6 @@ def _top_two(result: ComparisonResult, key: list[str], run: SectionContext) -> D
     spaced = np.linspace(0, len(gains) - 1, min(len(gains), _GAIN_BARS)).round().astype(int)
     # The queries that part the two most come first, whichever way they go.
     order = (-np.abs(gains)).argsort(kind="stable").tolist()
-    # A comparison fails no run, so it keeps fewer texts than the sections that can.
-    limits = run.limits._replace(
-        opened_queries=run.limits.opened_queries // 2, characters=run.limits.characters // 2
-    )
     return {
         "bars": [[label(first.ids[row]), round_difference(gains[row])] for row in rising[spaced]],
         "list": {

@@ -55,6 +55,9 @@ def outline(result: SuiteResult, most: int, *, verbose: bool = True) -> list[Par
     """Gates and sections, those that failed first. A list keeps its `most` worst rows."""
     gated = gated_metrics(result.gates)
     parts = [_gates(result, most)] if result.gates else []
+    if result.graders:
+        tables = shown(cases.graders(result.graders, most), verbose=verbose)
+        parts.append(Part("Graders", all(each.passed for each in result.graders), tables))
     for key, section in result.sections().items():
         blocks = shown(VIEWS[key].blocks(section, gated, most), verbose=verbose)
         blocks += shortened(section)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
+from evalsmith.answers.results import AnswersResult
 from evalsmith.base.results import score_text
 from evalsmith.calls.results import Step
 from evalsmith.cases.agents import AgentCasesResult
@@ -52,6 +53,7 @@ def cases(result: CasesResult, gated: list[str], most: int) -> list[Block]:
         Text(result.summary),
         Text(_figures(leading)),
         *remarks(result),
+        *by_evidence(result),
         Table("", columns, rows, total, keys=2),
         *leading_tables(result, most),
         MORE,
@@ -96,6 +98,19 @@ def remarks(result: CasesResult) -> list[Text]:
     if result.reached is None or result.reached == compared:
         return []
     return [Text(f"The change reached {result.reached:,} of {count(compared, 'case')}.")]
+
+
+def by_evidence(result: CasesResult) -> list[Table]:
+    """For a pipeline's answers: retrieval against generation."""
+    if not isinstance(result, AnswersResult):
+        return []
+    table = result.by_evidence
+    sides = [("retrieved", table.retrieved, "generation"), ("missed", table.missed, "retrieval")]
+    if table.unanswerable.passed or table.unanswerable.failed:
+        sides.append(("none exists", table.unanswerable, "generation"))
+    rows = [Row([side, f"{n.passed:,}", f"{n.failed:,}", cause]) for side, n, cause in sides]
+    numbers = map(Column, ("answer passes", "answer fails"))
+    return [Table("", [Column("evidence", "word"), *numbers, Column("to blame", "word")], rows)]
 
 
 def leading_tables(result: CasesResult, most: int) -> list[Table]:

@@ -1,8 +1,11 @@
 """What `explain` says of one query, and what `labels check` says of quotes."""
 
+from typing import TYPE_CHECKING
+
 from evalsmith.base.results import score_text
 from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, id_list, name
 from evalsmith.report.outline.retrieval import key_metrics
+from evalsmith.report.outline.trials import compared_case
 from evalsmith.retrieval.detail_models import (
     Expected,
     Hit,
@@ -13,6 +16,9 @@ from evalsmith.retrieval.detail_models import (
     RunDetail,
 )
 from evalsmith.text import clip
+
+if TYPE_CHECKING:
+    from evalsmith.cases.comparison import ComparedCase
 
 _BRIEF_HITS, _BRIEF_EXPECTED = 3, 5
 _MOST_PIECES = 4
@@ -33,7 +39,9 @@ def query(detail: QueryDetail, verbose: bool) -> list[Block]:
     return [*asked, *tags, _scores(detail, verbose), _expected(detail, verbose), *hits]
 
 
-def compared(detail: QueryDetail, verbose: bool) -> list[Block]:
+def compared(detail: "QueryDetail | ComparedCase", verbose: bool) -> list[Block]:
+    if not isinstance(detail, QueryDetail):
+        return compared_case(detail.input, detail.configs, verbose)
     if verbose:
         return query(detail, verbose)
     return [_scores(detail, verbose), _expected(detail, verbose)]

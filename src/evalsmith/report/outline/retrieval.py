@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable
 
 from evalsmith.base.results import difference_text, interval_text, score_text
 from evalsmith.base.tags import split_tag
-from evalsmith.compare.results import ComparisonResult
+from evalsmith.cases.options import figure_text
+from evalsmith.compare.results import ComparisonResult, ConfigResult
 from evalsmith.compare.score_table import QueryTable
 from evalsmith.report.outline.blocks import (
     MORE,
@@ -21,11 +22,12 @@ from evalsmith.report.outline.blocks import (
 )
 from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, EVIDENCE_FAMILIES, USUAL_METRICS
 from evalsmith.retrieval.results import MetricChange, MovedDocument, QueryChange, RetrievalResult
-from evalsmith.text import count
+from evalsmith.text import count, sample
 
 _WORST_QUERIES = 5
 _TIE_WEIGHT = 1e-9
 _MOVES = 4
+_FEWEST_CONFIGS = 9
 
 
 def by_cutoff(metrics: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -273,24 +275,46 @@ def comparison(result: ComparisonResult, gated: list[str], most: int) -> list[Bl
                 score_text(config.interval.mean),
                 span(config.interval),
                 _characters_text(config.characters, cutoff) if has_sizes else None,
-            ]
+                *_figures(config.cost, config.median_seconds),
+            ],
+            _beaten(config),
         )
-        for config in result.configs[: max(most, 2)]
+        for config in result.configs[: max(most, _FEWEST_CONFIGS)]
     ]
     level = f"{result.bootstrap.level} interval"
     columns = [
         Column("rank"),
         Column("config", "name"),
-        *map(Column, (result.metric, level, "characters")),
+        *map(Column, (result.metric, level, "characters", "cost", "seconds")),
     ]
     return [
         Text(result.summary, "pass" if result.conclusive else "warn"),
         Table("", columns, ranking, result.total("configs"), keys=2),
         MORE,
+        cost_table(result, most),
         pair_table(result, most),
         *([config_table(result, others, most)] if others else []),
         *resolution(result),
     ]
+
+
+def _figures(*values: float | None) -> list[str | None]:
+    return [None if value is None else figure_text(float(f"{value:.4g}")) for value in values]
+
+
+def _beaten(config: ConfigResult) -> list[str]:
+    better = sample(config.beaten_by or ())
+    return [f"beaten on quality, cost and time by {better}"] if better else []
+
+
+def cost_table(result: ComparisonResult, most: int) -> Table:
+    figures = {
+        config.name: _figures(config.cost, config.tokens, config.median_seconds, config.p95_seconds)
+        for config in result.configs[:most]
+    }
+    rows = [Row([name(config), *own]) for config, own in figures.items() if any(own)]
+    titles = ("mean cost", "mean tokens", "median seconds", "95th percentile")
+    return Table("For one trial", [Column("config", "name"), *map(Column, titles)], rows)
 
 
 def config_table(result: ComparisonResult, metrics: list[str], most: int) -> Table:
@@ -342,4 +366,4 @@ def resolution(result: ComparisonResult) -> list[Text]:
     if result.detectable_gap is None or not result.conclusive:
         return []
     gap = difference_text(result.detectable_gap).removeprefix("+")
-    return [Text(f"Smallest gap these queries can detect, with 80% power: {gap}.")]
+    return [Text(f"Smallest gap these {result.nouns[1]} can detect, with 80% power: {gap}.")]

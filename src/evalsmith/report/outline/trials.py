@@ -110,7 +110,7 @@ def case_detail(case: CaseDetail, verbose: bool) -> list[Block]:
         width = _TEXT_LENGTH if verbose else _BRIEF_LENGTH
         blocks.append(Text(f"Input: {_shown(case.input, width)}"))
     for at in case.telling[: _MOST_TRIALS if verbose else 1]:
-        blocks += trial_blocks(f"Trial {at + 1} of {len(case.trials)}", case.trials[at], verbose)
+        blocks += _trial(f"Trial {at + 1} of {len(case.trials)}", case.trials[at], verbose)
     if verbose and len(case.trials) > _MOST_TRIALS:
         blocks.append(Text(f"... and {len(case.trials) - _MOST_TRIALS:,} more trials"))
     if not case.trials:
@@ -118,7 +118,18 @@ def case_detail(case: CaseDetail, verbose: bool) -> list[Block]:
     if case.baseline:
         at = case.baseline_telling[0]
         title = f"Baseline, trial {at + 1} of {len(case.baseline)}"
-        blocks += trial_blocks(title, case.baseline[at], verbose)
+        blocks += _trial(title, case.baseline[at], verbose)
+    return blocks
+
+
+def compared_case(given: object, configs: dict[str, CaseDetail], verbose: bool) -> list[Block]:
+    """Each config's most telling trial."""
+    blocks: list[Block] = [] if given is None else [Text(f"Input: {_shown(given, _BRIEF_LENGTH)}")]
+    for config, case in configs.items():
+        passes = f"{sum(trial.passed for trial in case.trials):,} of {len(case.trials):,} pass"
+        for at in case.telling[:1]:
+            title = f"{name(config)} ({passes}), trial {at + 1}"
+            blocks += _trial(title, case.trials[at], verbose)
     return blocks
 
 
@@ -126,7 +137,7 @@ def grade_name(grade: GradeDetail) -> str:
     return grade.check if grade.turn is None else f"turn {grade.turn + 1}: {grade.check}"
 
 
-def trial_blocks(title: str, trial: TrialDetail, verbose: bool) -> Iterator[Block]:
+def _trial(title: str, trial: TrialDetail, verbose: bool) -> Iterator[Block]:
     yield Text("")
     yield Text(f"{title}: passed", "pass") if trial.passed else Text(f"{title}: failed", "fail")
     yield from (

@@ -32,13 +32,15 @@ function caseChips({ rows, groups, total, mixed, hasBaseline }, chosen) {
     total: whenWhole(mixed),
   };
   // A cause or a drop limit leads to just its own cases.
-  const isBehind = (row) => rows[row].causes?.includes(chosen);
-  const isCause = rows.some((_, row) => isBehind(row));
+  const ofCause = (key) => {
+    const test = (row) => rows[row].causes?.includes(key);
+    return rows.some((_, row) => test(row)) && { key, label: capital(key), test };
+  };
   return [
     failing.length > 1 && anyFailing,
     ...groups.map(ofGroup),
     mixed > (groups.find(({ name }) => name === "flaky")?.total ?? 0) && anyMixed,
-    isCause && { key: chosen, label: capital(chosen), test: isBehind },
+    ...[...new Set(["retrieval", "generation", chosen])].map(ofCause),
     allChip(total),
   ].filter(Boolean);
 }
@@ -121,7 +123,12 @@ function caseList(data) {
     body(row, { kind }) {
       const { id } = rows[row];
       const choice = (name) => choiceOf(key, name, id);
-      return [caseBody(rows[row], bodies.of(id), trial, choice, kind), bodies.whyNoTexts(id)];
+      const query = { place: "queries", view: { open: id } };
+      return [
+        caseBody(rows[row], bodies.of(id), trial, choice, kind),
+        noun === "answer" && h("p", link("more", query, "See what was retrieved for it")),
+        bodies.whyNoTexts(id),
+      ];
     },
   });
 }

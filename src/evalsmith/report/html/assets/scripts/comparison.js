@@ -47,33 +47,34 @@ function gainsPanel({ bars, list: { key, total, tallies }, winner, runnerUp, met
   return panel(title, sampled, plot, h("div.plot-sides", sides));
 }
 
+// What to set quality against: the first of these that at least two configs have.
+const PRICES = {
+  cost: "cost of a trial",
+  tokens: "tokens of a trial",
+  medianSeconds: "median seconds",
+};
+
 /** Each point has its config's rank, which the ranking above it spells out. */
-function costPanel({ configs, metric, price: { name, least, most } }) {
-  const points = configs.map(({ price, beatenBy, ...config }, at) => ({
+function costPanel({ configs, metric }) {
+  const has = (key) => configs.filter((config) => Number.isFinite(config[key]));
+  const key = Object.keys(PRICES).find((each) => has(each).length > 1);
+  if (!key) return null;
+  const points = has(key).map((config) => ({
     ...config,
-    x: price,
-    label: String(at + 1),
-    isHollow: Boolean(beatenBy),
+    x: config[key],
+    label: String(configs.indexOf(config) + 1),
+    isHollow: Boolean(config.beatenBy),
     title: config.name,
   }));
-  const title = `${metric} against ${name}`;
+  const prices = points.map(({ x }) => x);
+  const end = (pick) => h("span", String(Number(pick(...prices).toPrecision(4))));
+  const title = `${metric} against the ${PRICES[key]}`;
   const legends = [
-    "numbered by rank",
+    h("span.legend", "numbered by rank"),
     points.some(({ isHollow }) => isHollow) && legend("hollow", "beaten on quality, cost and time"),
   ];
-  const plot = scatterPlot(
-    points.filter(({ x }) => x !== null),
-    title,
-  );
-  return panel(
-    title,
-    legends,
-    plot,
-    h(
-      "div.plot-sides",
-      [least, name, most].map((text) => h("span", text)),
-    ),
-  );
+  const axis = h("div.plot-sides", end(Math.min), h("span", PRICES[key]), end(Math.max));
+  return panel(title, legends, scatterPlot(points, title), axis);
 }
 
 export function comparisonSection(section) {
@@ -90,7 +91,7 @@ export function comparisonSection(section) {
   };
   return [
     panel(`Ranked by ${metric}`, legend("extent", `${level} bootstrap interval`), ranking(section)),
-    section.price && costPanel(section),
+    costPanel(section),
     blocks("costs", section.costs),
     section.list && [gainsPanel(section), queryList(section.list, names)],
     section.grid && caseGrid(section.grid),
