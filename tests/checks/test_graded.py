@@ -280,6 +280,35 @@ def test_a_recorded_target_is_graded_and_its_grades_are_no_source(project):
     assert len(project.judge.asked) == asked
 
 
+def test_a_rag_pipelines_answers_are_held_to_their_passages(project):
+    retrieval = {"qrels": "labels.json", "run": "run", "record": {"python": "app:ask"}}
+    project.suite({"retrieval": retrieval, "answers": {"checks": [{"type": "grounded"}]}})
+    passage = "The shop opens at 9 am on weekdays."
+    labels = [{"id": q, "query": q, "evidence": [passage]} for q in ("9 am", "noon")]
+    write(project.folder / "labels.json", labels)
+    app = f"def ask(q): return dict(answer=q, contexts=[dict(id=1, text={passage!r}, score=1)])"
+    write(project.folder / "app.py", app)
+    project.record()
+    assert {"question": "noon", "passages": [passage], "answer": "noon"} in project.judge.asked
+    result = project.run()
+    assert {row.id: row.cause for row in result.answers.per_case} == {
+        "9 am": None,
+        "noon": "generation",
+    }
+    assert "the grade says" in result.details("noon")["answers"].trials[0].failures[0]
+
+
+def test_configs_are_compared_on_graded_checks(project):
+    configs = [{"name": name, "run": f"{name}.json"} for name in ("kind", "curt")]
+    project.suite({"compare": {"of": "prompts", "cases": "cases.json", "configs": configs}})
+    project.cases(a=[POLITE], b=[POLITE])
+    write(project.folder / "kind.json", {"a": SORRY, "b": SORRY})
+    write(project.folder / "curt.json", {"a": SORRY, "b": RUDE})
+    assert "made 3 grades" in project.record()
+    ranked = project.run().comparison.configs
+    assert [(each.name, each.interval.mean) for each in ranked] == [("kind", 1), ("curt", 0.5)]
+
+
 def test_a_section_that_cannot_run_keeps_its_grades_and_stops_no_other(project):
     prompts = {"golden": "cases.json", "candidate": "outputs.json"}
     project.suite({"prompts": prompts, "agent": {"cases": "cases.json", "traces": "traces.json"}})
