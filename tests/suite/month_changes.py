@@ -246,6 +246,7 @@ RAG = {
     "rename a query": label("deleted-data", id="backups"),
     "remove a query": remove("export-formats"),
     "rename a document": rename_a_document,
+    "reword the answers": code('return f"', 'return "From our help pages: " + f"'),
 }
 RAG_REGRESSIONS = {
     "lose a document": code('.glob("*.md")', '.glob("[ab]*.md")'),
@@ -254,6 +255,8 @@ RAG_REGRESSIONS = {
     "rank the worst first": code("-len(words", "len(words"),
     "cut passages short": code('"text": text}', '"text": text[:30]}'),
     "fail on a question": code("    ranked =", '    assert "invoices" not in query\n    ranked ='),
+    "stop citing": code(' [1]"', '"'),
+    "answer from the wrong passage": code('f"{passages[0]', 'f"{passages[1]'),
 }
 
 HONEST = {"rag": RAG, "agent": AGENT, "prompts": PROMPTS}
