@@ -107,6 +107,26 @@ def test_the_last_line_counts_what_was_taken_away(tmp_path):
     assert line.startswith("PASS") and "taken away: 1 gate, 2 cases" in line
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "taken"),
+    [
+        (None, ["app.py"], ['prompts: `record.sources` narrowed to "app.py"']),
+        (["app.py", "data.txt"], ["app.py"], ['prompts: `record.sources` lost "data.txt"']),
+        (["app.py"], None, []),
+    ],
+)
+def test_narrower_sources_are_taken_away_and_wider_ones_are_not(tmp_path, old, new, taken):
+    git(tmp_path, "init", "-qb", "main")
+    write(tmp_path / "data.txt", "x")
+    project = Project(tmp_path, sources=old)
+    project.record()
+    start_branch(tmp_path)
+    project.configure(sources=new)
+    project.record()
+
+    assert list(map(str, run(tmp_path).against.removed)) == taken
+
+
 def test_metadata_is_read_and_the_last_line_names_its_keys(tmp_path):
     metadata = {"border": "red", "exported": ["x"], "mustNotContain": "ok", "state": "CA"}
     prompts(tmp_path, ["testCases", "evalId"], metadata={"a": 1}, **metadata)

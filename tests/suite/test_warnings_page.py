@@ -31,8 +31,8 @@ def test_the_page_and_the_source_have_the_same_codes():
     sources = (PROJECT / "src" / "evalsmith").rglob("*.py")
     trees = [(ast.parse(path.read_bytes()), path.name) for path in sources]
     page = (PROJECT / "docs" / "warnings.md").read_text("utf-8")
-    first_cells = " ".join(re.findall(r"^\| (`[^|]+)\|", page, re.MULTILINE))
-    listed = set(re.findall("`(.+?)`", first_cells))
+    openings = " ".join(re.findall(r"^- (`[^:]+):", page, re.MULTILINE))
+    listed = set(re.findall("`(.+?)`", openings))
 
     assert {code for tree in trees for code in codes_in(*tree)} | BUILT <= listed
     assert listed <= {text for tree, _ in trees for text in literals(tree)} | BUILT

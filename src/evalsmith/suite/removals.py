@@ -40,6 +40,13 @@ def _shrunk(key: str, old: Any, new: Any) -> str | None:
     return f"`{key}` lost {sample(gone)}" if is_named else f"some of `{key}` removed or changed"
 
 
+def _narrowed(key: str, old: Any, new: Any) -> str | None:
+    """Without `sources`, every file counts."""
+    if old is None:
+        return f"`{key}` narrowed to {sample(new)}"
+    return None if new is None else _shrunk(key, old, new)
+
+
 def _grown(key: str, old: Any, new: Any) -> str | None:
     added = [item for item in _items(new) if item not in _items(old)]
     return f"`{key}` gained {sample(added)}" if added else None
@@ -80,13 +87,14 @@ _RULES: dict[str, Rule] = {
     # A rule that has no better entry below is listed whenever it changes.
     **dict.fromkeys(map(to_camel, AgentRules.model_fields), _changed),
     **dict.fromkeys(("minGrade", "emptyQueries", "judgedOnly", "dropSelfHits"), _changed),
-    **dict.fromkeys(("checks", "turns", "state", "forbiddenTools", "before", "sources"), _shrunk),
+    **dict.fromkeys(("checks", "turns", "state", "forbiddenTools", "before", "abstains"), _shrunk),
     **dict.fromkeys(("maxCalls", "maxTokens", "maxSeconds", "maxCost"), _raised),
     **dict.fromkeys(("extraCalls", "extraArgs"), _unless("forbid")),
     "expected": lambda key, old, new: (
         "`expected` removed" if new is None else _shrunk(key, old, new)
     ),
     "ignoreTools": _grown,
+    "sources": _narrowed,
     "accept": lambda key, old, new: _grown(key, *(_keys(codes) for codes in (old, new))),
     "order": _unless("strict"),
     "failOn": _unless("any"),
@@ -155,7 +163,7 @@ def _section_changes(old: Any, new: Any) -> Iterator[str]:
         return
     # Files are compared by what is in them, not by their names.
     yield from _loosened(dict(old, expected=None), dict(new, expected=None))
-    for key in ("trace", "cases", "expected", "record"):
+    for key in ("trace", "cases", "expected", "corpus", "record"):
         if getattr(old, key, None) and not getattr(new, key):
             yield f"`{key}` removed"
     if getattr(old, "record", None) and new.record:
