@@ -13,9 +13,10 @@ import polars as pl
 
 from evalsmith.base import ResultWarning
 from evalsmith.base.results import round_difference
+from evalsmith.retrieval.labels import places_within
 from evalsmith.retrieval.metric_names import Metric
 from evalsmith.retrieval.ranking.metrics import IdScorer
-from evalsmith.retrieval.scoring import Column, Scorer, Scores, places_within
+from evalsmith.retrieval.scoring import Column, Scorer, Scores
 from evalsmith.retrieval.warnings import (
     CHUNK_SEPARATORS,
     DEPTH,

@@ -20,12 +20,6 @@ def ratio(top: Column, bottom: Column) -> Scores:
     return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0)
 
 
-def places_within(groups: Column) -> Column:
-    """1, 2, 3... along each stretch of equal values."""
-    starts = np.flatnonzero(np.append(True, groups[1:] != groups[:-1]))[: len(groups)]
-    return np.arange(1, len(groups) + 1) - np.repeat(starts, np.diff(starts, append=len(groups)))
-
-
 def means(scores: dict[str, Scores]) -> dict[str, float]:
     return {name: float(column.mean()) for name, column in scores.items()}
 
@@ -45,7 +39,8 @@ class Truth(ABC):
     ) -> None:
         self.labels, self.queries, self.grades = labels, queries, grades
         self.size = len(labels.query_ids)
-        is_scored = (self.per_query(queries, grades > 0) > 0) | keep_empty
+        is_scored = np.full(self.size, keep_empty)
+        is_scored[queries[grades > 0]] = True
         self.scored, self.skipped = np.flatnonzero(is_scored), np.flatnonzero(~is_scored)
 
     def per_query(self, queries: Column, weights: Column | None = None) -> Scores:

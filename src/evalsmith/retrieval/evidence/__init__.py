@@ -104,6 +104,11 @@ def _distinct(facts: list[Fact]) -> list[Fact]:
             f"the query with the quote {quote(facts[0][0].text)} has more than the limit of "
             f"{limits.QUOTES:,} quotes."
         )
+    # Nearly always, no quote stands in another.
+    forms = [each.plain for fact in facts for each in fact]
+    joined = " ".join(forms)
+    if all(form and joined.count(form) == 1 for form in forms):
+        return facts
     kept: list[Fact] = []
     for fact in facts:
         if not any(_implies(other, fact) for other in kept):

@@ -89,13 +89,9 @@ class _Search:
         so_far = set(self.passages.plain[: overlap.passage + 1])
         return sum(text.count(words) for text in so_far) > 1
 
-    def _offsets(self, piece: Piece) -> tuple[int, int]:
-        """Where the piece starts in the passage's text, and in the quote's."""
-        in_passage = self.passages.origins(piece.passage).item(piece.at)
-        return in_passage, self.quote.origins.item(piece.start)
-
     def _starts_another_sentence(self, piece: Piece) -> bool:
-        in_passage, in_quote = self._offsets(piece)
+        in_passage = self.passages.origins(piece.passage).item(piece.at)
+        in_quote = self.quote.origins.item(piece.start)
         text = self.passages.texts[piece.passage]
         return text[in_passage].isupper() and self.quote.text[in_quote].islower()
 
@@ -111,13 +107,12 @@ class _Search:
         number, at, start, end = overlap
         if at == 0 or start == 0:
             return overlap
-        text = self.passages.texts[number]
-        for shift in range(min(overlap.size, self.quote.shortest)):
-            piece = Piece(number, at + shift, start + shift, end)
-            in_passage, in_quote = self._offsets(piece)
-            if text[in_passage - 1].isalnum():
+        text, reach = self.passages.texts[number], min(overlap.size, self.quote.shortest)
+        for shift, offset in enumerate(self.passages.origins(number)[at : at + reach].tolist()):
+            if text[offset - 1].isalnum():
                 continue
-            title, lead_in = text[:in_passage], self.quote.text[:in_quote]
+            piece = Piece(number, at + shift, start + shift, end)
+            title, lead_in = text[:offset], self.quote.text[: self.quote.origins.item(piece.start)]
             if is_fragment and _ANY_BREAK.search(_gap(title)):
                 return piece
             if self._is_shared(piece) or (

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from evalsmith.files.sources import File, Source
 from evalsmith.parallel import in_parallel
 from evalsmith.retrieval.readers import read
 from evalsmith.retrieval.readers.roles import QRELS
+from evalsmith.retrieval.readers.rows import BATCH_ROWS
 from evalsmith.text import quote
 
 Positions = NDArray[np.int64]
@@ -26,6 +28,12 @@ Keys = NDArray[np.uint64]
 def gather(column: pl.Series, rows: NDArray[np.integer]) -> pl.Series:
     """`column[rows]`, without the search for negative positions that polars would make."""
     return column[pl.Series(rows.astype(np.uint32))]
+
+
+def places_within(groups: NDArray[Any]) -> NDArray[Any]:
+    """1, 2, 3... along each stretch of equal values."""
+    starts = np.flatnonzero(np.append(True, groups[1:] != groups[:-1]))[: len(groups)]
+    return np.arange(1, len(groups) + 1) - np.repeat(starts, np.diff(starts, append=len(groups)))
 
 
 def first_appearances(
@@ -178,10 +186,27 @@ class Qrels(Labels):
         if self.grades.max() > limits.GRADE:
             at = int(self.grades.argmax())
             raise self._refuse(at, f"a grade above the limit of {limits.GRADE:,}")
-        self.index = IdIndex(self.docs, self.queries, len(self.query_ids))
+        self._arrange()
         if self.index.may_repeat:
             self._merge_repeats()
-            self.index = IdIndex(self.docs, self.queries, len(self.query_ids))
+            self._arrange()
+
+    def _arrange(self) -> None:
+        """With millions of judgements, each of these steps keeps a core busy."""
+        each = in_parallel if len(self.grades) > BATCH_ROWS else map
+        list(each(lambda step: step(), (self._build_index, self._sort_by_grade)))
+
+    def _build_index(self) -> None:
+        self.index = IdIndex(self.docs, self.queries, len(self.query_ids))
+
+    def _sort_by_grade(self) -> None:
+        """The query, rank and grade of each document with a gain, in the best order there is."""
+        has_gain = np.flatnonzero(self.grades > 0)
+        queries, grades = self.queries.take(has_gain), self.grades.take(has_gain)
+        # One key for query and grade sorts several times as fast as two.
+        order = np.argsort(queries * (limits.GRADE + 1.0) - grades)
+        queries = queries.take(order)
+        self.ideal = queries, places_within(queries), grades.take(order)
 
     def relevant(self, *, with_misses: bool = False) -> dict[str, set[str]]:
         found: list[set[str]] = [set() for _ in self.query_names]

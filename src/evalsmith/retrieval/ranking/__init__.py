@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evalsmith.parallel import in_parallel
 from evalsmith.retrieval.labels import Positions, Qrels, first_appearances, gather
 from evalsmith.retrieval.ranking.streaming import Batch, Lists, Run, stream, stretch_starts
+from evalsmith.retrieval.readers.rows import BATCH_ROWS
 from evalsmith.text import well_formed
 
 Ranks = NDArray[np.int32]
@@ -83,8 +85,9 @@ def rank_run(
     lengths = np.zeros_like(lists.sizes)
     for part in parts:
         lengths[part.queries] = part.lengths
-    hits = np.concatenate([np.empty((5, 0), np.int32), *(part.hits for part in parts)], axis=1)
-    judgements, ranks, chunk_ranks, tie_firsts, tie_lasts = hits
+    columns = zip(np.empty((5, 0), np.int32), *(part.hits for part in parts), strict=True)
+    each = in_parallel if len(qrels.grades) > BATCH_ROWS else map
+    judgements, ranks, chunk_ranks, tie_firsts, tie_lasts = each(np.concatenate, columns)
     places = [np.empty((2, 0), np.int64), *(part.repeat_places for part in parts)]
     tops = [pl.DataFrame(schema=_TOP | {"text": pl.String}), *(part.top for part in parts)]
     return Ranking(
@@ -191,7 +194,7 @@ class _Lists:
         self, rows: Positions, place: Positions, first: Positions, last: Positions
     ) -> tuple[Positions, Positions, Positions, Positions]:
         """Each row's rank, its rank among chunks, and the first and last rank of its tie."""
-        start = self._starts[np.searchsorted(self._starts, rows, side="right") - 1]
+        start = np.repeat(self._starts, np.diff(rows.searchsorted(self._starts), append=len(rows)))
         before, rank = start - 1, place - start + 1
         chunk_rank = rank
         if len(self._repeats):

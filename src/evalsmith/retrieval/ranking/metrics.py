@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.retrieval.detail_models import Hit
-from evalsmith.retrieval.labels import Qrels
+from evalsmith.retrieval.labels import Qrels, places_within
 from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, Cutoff, Metric
 from evalsmith.retrieval.ranking import Ranking, rank_run
 from evalsmith.retrieval.ranking.streaming import Run
-from evalsmith.retrieval.scoring import Column, Places, Scorer, Scores, Truth, places_within, ratio
+from evalsmith.retrieval.scoring import Column, Places, Scorer, Scores, Truth, ratio
 
 Gain = Callable[[Scores], Scores]
 
@@ -34,13 +33,7 @@ class IdTruth(Truth):
         super().__init__(qrels, qrels.queries, qrels.grades, keep_empty=keep_empty)
         self.qrels, self._min_grade = qrels, min_grade
         self.is_relevant = self.worth = self.counts_as_relevant(qrels.grades)
-        self.relevant = self.per_query(qrels.queries, self.is_relevant)
-        has_gain = np.flatnonzero(qrels.grades > 0)
-        queries, grades = qrels.queries.take(has_gain), qrels.grades.take(has_gain)
-        # One key for query and grade sorts several times as fast as two.
-        ideal = np.argsort(queries * (limits.GRADE + 1.0) - grades)
-        self._ideal_queries, self._ideal_grades = queries.take(ideal), grades.take(ideal)
-        self._ideal_ranks = places_within(self._ideal_queries)
+        self.relevant = self.per_query(qrels.queries[self.is_relevant])
         self._ideal_dcgs: dict[tuple[Gain, float], Scores] = {}
 
     def counts_as_relevant(self, grades: Any) -> Any:
@@ -75,9 +68,9 @@ class IdTruth(Truth):
 
     def ideal_dcg(self, gain: Gain, k: float) -> Scores:
         if (gain, k) not in self._ideal_dcgs:
-            rows = np.flatnonzero(self._ideal_ranks <= k)
-            queries, grades = self._ideal_queries[rows], self._ideal_grades[rows]
-            self._ideal_dcgs[gain, k] = self.dcg(queries, self._ideal_ranks[rows], grades, gain)
+            queries, ranks, grades = self.qrels.ideal
+            rows = np.flatnonzero(ranks <= k)
+            self._ideal_dcgs[gain, k] = self.dcg(queries[rows], ranks[rows], grades[rows], gain)
         return self._ideal_dcgs[gain, k]
 
 

@@ -67,7 +67,7 @@ class Layout:
 
 def split_fields(line: str) -> list[str]:
     """At ASCII spaces and tabs only, as trec_eval does."""
-    return [field for field in line.replace("\t", " ").split(" ") if field]
+    return list(filter(None, line.replace("\t", " ").split(" ")))
 
 
 def detect_layout(head: str, file: File, reading: Reading) -> Layout:
@@ -244,7 +244,7 @@ def _separator(lines: list[str], listed: list[str] | None) -> str:
     """Spaces and tabs, unless the lines are plainly cut some other way."""
     words = split_fields(lines[0])
     is_trec = len(words) >= 4 and (words[1].upper() == "Q0" or words[1].isdecimal())
-    for separator in SEPARATORS:
+    for separator in (each for each in SEPARATORS if each in lines[0]):
         widths = {len(split_line(line, separator)) for line in islice(lines, 200)}
         cells = split_line(lines[0], separator)
         if separator == "\t":
