@@ -432,3 +432,23 @@ def test_a_list_as_numpy_prints_it_is_a_list(tmp_path):
     write(path, rows.replace("\n '", " ... '"))
     with pytest.raises(InputError, match="cut short"):
         evaluate_retrieval(path, path)
+
+
+def test_any_mix_of_markup_numbers_and_scripts_is_scored_and_shown():
+    rng = random.Random(1)
+    parts = [
+        *("](", "a/b", ")", "[", "<b>", "</b>", "<!--", "&amp;", "```py\n", "**", "-", "\u2212"),
+        *("1", "20", ",", ".", ": ", "\n", "\n\n", " ", " ", "Word", "word", "\u00bd", "\u0130"),
+        *("\u8fd4\u54c1" * 12, "\ud55c", "\u2122", "\u0301", "\u2705\ufe0f", "\ud835", "\x00"),
+    ]
+    labels, run = [], {}
+    for query in map(str, range(400)):
+        text = "".join(rng.choices(parts, k=40))
+        start, *cuts = sorted(rng.sample(range(len(text) - 8), 4))
+        labels.append({"id": query, "evidence": [f"{text[start : cuts[-1] + 5]}x", text[start:]]})
+        run[query] = rng.sample([text[a:b] for a, b in pairwise([0, *cuts, len(text)])], 4)
+    result = evaluate_retrieval(labels, run)
+    assert all(0 <= score <= 1 for row in result.per_query for score in row.metrics.values())
+    for detail in result.details(list(run)).values():
+        for hit in detail.runs[0].hits:
+            assert all(0 <= start < end <= len(hit.text) for start, end in hit.evidence)
