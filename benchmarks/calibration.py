@@ -1,9 +1,11 @@
 """How often a verdict is conclusive when nothing changed, and when something did.
 
-python benchmarks/calibration.py [--runs N] [comparisons | cases]
+python benchmarks/calibration.py [--runs N] [comparisons | variants | cases]
 
 Comparisons: each query has one relevant document, whose rank depends on the query's difficulty,
 the config's strength and noise. Every run goes through compare_configs.
+
+Variants: six prompts are equally good on noisy cases, and go through compare_configs.
 
 Cases: each has three checks and its own chance of passing a trial, and the branch adds five cases.
 Runs take turns through check_agent_cases and detect_prompt_regression, under `failOn: conclusive`.
@@ -81,6 +83,22 @@ def comparisons(runs):
             print_row(queries, configs, *false_wins, *power)
 
 
+def variants(runs):
+    rng = np.random.default_rng(2027)
+    print_row("Cases", "Trials", "Variants", 'Says "wins"', header=True)
+    for size, trials in ((12, 1), (50, 1), (50, 4)):
+        listed = [{"id": n, "checks": [{"type": "exact", "value": "yes"}]} for n in range(size)]
+        wins = []
+        for _ in range(runs):
+            passes = rng.random((6, size, trials)) < rng.beta(0.55, 0.75, (size, 1))
+            outputs = np.where(passes, "yes", "no").tolist()
+            configs = [{"name": at, "run": dict(enumerate(run))} for at, run in enumerate(outputs)]
+            seed = {"seed": int(rng.integers(2**32))}
+            result = compare_configs(cases=listed, configs=configs, of="prompts", bootstrap=seed)
+            wins.append(" wins " in result.summary)
+        print_row(size, trials, 6, share(wins))
+
+
 def like_tau_bench(rng):
     return rng.beta(0.55, 0.75, 50)
 
@@ -154,11 +172,9 @@ def cases(runs):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", nargs="?", choices=["comparisons", "cases"])
-    parser.add_argument(
-        "--runs", type=int, help="By default 2,000 for comparisons, 1,000 for cases."
-    )
+    parser.add_argument("table", nargs="?", choices=["comparisons", "variants", "cases"])
+    parser.add_argument("--runs", type=int, help="By default 2,000 for comparisons, else 1,000.")
     options = parser.parse_args()
-    for table, runs in ((comparisons, 2000), (cases, 1000)):
+    for table, runs in ((comparisons, 2000), (variants, 1000), (cases, 1000)):
         if options.table in (None, table.__name__):
             table(options.runs or runs)

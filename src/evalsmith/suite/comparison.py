@@ -60,9 +60,9 @@ class CompareOptions(ScoringOptions):
     @model_validator(mode="after")
     def _no_unused_option(self) -> Self:
         unused = {"cases"} if self.has_queries else {*_INHERITED, "k"}
-        for name in sorted(unused & self.model_fields_set):
-            key = type(self).model_fields[name].alias
-            raise ValueError(f"`{key}` does not apply to a comparison of {self.of}. Check `of`.")
+        for name, field in type(self).model_fields.items():
+            if name in unused and getattr(self, name) != field.default:
+                raise ValueError(f"`{field.alias}` does not apply to {self.of}. Check `of`.")
         return self
 
     @property
@@ -164,6 +164,10 @@ class CompareSection(CompareOptions, QuerySection):
         if self.matrix and not (recorded and recorded.record):
             raise ValueError(f"`compare.matrix` needs the `record` of the {self.of} section.")
         self.configs = [*self.configs, *(self._combinations(recorded) if self.matrix else ())]
+        if len(self.configs) < 2:
+            raise ValueError(
+                "`compare` needs two or more `configs`, or a `matrix` that makes them."
+            )
         for config in self.configs:
             config.complete_record(recorded and recorded.record, "run" * self.has_queries)
 
