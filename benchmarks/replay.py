@@ -11,6 +11,8 @@ import statistics
 import sys
 import tempfile
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -158,45 +160,47 @@ def size(folder, _):
 ASKS_ONCE = """
 TOUCHED, CHANGE = [], ""
 def run(given):
-    change = CHANGE if given in TOUCHED else ""
-    return ask([{"role": "user", "content": given}], model=change or "gpt-4o")["content"]
+    model = CHANGE if given in TOUCHED else "gpt-4o"
+    return ask([{"role": "user", "content": given}], model=model, tools=TOOLS)["content"]
 """
 
 
+def noisy_answer(chances, request):
+    odds = chances[int(request.user[0])] * (0.3 if request.model == "harmful" else 1)
+    return "yes" if request.random.random() < odds else "no"
+
+
 def chance(folder, runs):
-    """50 cases of four trials. A harmful change cuts the chances of ten to 0.3 of theirs."""
+    """50 cases of four trials. A harmful change cuts the chances of ten to 0.3 of theirs.
+
+    One recording of main serves five runs, each of which touches ten cases of its own.
+    """
     rng, checks = np.random.default_rng(2027), [{"type": "exact", "value": "yes"}]
     cases = [each | {"checks": checks} for each in cases_of(map(str, range(50)))]
-    arms = {"harmful": [], "harmless": [], "harmful --afresh": []}
-    for run in range(runs):
-        chances = like_tau_bench(rng)
-
-        def script(request, chances=chances):
-            odds = chances[int(request.user[0])] * (0.3 if request.model == "harmful" else 1)
-            return "yes" if request.random.random() < odds else "no"
-
-        with Provider(script, seed=run) as provider, tempfile.TemporaryDirectory() as scratch:
-            free = {name: {"input": 0, "output": 0} for name in ("gpt-4o", "harmful", "harmless")}
-            shop = Shop(Path(scratch) / "shop", provider, cases=cases, trials=4, prices=free)
+    failures = {"harmful": [], "harmless": []}
+    free = {name: {"input": 0, "output": 0} for name in ("gpt-4o", *failures)}
+    print_row("Runs", "Found", "False alarms", header=True)
+    for seed in range(runs // 5):
+        with Provider(partial(noisy_answer, like_tau_bench(rng)), seed) as provider:
+            shop = Shop(folder / str(seed), provider, cases=cases, trials=4, prices=free)
             shop.configure(concurrency=1)
             add_code(shop, ASKS_ONCE)
             shop.record()
             start_branch(shop.folder)
-            for arm, failures in arms.items():
-                change, *options = arm.split()
+            for first, change in product(range(0, 50, 10), failures):
                 back_to_main(shop)
-                edit(shop.folder / "agent.py", '[], ""', f"list(map(str, range(10))), {change!r}")
-                assert shop.record(*options) == (200 if options else 40)
-                failures.append(not shop.run("--against", "main")["passed"])
-    print_row("Found with replay", "False alarms", "Found with all sampled again", header=True)
-    print_row(*map(share, arms.values()))
+                touched = [str(n) for n in range(first, first + 10)]
+                edit(shop.folder / "agent.py", '[], ""', f"{touched}, {change!r}")
+                assert shop.record() == 40
+                failures[change].append(not shop.run("--against", "main")["passed"])
+        print_row(len(failures["harmful"]), *map(share, failures.values()))
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (calls, overhead, size, chance)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=200)
     options = parser.parse_args()
     compile_sources()
     for name in options.parts:
