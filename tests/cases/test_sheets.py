@@ -8,6 +8,7 @@ import random
 
 import openpyxl
 import pytest
+from support import evalsmith as command
 from support import write
 
 import evalsmith
@@ -214,3 +215,17 @@ def test_a_damaged_sheet_gives_a_result_or_our_own_error(name, tmp_path):
         except evalsmith.InputError:
             outcomes.add("refused")
     assert outcomes >= {True, "refused"}
+
+
+def test_a_target_is_never_given_the_expected_answer(tmp_path):
+    sheet = write(tmp_path / "cases.csv", "question,team\nWhy?,billing\n")
+    write(
+        tmp_path / "bot.py",
+        "def ask(given):\n    return 'billing' if given == {'question': 'Why?'} else '?'\n",
+    )
+    section = {"golden": "cases.csv", "candidate": "recorded", "record": {"python": "bot:ask"}}
+    section["checks"] = [{"type": "label", "value": "{{team}}"}]
+    write(tmp_path / "evalsmith.yaml", {"prompts": section})
+    assert [command(name, cwd=tmp_path).returncode for name in ("record", "run")] == [0, 0]
+    with pytest.raises(evalsmith.InputError, match="no `input` column"):
+        evalsmith.record(str, sheet, kind="prompts")

@@ -120,7 +120,8 @@ def as_written(wanted: Wanted | Check) -> object:
 
 class ExpectedCall(Input):
     tool: ToolName | Annotated[ToolList, Field(min_length=1)] = Field(
-        description="The tool's name, or a list of names of which any will do."
+        union_mode="left_to_right",
+        description="The tool's name, or a list of names of which any will do.",
     )
     args: dict[str, Wanted] = Field(
         default_factory=dict,

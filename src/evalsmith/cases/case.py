@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeGuard, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -199,8 +199,13 @@ def read_cases(source: Source, shape: type[C], shared: Sequence[Check] = ()) -> 
     return cases
 
 
+def is_sheet(source: Source) -> TypeGuard[File]:
+    formats = ("csv", "tsv", "xlsx")
+    return isinstance(source, File) and (source.format or source.suffix[1:]) in formats
+
+
 def _placed_cases(source: Source, shape: Any, checks: ColumnChecks) -> Iterator[tuple[str, Any]]:
-    if isinstance(source, File) and (source.format or source.suffix[1:]) in ("csv", "tsv", "xlsx"):
+    if is_sheet(source):
         from evalsmith.cases.sheets import sheet_cases
 
         records: Iterable[tuple[str, Any]] | None = sheet_cases(source, checks.columns)

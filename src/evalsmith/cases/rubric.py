@@ -63,7 +63,9 @@ class Rubric(msgspec.Struct, gc=False):
     @property
     def checks_more_than_calls(self) -> bool:
         """Whether a trial could fail though the calls of the whole run are free."""
-        return bool(self.checks or self.budgets or self.state) or any(
+        if self.checks or self.budgets or self.state:
+            return True
+        return bool(self.turns) and any(
             turn.checks_more_than_calls
             or turn.expected is not None
             or bool(turn.rules and turn.rules.limits_calls)

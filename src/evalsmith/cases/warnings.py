@@ -171,8 +171,10 @@ def _worst_would_fail(cases: list[stats.Counts]) -> bool:
 
 
 def warning_codes(trial: Trial) -> list[str]:
-    calls = [part.alignment.trial for part in (trial, *trial.turns) if part.alignment]
     checks_more = trial.rubric.checks_more_than_calls
+    if trial.alignment and not trial.turns:
+        return call_codes(trial.alignment.trial, checks_more=checks_more)
+    calls = [part.alignment.trial for part in (trial, *trial.turns) if part.alignment]
     return [code for each in calls for code in call_codes(each, checks_more=checks_more)]
 
 

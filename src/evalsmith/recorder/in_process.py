@@ -17,7 +17,7 @@ from pydantic.alias_generators import to_camel
 from evalsmith.api import Data, PathLike, folder_of, options_of
 from evalsmith.base import parse
 from evalsmith.base.redaction import Secrets
-from evalsmith.cases.case import AgentCase, GoldenCase
+from evalsmith.cases.case import AgentCase, GoldenCase, is_sheet
 from evalsmith.errors import InputError
 from evalsmith.files.documents import FORMAT_BY_SUFFIX, load
 from evalsmith.files.sources import File, Folder, Source
@@ -60,6 +60,11 @@ def record(
         raise InputError("trials: a run has one ranking for each query. Leave it at 1.")
     is_run = kind == "retrieval"
     inputs = _query_texts(source) if is_run else case_inputs(plain_cases(source), source.label)
+    if not is_run and is_sheet(source) and any(isinstance(i, dict) for i in inputs.values()):
+        raise InputError(
+            f"{source.label}: has no `input` column, so the function would be given the expected "
+            "answers too. Name one `input`, or record through a suite with its checks."
+        )
     calls, rows = in_rounds(inputs, trials), {}
     first = FirstCalls(getattr(function, "__name__", "function"), calls)
     reader, parameters = Reader(kind, Secrets(os.environ)), open_parameters(function, 1)
