@@ -136,15 +136,22 @@ def _first_matches(quote: Quote, passages: Passages) -> Iterator[_Match]:
         for gap_start, gap_end in _gaps(len(quote.plain), pieces[:done]):
             start, end = max(gap_start, piece.start), min(gap_end, piece.end)
             if start < end:
-                shift = piece.at - piece.start
-                span = passages.span(piece.passage, start + shift, end + shift)
+                new = Piece(piece.passage, piece.at + start - piece.start, start, end)
                 size = _characters(quote, start, end, (start == gap_start, end == gap_end))
-                yield _Match(piece.passage, *span, size)
+                yield _Match(piece.passage, *_span(new, quote, passages), size)
     if fragments:
         last = max(fragments, key=lambda fragment: (fragment.passage, fragment.size))
         gaps = _gaps(len(quote.plain), pieces)
         rest = sum(_characters(quote, *gap, (True, True)) for gap in gaps)
-        yield _Match(last.passage, *passages.span(last.passage, last.at, last.at + last.size), rest)
+        yield _Match(last.passage, *_span(last, quote, passages), rest)
+
+
+def _span(piece: Piece, quote: Quote, passages: Passages) -> tuple[int, int]:
+    """Where a piece stands in its passage's text, with the punctuation that closes the quote."""
+    start, end = passages.span(piece.passage, piece.at, piece.at + piece.size)
+    closing = quote.text[quote.origins.item(-1) + 1 :] if piece.end == len(quote.plain) else ""
+    is_closed = passages.texts[piece.passage].startswith(closing, end)
+    return start, end + len(closing) if is_closed else end
 
 
 def _gaps(length: int, pieces: Sequence[Piece]) -> Iterator[tuple[int, int]]:
@@ -179,13 +186,7 @@ def _marked(facts: Sequence[Fact], passages: Passages, depth: int) -> list[Hit]:
         if verbatim := passages.first_with(quote):
             spans[verbatim[0]].append((verbatim[1], verbatim[1] + len(quote.text)))
         for piece in chain(*find_quote(quote, passages)):
-            start, end = passages.span(piece.passage, piece.at, piece.at + piece.size)
-            closing = quote.text[quote.origins.item(piece.end - 1) + 1 :]
-            if piece.end == len(quote.plain) and passages.texts[piece.passage].startswith(
-                closing, end
-            ):
-                end += len(closing)
-            spans[piece.passage].append((start, end))
+            spans[piece.passage].append(_span(piece, quote, passages))
     return [
         Hit(
             rank=at + 1,
