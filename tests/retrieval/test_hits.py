@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import DATA, evalsmith, needs_data, write
 
-from evalsmith import InputError, evaluate_retrieval
+from evalsmith import InputError, evaluate_retrieval, record
 
 HITS = Path(__file__).parent / "hits"
 QRELS = HITS / "qrels.json"
@@ -363,3 +364,24 @@ def test_rows_of_a_database_and_a_chains_response_give_their_hits(hits):
         for run in ({"q": hits}, [{"id": "q", "output": hits}]):
             read = evaluate_retrieval(labels, run).details(["q"])["q"].runs[0].hits
             assert [(hit.doc_id, hit.text) for hit in read] == list(STORED.items())
+
+
+class DatabaseRow(Sequence):
+    """As in SQLAlchemy 2: no tuple, and its field names are a property."""
+
+    _fields = property(lambda _: ("id", "content"))
+
+    def __init__(self, doc):
+        self.id, self.content = doc, STORED[doc]
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, at):
+        return (self.id, self.content)[at]
+
+
+def test_rows_of_sqlalchemy_can_be_recorded():
+    labels = [{"id": "q", "text": "How?", "evidence": [STORED["b"]]}]
+    run = record(lambda _: [DatabaseRow(doc) for doc in STORED], labels)
+    assert evaluate_retrieval(labels, run).metrics["mrr"] == 0.5

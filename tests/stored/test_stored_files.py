@@ -45,6 +45,12 @@ def test_a_stored_suite_gives_its_stored_result(folder):
         then["agentCases"]["warnings"], then["regression"]["warnings"] = (
             [w] for w in now["warnings"]
         )
+    if folder.name == "0.2":
+        # The changelog names this too: a baseline with fewer hits no longer stops a PASS.
+        for holder in (then, then["retrieval"]):
+            assert holder["warnings"].pop(0)["code"] == "shallow_baseline"
+        del then["findings"][0]
+        then["retrieval"]["passed"] = then["verdicts"]["retrieval"]["passed"] = True
     for report in (now, then):
         report.get("findings", []).sort(key=lambda finding: finding["section"])
     assert_holds(now, then, ignoring=WORDING)

@@ -116,11 +116,12 @@ def _fields(value: Any) -> dict[str, Any] | None:
     elif isinstance(value, SimpleNamespace):
         names = list(vars(value))
     else:
-        # pydantic 1, msgspec and named tuples.
+        # pydantic 1, msgspec, named tuples and SQLAlchemy's rows.
         names = [
             name
             for key in ("__fields__", "__struct_fields__", "_fields")
-            for name in getattr(kind, key, ())
+            if hasattr(kind, key)
+            for name in getattr(value, key)
         ]
         if not names:
             return None
