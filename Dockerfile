@@ -6,6 +6,9 @@ COPY . .
 RUN /opt/evalsmith/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.13-slim
+# Recordings and `against` need git. The mounted folder belongs to another user than the server's.
+RUN apt-get update && apt-get install --yes --no-install-recommends git && rm -rf /var/lib/apt/lists/* \
+    && git config --system safe.directory /data
 COPY --from=build /opt/evalsmith /opt/evalsmith
 # A published port cannot reach the container's loopback. Beyond loopback the server insists on
 # EVALSMITH_HTTP_TOKEN.

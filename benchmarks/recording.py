@@ -1,6 +1,6 @@
 """Time `evalsmith record` against the ideal, the hashing of sources, and `against`.
 
-python benchmarks/recording.py [concurrency] [sources] [against]
+python benchmarks/recording.py [concurrency] [sources] [against] [folders]
 """
 
 import asyncio
@@ -25,12 +25,12 @@ TARGETS = {
 }
 
 
-def write_suite(folder, cases, record):
+def write_suite(folder, cases, record, name="outputs.jsonl"):
     folder.mkdir(parents=True, exist_ok=True)
     check = [{"type": "contains", "value": "question"}]
     rows = ({"id": f"c{n}", "input": f"question {n}", "checks": check} for n in range(cases))
     (folder / "golden.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    prompts = {"golden": "golden.jsonl", "candidate": "outputs.jsonl", "record": record}
+    prompts = {"golden": "golden.jsonl", "candidate": name, "record": record}
     (folder / "evalsmith.yaml").write_text(json.dumps({"prompts": prompts}))
     for name, code in TARGETS.items():
         (folder / f"{name}.py").write_text(code)
@@ -76,15 +76,15 @@ def concurrency(work):
     print_row("Target", "Whole command", "Start-up", f"The rest, over {ideal:.2f} s", header=True)
     for name, target in targets.items():
         record = target | {"concurrency": CONCURRENCY}
-        folders = [write_suite(work / f"{name} {n}", n, record) for n in (CALLS, 1)]
-        whole, one = side_by_side(ROUNDS, *(evalsmith(folder, "record") for folder in folders))
+        suites = [write_suite(work / f"{name} {n}", n, record) for n in (CALLS, 1)]
+        whole, one = side_by_side(ROUNDS, *(evalsmith(f, "record", "--afresh") for f in suites))
         start = one.seconds - CALL_SECONDS
         ratio = (whole.seconds - start) / ideal
         print_row(name, f"{whole.seconds:.2f} s", f"{start:.2f} s", f"{ratio:.2f}x")
 
 
 def sources(work):
-    print_row("Source files", "`run`", "Without `sources`", "`git hash-object`", header=True)
+    print_row("Source files", "`run`", "With one source", "`git hash-object`", header=True)
     for files in (5000, 50_000):
         record = {"python": "instant:answer", "sources": ["instant.py", "docs"]}
         folder, draw = write_suite(work / f"sources {files}", 10, record), random.Random(1)
@@ -119,9 +119,23 @@ def against(work):
         print_row(f"{cases:,}", *(f"{timing.seconds:.2f} s" for timing in timings))
 
 
+def folders(work):
+    """The branch changes every answer."""
+    print_row("10,000 cases", "`run`", "`run --against`", header=True)
+    for kind, name in (("One file", "outputs.jsonl"), ("A folder", "outputs")):
+        folder = write_suite(work / name, 10_000, {"python": "instant:answer"}, name)
+        evalsmith(folder, "record")()
+        commit(folder)
+        (folder / "instant.py").write_text(TARGETS["instant"].replace("n text", "n text + '.'"))
+        evalsmith(folder, "record")()
+        commands = (("run",), ("run", "--against", "main"))
+        timings = side_by_side(ROUNDS, *(evalsmith(folder, *command) for command in commands))
+        print_row(kind, *(f"{timing.seconds:.2f} s" for timing in timings))
+
+
 if __name__ == "__main__":
     compile_sources()
-    for benchmark in (concurrency, sources, against):
+    for benchmark in (concurrency, sources, against, folders):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 benchmark(Path(scratch))

@@ -91,7 +91,9 @@ def test_an_endpoints_cookies_last_for_one_trial(tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         body = {"q": "{{input}}"} | {n: f"{{{{{n}}}}}" for n in ("session", "history", "messages")}
         http = {"url": f"http://127.0.0.1:{server.server_port}", "body": body}
-        result = recorded(tmp_path, http=http | {"headers": {"X-Session": "{{session}}"}}, concurrency=2)
+        result = recorded(
+            tmp_path, http=http | {"headers": {"X-Session": "{{session}}"}}, concurrency=2
+        )
         server.shutdown()
 
     assert result.passed
@@ -140,7 +142,9 @@ SALES = [{"id": "a", "input": "sell", "state": [{"type": "subset", "value": {"le
 
 
 @pytest.mark.parametrize("reset", ["app:reset", ["python", "app.py", "reset"]])
-@pytest.mark.parametrize("target", [{"python": "app:sell"}, {"command": [sys.executable, "app.py"]}])
+@pytest.mark.parametrize(
+    "target", [{"python": "app:sell"}, {"command": [sys.executable, "app.py"]}]
+)
 def test_a_reset_comes_before_each_trial(tmp_path, target, reset):
     result = recorded(tmp_path, STOCK, SALES, "agent", reset=reset, **target)
 
@@ -153,7 +157,9 @@ def test_without_a_reset_state_leaks_and_a_reset_that_fails_stops_the_recording(
     assert result.agent_cases.per_case[0].passes == 1
 
     with pytest.raises(AssertionError, match=r"record\.reset failed: ZeroDivisionError"):
-        recorded(tmp_path, STOCK + "def bad(): 1 / 0", SALES, "agent", python="app:sell", reset="app:bad")
+        recorded(
+            tmp_path, STOCK + "def bad(): 1 / 0", SALES, "agent", python="app:sell", reset="app:bad"
+        )
 
 
 def test_a_function_in_this_process_has_turns_too():

@@ -26,7 +26,7 @@ from evalsmith.suite.protocol import RecordedSection, Scores
 LONG = Finding(title="a word is long", cause="long", label="Counted", explanation="Exactly.")
 
 def words_in(file):
-    return [json.loads(line)["output"] for line in file.open()[0]]
+    return [json.loads(line)["answer"] for line in file.open()[0]]
 
 class Options(RecordedSection):
     scores = (Scores("toy", "short_words".__eq__, "`toy`"),)
@@ -89,7 +89,7 @@ def project(folder, words, **more):
     cases = [{"id": word, "input": word} for word in words]
     write(folder / "cases.json", cases)
     if not more:
-        write(folder / "words.jsonl", "".join(json.dumps({"output": w}) + "\n" for w in words))
+        write(folder / "words.jsonl", "".join(json.dumps({"answer": w}) + "\n" for w in words))
     write(
         folder / "evalsmith.yaml", {"toy": {"cases": "cases.json", "words": "words.jsonl"} | more}
     )

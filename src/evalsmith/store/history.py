@@ -163,7 +163,7 @@ class Commit:
         for start in range(0, len(entries), _BLOBS_AT_ONCE):
             batch = entries[start : start + _BLOBS_AT_ONCE]
             asked = "".join(f"{entry.object_id}\n" for entry in batch).encode()
-            printed = BytesIO(self.repository.git("cat-file", "--batch", given=asked))
+            printed = BytesIO(self.repository.git("cat-file", "--batch", "--buffer", given=asked))
             for _ in batch:
                 size = printed.readline().split()[-1]
                 if not size.isdigit():
@@ -220,8 +220,9 @@ class Commit:
             if sha256(content := stored.read_bytes()).hexdigest() == name:
                 return content
         raise InputError(
-            f"{label}: is kept in Git LFS, and has not been fetched. Run "
-            f"`git lfs fetch origin {self.base.commit}`."
+            f"{label}: is kept in Git LFS, and has not been fetched. Run `git lfs fetch origin "
+            f"{self.base.commit}`. In a workflow, check out with `lfs: true` and `fetch-depth: 0`, "
+            "and add the step `git lfs fetch --all origin`."
         )
 
 

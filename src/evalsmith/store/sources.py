@@ -119,6 +119,10 @@ class Sources:
     def _declared_files(self) -> list[str]:
         return [name for source in self.declared or () for name in self._files_of(source)]
 
+    @cached_property
+    def _tracked(self) -> list[str]:
+        return list(self.tree.tracked())
+
     def _files_of(self, given: str) -> list[str]:
         source = posix_name(given)
         pieces = _WILDCARD.split(source)
@@ -141,7 +145,7 @@ class Sources:
         """The files that a list must have, if the target listed `folders`."""
         found = [name for each in folders if each != "." for name in self.tree.files_under(each)]
         if self.counts_everything(folders):
-            found += self.tree.tracked()
+            found += self._tracked
         return {*self._declared_files, *self.less_our_own(found)}
 
     def today(self, listed: SourceList) -> dict[str, str]:
@@ -164,7 +168,7 @@ class Sources:
 
     def _scratch(self, listed: SourceList) -> Collection[str]:
         """In a project that git does not know yet, no file can be told for a scratch file."""
-        return listed.untracked if listed.untracked and self.suite in self.tree.tracked() else ()
+        return listed.untracked if listed.untracked and self.suite in self._tracked else ()
 
     def _was_deleted(self, name: str) -> bool:
         return not self.tree.has(name) and self.tree.was_tracked(name)
