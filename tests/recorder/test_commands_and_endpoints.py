@@ -8,8 +8,12 @@ from importlib.util import find_spec
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from recorder.projects import Project, command, eventually
 from support import write
+
+from evalsmith.recorder.streams import events_in, joined
 
 PROGRAM = [sys.executable, "app.py"]
 AWKWARD = 'ok "quoted", {{input}} ${TOKEN} \\ é\nsecond line'
@@ -202,6 +206,7 @@ RESPONSES = {
     "text called html": ("text/html", "I cannot help"),
     "login": ("text/html; charset=utf-8", "<!DOCTYPE html><title>Sign in</title>"),
     "error": ("application/json", '{"error": {"message": "no quota"}}'),
+    "warned": ("application/json", '{"x": "ok", "error": "the cache was cold"}'),
     "broken off": ("text/event-stream", "data: I can\n\nevent: error\ndata: overloaded\n\n"),
     "unknown": ("text/event-stream", 'data: {"x": "I can"}\n\ndata: {"x": "not help"}\n\n'),
 }
@@ -221,7 +226,34 @@ def test_a_stream_is_joined_and_a_page_or_an_error_is_no_answer(tmp_path, server
     assert all(cause in errors[name] for name, cause in causes.items())
     project.configure(http=http | {"output": "/x"})
     project.record("--keep-going")
-    assert project.answers()["unknown"] == "I cannot help"
+    assert [project.answers()[name] for name in ("unknown", "warned")] == ["I cannot help", "ok"]
+    project.configure(http=http | {"headers": {"Accept": "text/html"}})
+    project.record()
+    assert project.answers()["login"] == RESPONSES["login"][1]
+
+
+PIECES = [
+    "data:",
+    "event: error",
+    "\n",
+    "\r\n",
+    "{",
+    "}",
+    '"delta"',
+    ":",
+    '"a"',
+    "[]",
+    "1",
+    '"error"',
+]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from([None, "/delta"]))
+def test_any_stream_gives_an_answer_or_an_error(text, pointer):
+    for media_type in ("text/event-stream", "application/x-ndjson"):
+        if (events := events_in(text, media_type)) is not None:
+            reply = joined(events, pointer, "prompts")
+            assert (reply.value is None) != (reply.error is None)
 
 
 @pytest.mark.parametrize(

@@ -78,15 +78,17 @@ def answer(text):
     note(text)
     import late
     sqlite3.connect("shop.db").execute("select 1")
+    open("fixture.log").close()
     return open("prompt.txt").read() + str(len(glob.glob("docs/*.md")))
 """
 
 
 def test_what_a_function_imports_or_reads_counts_though_it_is_not_listed(tmp_path):
-    read = ("lib.py", "late.py", "prompt.txt", "shop.db", "docs/a.md")
+    read = ("lib.py", "late.py", "prompt.txt", "shop.db", "fixture.log", "docs/a.md")
     for name in (*read, "unread.py"):
         write(tmp_path / name, "" if name.endswith(".db") else "ok = 1")
     project = Project(tmp_path, READER, sources=["app.py"])
+    write(tmp_path / ".gitignore", "calls.log\n")
     start_branch(tmp_path)
     # Python then opens only the bytecode of these.
     assert __import__("compileall").compile_dir(tmp_path, quiet=1)

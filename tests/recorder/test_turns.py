@@ -107,7 +107,7 @@ def run(text, session):
     if text == "crash":
         raise KeyError(session)
     log = logs.setdefault(session, [])
-    call = {"id": f"id{len(log)}", "type": "function", "function": {"name": text, "arguments": "{}"}}
+    call = {"id": str(len(log)), "type": "function", "function": {"name": text, "arguments": "{}"}}
     log += [{"role": "user", "content": text}, {"role": "assistant", "tool_calls": [call]}]
     log += [{"role": "tool", "tool_call_id": call["id"], "content": "ok"}]
     log += [{"role": "assistant", "content": "done"}]

@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -88,7 +88,7 @@ class Reader:
         if error := error or trace.error:
             trace.error = clip(" ".join(self.secrets.hide(error).split()), _ERROR_CHARACTERS)
             trace.answer = trace.whole = None
-        trace.passages, trace.seconds = self._pruned(trace.passages), reply.seconds
+        trace.passages, trace.seconds = self._pruned(trace.passages, trace), reply.seconds
         return outcome
 
     def _read_into(self, outcome: Outcome, value: Any) -> None:
@@ -109,15 +109,31 @@ class Reader:
                     value = value if "hits" in self._columns else chain.passages
                     outcome.trace, chain.passages, chain.whole = chain, None, None
             _read_hits(value, self.file)
-            outcome.hits = self._pruned(value)
+            outcome.hits = self._pruned(value, outcome.trace)
 
     @property
     def _columns(self) -> dict[str, str]:
         return self.file.columns if self.file and isinstance(self.file.columns, dict) else {}
 
-    def _pruned(self, hits: Any) -> Any:
-        named = {step for path in self._columns.values() for step in path.split(".")}
-        return _pruned(hits, named, needs_ids=self.needs_ids)
+    def _pruned(self, value: Any, trace: Trace) -> Any:
+        """Hits without what nothing reads, and what would change from run to run."""
+        if isinstance(value, list):
+            return [self._pruned(member, trace) for member in value]
+        # An object of scores by document has no fields to leave out.
+        if not isinstance(value, dict) or all(type(v) in (int, float) for v in value.values()):
+            return value
+        return {
+            key: self._pruned(member, trace)
+            for key, member in value.items()
+            if not self._is_unread(key, member, trace)
+            or any(key in path.split(".") for path in self._columns.values())
+        }
+
+    def _is_unread(self, key: str, value: Any, trace: Trace) -> bool:
+        if key in ("id", "id_", "node_id") and _RANDOM_ID.fullmatch(str(value)):
+            # The answer may cite it.
+            return not (self.needs_ids or str(value) in (trace.answer or ""))
+        return key in _UNREAD or (key in _VECTORS and _is_vector(value))
 
     def row(self, row_id: str, outcome: Outcome) -> dict[str, Any]:
         trace = outcome.trace
@@ -182,24 +198,6 @@ class Conversation:
 def _text(answer: Any) -> str:
     """JSON has no NaN, so that becomes null."""
     return as_text(msgspec.json.decode(msgspec.json.encode(answer)))
-
-
-def _pruned(value: Any, named: Collection[str], *, needs_ids: bool) -> Any:
-    """Hits without what nothing reads, and what would change from run to run."""
-    if isinstance(value, list):
-        return [_pruned(member, named, needs_ids=needs_ids) for member in value]
-    if not isinstance(value, dict):
-        return value
-    # An object of scores by document has no fields to leave out.
-    if all(isinstance(member, int | float) for member in value.values()):
-        return value
-    kept = {}
-    for key, member in value.items():
-        is_vector = key in _VECTORS and _is_vector(member)
-        is_random = key in ("id", "id_", "node_id") and _RANDOM_ID.fullmatch(str(member))
-        if key in named or not (key in _UNREAD or is_vector or (is_random and not needs_ids)):
-            kept[key] = _pruned(member, named, needs_ids=needs_ids)
-    return kept
 
 
 def _is_vector(value: Any) -> bool:

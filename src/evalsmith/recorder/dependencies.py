@@ -17,7 +17,7 @@ from evalsmith.store.recording import hash_value
 from evalsmith.store.sources import SourceList, Sources, describe_changes
 from evalsmith.store.working_tree import WorkingTree
 
-_NO_SOURCE = re.compile(rf"(^|/)(\.git|node_modules|\.?venv)(/|$)|\{COMPANION}|\.log$")
+_NO_SOURCE = re.compile(rf"(^|/)(\.git|node_modules|\.?venv)(/|$)|\{COMPANION}")
 
 
 class Reads(msgspec.Struct, omit_defaults=True):
@@ -59,6 +59,8 @@ class Dependencies:
         return listed
 
     def note(self, opened: list[str], listed: list[str]) -> None:
+        if not (opened or listed):
+            return
         new, outputs = Reads(), self.recording.path.resolve()
         for given in (*opened, *listed):
             path = Path(os.path.realpath(given.replace("\0", "")))

@@ -138,9 +138,11 @@ class HttpTarget(Target):
         text, pointer = response.text, self._http.output
         media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
         # Some frameworks call any text HTML, so the body must look like it too.
-        if media_type == "text/html" and _PAGE.match(text):
+        is_wanted = "text/html" in as_json(self._headers)
+        if media_type == "text/html" and _PAGE.match(text) and not is_wanted:
             problem = "the response is a web page, such as a login form"
-            return Reply(error=f"{problem}. Check `url` and `headers`", detail=text)
+            advice = "Check `url` and `headers`. If it is the answer, send `Accept: text/html`"
+            return Reply(error=f"{problem}. {advice}", detail=text)
         if (events := events_in(text, media_type)) is not None:
             return joined(events, pointer, self.kind)
         try:

@@ -94,6 +94,7 @@ class Job:
         self.file, self.options = project.folder.file(recording.reference), recording.options
         if choices.interpreter:
             self.options = self.options.model_copy(update={"interpreter": choices.interpreter})
+        self._sections = project.suite.sections().values()
         self.tags, self._cases = self._labels()
         self.stored, self.journal = self._stored(), Journal(self.file)
         self._old_list = SourceList.parse(self.stored.source_list)
@@ -321,7 +322,7 @@ class Job:
         """A duration that has hardly moved stays as it was, so that the row does too."""
         old, new = self._old_seconds.get(call), fields["seconds"]
         if old is not None and abs(new - old) <= max(old * _STEADY_SHARE, _STEADY_SECONDS):
-            holders = (*self.project.suite.sections().values(), self._cases.get(call.id))
+            holders = (*self._sections, self._cases.get(call.id))
             budgets = (getattr(holder, "max_seconds", None) for holder in holders)
             if all(limit is None or (old > limit) == (new > limit) for limit in budgets):
                 fields["seconds"] = old
@@ -383,6 +384,8 @@ class Job:
             )
         for name, trials in self.reader.found.items():
             sentences.append(f"{count(trials, 'trial')} held the value of {name}, now {HIDDEN}.")
+        if self.reader.found:
+            sentences.append("If that is no secret, list it under `record.public`.")
         sentences += [hook.summary() for hook in self.hooks]
         return f"{self.file.label}: {' '.join(filter(None, sentences))}"
 

@@ -13,6 +13,7 @@ from evalsmith.suite.recordings import Kind
 from evalsmith.traces.formats import is_log
 
 _TEXT_KEYS = ("delta", "token", "text", "content", "response", "answer", "chunk", "textDelta")
+_ABOUT_AN_ERROR = {"error", "errorText", "type", "code", "message", "status", "detail", "id"}
 _FIELD = re.compile(r"(?m)^(data|event): ?(.*)")
 
 
@@ -46,14 +47,17 @@ def _event(block: str) -> Any:
 
 
 def error_in(value: Any, pointer: str | None = None) -> str | None:
-    """What an object says of its own failure, unless `pointer` asks for just that."""
-    if not isinstance(value, dict) or (pointer or "").startswith("/error"):
+    """What an object says of its own failure, unless it has an answer too."""
+    if not isinstance(value, dict) or not (value.get("error") or value.get("type") == "error"):
         return None
-    if value.get("type") == "error":
-        return as_text(value.get("error") or value)
-    # Without a pointer, an answer may have an `error` among its own fields.
-    is_envelope = pointer or value.keys() <= {"error", "code", "message", "status", "detail"}
-    return as_text(value["error"]) if value.get("error") and is_envelope else None
+    if pointer is None:
+        # An answer may have an `error` among its own fields.
+        is_answer = not value.keys() <= _ABOUT_AN_ERROR
+    else:
+        is_answer = False
+        with suppress(LookupError):
+            is_answer = follow(value, pointer_steps(pointer)) not in (None, "", [])
+    return None if is_answer else as_text(value.get("error") or value)
 
 
 def joined(events: list[Any], pointer: str | None, kind: Kind) -> Reply:

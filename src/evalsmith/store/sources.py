@@ -3,7 +3,6 @@
 import json
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -80,11 +79,14 @@ class SourceList:
         return short_hash("".join(line for _, line in self._entries()).encode())
 
     def text(self) -> str:
-        """Changes to neighbouring lines conflict, so names are spread between fixed lines."""
-        slots = defaultdict(list)
+        """Changes to neighbouring lines conflict, so each entry has fixed lines around it.
+
+        New entries go by the hash of their names into one of 256 places, and so seldom meet.
+        """
+        lines = [f"#{place:02x}\n" for place in range(256)]
         for name, line in self._entries():
-            slots[short_hash(name.encode(errors="replace"))[:2]].append(line)
-        return _HEADING + "".join(f"#{n:02x}\n" + "\n".join(slots[f"{n:02x}"]) for n in range(256))
+            lines.append(f"#{short_hash(name.encode(errors='replace'))}\n{line}\n")
+        return _HEADING + "".join(sorted(lines))
 
 
 @dataclass
