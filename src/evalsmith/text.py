@@ -31,6 +31,12 @@ def fold(name: object) -> str:
     return re.sub(r"[\s_\-.]+", "", str(name)).casefold()
 
 
+def camel_case(name: str) -> str:
+    """A field's key in files. pydantic's own `to_camel` is slow enough to show at start-up."""
+    first, *others = name.split("_")
+    return first + "".join(map(str.capitalize, others))
+
+
 def printable(text: str) -> str:
     """One line in which control characters are spelt out instead of obeyed."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
@@ -95,17 +101,20 @@ def is_slip(name: str, option: str) -> bool:
 
     Not if it is a name with another meaning: `minCalls` for `maxCalls`, `border` for `order`.
     """
-    from rapidfuzz.distance import OSA
-
     a, b = fold(name[:100]), fold(option[:100])
     # A metric's cut-off makes no name more alike.
     letters = len(a.partition("@")[0])
     allowed = 2 if letters >= 9 else 1 if letters >= 3 else 0
-    if OSA.distance(a, b, score_cutoff=2) > allowed or ("@" in a) > ("@" in b):
+    if abs(len(a) - len(b)) > allowed or ("@" in a) > ("@" in b):
         return False
     if sorted(a) != sorted(b) and (a[:1] != b[:1] or len(a) == len(b) < 4):
         return False
-    return not _OPPOSITES & {*_words(name)} - {*_words(option)}
+    if _OPPOSITES & {*_words(name)} - {*_words(option)}:
+        return False
+    # It is slow to load, and few names get this far.
+    from rapidfuzz.distance import OSA
+
+    return OSA.distance(a, b, score_cutoff=2) <= allowed
 
 
 def _words(name: str) -> list[str]:

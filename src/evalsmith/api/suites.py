@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import SerializeAsAny
-from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
 
 from evalsmith.answers.results import AnswersResult
@@ -30,6 +29,7 @@ from evalsmith.suite.results import RESULTS, SuiteResult
 from evalsmith.suite.runner import example_folder, run
 from evalsmith.suite.saved import read_section, require_consistent, require_scores
 from evalsmith.suite.verdict import decide
+from evalsmith.text import camel_case
 
 Format = Literal["markdown", "json", "junit", "html", "table", "csv"]
 
@@ -82,7 +82,7 @@ def generate_report(
     answers: AnswersResult | Data = None,
 ) -> Report:
     """Apply `gates` to results, given as objects, as their JSON or as paths to it, and render."""
-    result = apply_gates({to_camel(key): value for key, value in locals().items()}, name, gates)
+    result = apply_gates({camel_case(key): value for key, value in locals().items()}, name, gates)
     content = render(result, parse(Format, format, "format"))
     return Report.model_construct(
         format=format, passed=result.passed, content=content, result=result

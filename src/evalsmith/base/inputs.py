@@ -8,24 +8,24 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     TypeAdapter,
     ValidationError,
     WrapValidator,
 )
-from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, ErrorDetails
-from pydantic_core.core_schema import no_info_plain_validator_function
+from pydantic_core.core_schema import no_info_plain_validator_function, tagged_union_schema
 
 from evalsmith.errors import InputError
-from evalsmith.text import canonical, clip, quote, suggest
+from evalsmith.text import camel_case, canonical, clip, quote, suggest
 
 
 class Input(BaseModel):
     """Strictly typed, camelCase in files, and an unknown key is an error."""
 
     model_config = ConfigDict(
-        alias_generator=to_camel,
+        alias_generator=camel_case,
         validate_by_name=True,
         serialize_by_alias=True,
         extra="forbid",
@@ -124,18 +124,35 @@ class _OnFirstUse:
     """Marks a field whose validator is slow to build, and that many files do not have."""
 
     def __get_pydantic_core_schema__(self, shape: Any, _handler: object) -> CoreSchema:
-        return no_info_plain_validator_function(
-            lambda value: _adapter(shape).validate_python(value),
-            metadata={"pydantic_js_functions": [lambda _, write: write(_schema_of(shape))]},
-        )
+        return no_info_plain_validator_function(_validator(shape), metadata=_json_schema_of(shape))
 
 
-ON_FIRST_USE = _OnFirstUse()
+class _ByType:
+    """Marks a union of models that their `type` tells apart. Only those that occur are built."""
+
+    def __get_pydantic_core_schema__(self, union: Any, _handler: object) -> CoreSchema:
+        choices = {
+            tag: no_info_plain_validator_function(_validator(model))
+            for model in get_args(union)
+            for tag in _tags_of(model)
+        }
+        whole = Annotated[union, Discriminator("type")]
+        return tagged_union_schema(choices, "type", metadata=_json_schema_of(whole))
 
 
-def _schema_of(shape: Any) -> CoreSchema:
-    _adapter(shape).rebuild()
-    return _adapter(shape).core_schema
+ON_FIRST_USE, BY_TYPE = _OnFirstUse(), _ByType()
+
+
+def _validator(shape: Any) -> Callable[[object], Any]:
+    return lambda value: _adapter(shape).validate_python(value)
+
+
+def _json_schema_of(shape: Any) -> dict[str, Any]:
+    def schema(_: object, write: Callable[[CoreSchema], Any]) -> Any:
+        _adapter(shape).rebuild()
+        return write(_adapter(shape).core_schema)
+
+    return {"pydantic_js_functions": [schema]}
 
 
 def _path_in(data: Any, location: KeyPath) -> KeyPath:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
-from pydantic.alias_generators import to_camel
+
+from evalsmith.text import camel_case
 
 # Absorbs binary floating-point error, so that an exact half or an exact 1 is seen as such.
 FLOAT_NOISE = 1e-12
@@ -62,7 +63,7 @@ def hidden() -> Any:
 
 class Result(BaseModel):
     model_config = ConfigDict(
-        alias_generator=to_camel,
+        alias_generator=camel_case,
         validate_by_name=True,
         serialize_by_alias=True,
         allow_inf_nan=False,

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
-from pydantic.alias_generators import to_camel, to_snake
+from pydantic.alias_generators import to_snake
 
 from evalsmith.base.results import Result, optional
+from evalsmith.text import camel_case
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -112,9 +113,9 @@ class _Walker:
             elif isinstance(value, Shortenable):
                 short[name] = value.shortened(self.limit, self.size)
             elif isinstance(value, Result):
-                short[name] = self.fields(value, f"{prefix}{to_camel(name)}.", is_worst=is_worst)
+                short[name] = self.fields(value, f"{prefix}{camel_case(name)}.", is_worst=is_worst)
             elif value and name in marks:
-                short[name] = self._cut(value, marks[name], prefix + to_camel(name), is_worst)
+                short[name] = self._cut(value, marks[name], prefix + camel_case(name), is_worst)
         return row.model_copy(update=short) if short else row
 
     def _cut(self, rows: Any, mark: Rows, key: str, is_worst: bool) -> Any:

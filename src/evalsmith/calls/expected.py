@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from evalsmith.base import ON_FIRST_USE, Input
+from evalsmith.base import BY_TYPE, ON_FIRST_USE, Input
 from evalsmith.base.json_values import follow, json_equal, pointer_steps
 from evalsmith.calls.rules import AnyOfTools, ToolList, ToolName, is_call_to
 from evalsmith.checks.check import Answer, Check
@@ -95,9 +95,7 @@ def _bare_or_matcher(value: object, build: ValidatorFunctionWrapHandler) -> obje
 
 # A bare value means `exact`. Large sets hold little else, so no model is built for one.
 Wanted = Annotated[
-    Annotated[
-        Annotated[Matcher, Field(discriminator="type")] | str | int | float | bool, ON_FIRST_USE
-    ],
+    Annotated[Annotated[Matcher, BY_TYPE] | str | int | float | bool, ON_FIRST_USE],
     WrapValidator(_bare_or_matcher),
 ]
 

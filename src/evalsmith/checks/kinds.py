@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 
+from evalsmith.base import BY_TYPE
 from evalsmith.checks.check import Answer, Check, Query
 from evalsmith.checks.citations import Citations
 from evalsmith.checks.extraction import UncheckableError, UngradedBaselineError
@@ -165,5 +166,5 @@ def _on_answers(written: Any, build: ValidatorFunctionWrapHandler) -> Check:
     return check
 
 
-_Alternative = Annotated[TypedCheck, Field(discriminator="type"), WrapValidator(as_check)]
-AnyCheck = Annotated[TypedCheck, Field(discriminator="type"), WrapValidator(_on_answers)]
+_Alternative = Annotated[TypedCheck, BY_TYPE, WrapValidator(as_check)]
+AnyCheck = Annotated[TypedCheck, BY_TYPE, WrapValidator(_on_answers)]

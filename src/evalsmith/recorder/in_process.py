@@ -12,7 +12,6 @@ from threading import Thread
 from typing import Any
 
 from anyio.from_thread import start_blocking_portal
-from pydantic.alias_generators import to_camel
 
 from evalsmith.api import Data, PathLike, folder_of, options_of
 from evalsmith.base import parse
@@ -28,12 +27,12 @@ from evalsmith.recorder.worker import attempt, open_parameters
 from evalsmith.store.options import RecordOptions
 from evalsmith.store.recording import FORMAT_VERSION
 from evalsmith.suite.recordings import Kind, case_inputs, plain_cases, query_texts
-from evalsmith.text import quote
+from evalsmith.text import camel_case, quote
 from evalsmith.traces.plain import to_plain
 
 # The keys that only an agent's case has, as a file or as Python spells them.
 _OWN_NAMES = AgentCase.model_fields.keys() - GoldenCase.model_fields.keys() - {"expected"}
-_CALL_RULES = {*_OWN_NAMES, *map(to_camel, _OWN_NAMES)}
+_CALL_RULES = {*_OWN_NAMES, *map(camel_case, _OWN_NAMES)}
 
 
 def record(

@@ -11,7 +11,6 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
-from pydantic.alias_generators import to_camel
 
 from evalsmith import limits
 from evalsmith.answers.results import AnswersResult
@@ -44,20 +43,20 @@ from evalsmith.server.shortening import DEFAULT_LIMIT
 from evalsmith.suite.comparison import CompareOptions, Config
 from evalsmith.suite.file import Gates, Revision
 from evalsmith.suite.history import Last
-from evalsmith.text import quote
+from evalsmith.text import camel_case, quote
 
 
 def _decoded(value: object, info: ValidationInfo) -> object:
     """Some clients send a list or an object as its JSON text."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        return parse_json(value, to_camel(info.field_name or ""))
+        return parse_json(value, camel_case(info.field_name or ""))
     return value
 
 
 def _as_data(value: object, info: ValidationInfo) -> object:
     if isinstance(value := _decoded(value, info), dict | list):
         return value
-    path_key = to_camel(f"{info.field_name}_path")
+    path_key = camel_case(f"{info.field_name}_path")
     raise ValueError(f"should be the data itself, not {quote(value)}. For a file, use {path_key}.")
 
 

@@ -7,7 +7,6 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from mcp import MCPError, types
-from pydantic.alias_generators import to_camel
 
 from evalsmith.api import sections, suites
 from evalsmith.base import Result, parse
@@ -27,7 +26,7 @@ from evalsmith.server.shortening import Json, fit, fit_report, fit_result
 from evalsmith.suite.comparison import CompareOptions, Config
 from evalsmith.suite.history import History
 from evalsmith.suite.results import SuiteResult
-from evalsmith.text import quote, suggest
+from evalsmith.text import camel_case, quote, suggest
 
 
 class Answer(NamedTuple):
@@ -91,7 +90,7 @@ def _detect(given: arguments.RegressionArguments, settings: ServerSettings) -> A
 
 
 def _generate_report(given: arguments.ReportArguments, _: ServerSettings) -> Answer:
-    results = {to_camel(key): value for key, value in given}
+    results = {camel_case(key): value for key, value in given}
     result = suites.apply_gates(results, given.name, given.gates)
     return _report(result, given, with_suite=False)
 

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from pydantic.alias_generators import to_camel
-
 from evalsmith.base.tags import tag_key
 from evalsmith.cases.options import AgentRules
 from evalsmith.errors import InputError
@@ -14,7 +12,7 @@ from evalsmith.suite.file import SECTIONS
 from evalsmith.suite.protocol import LABELS
 from evalsmith.suite.recordings import Project
 from evalsmith.suite.results import Removal
-from evalsmith.text import quote, sample
+from evalsmith.text import camel_case, quote, sample
 
 _MOST_IDS = 1000
 _LOST_LABELS, _NEW_INPUT = "labels removed or changed", "asked differently than the baseline"
@@ -85,7 +83,7 @@ def _lost_tags(key: str, old: Any, new: Any) -> str | None:
 # For each key of a section or a case: what to say if a change to it may have loosened the suite.
 _RULES: dict[str, Rule] = {
     # A rule that has no better entry below is listed whenever it changes.
-    **dict.fromkeys(map(to_camel, AgentRules.model_fields), _changed),
+    **dict.fromkeys(map(camel_case, AgentRules.model_fields), _changed),
     **dict.fromkeys(("minGrade", "emptyQueries", "judgedOnly", "dropSelfHits"), _changed),
     **dict.fromkeys(("checks", "turns", "state", "forbiddenTools", "before", "abstains"), _shrunk),
     **dict.fromkeys(("maxCalls", "maxTokens", "maxSeconds", "maxCost"), _raised),
@@ -116,7 +114,7 @@ def _loosened(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") 
 
 
 def _camel(key: str) -> str:
-    return to_camel(key) if "_" in key else key
+    return camel_case(key) if "_" in key else key
 
 
 def removals(then: Project, now: Project) -> list[Removal]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
-from pydantic.alias_generators import to_camel
 
 from evalsmith.answers.results import AnswersResult
 from evalsmith.base import Result, ResultWarning, optional
@@ -19,7 +18,7 @@ from evalsmith.compare.results import ComparisonResult
 from evalsmith.errors import InputError
 from evalsmith.retrieval.results import RetrievalResult
 from evalsmith.suite.agreement import Agreement
-from evalsmith.text import quote, sample
+from evalsmith.text import camel_case, quote, sample
 from evalsmith.version import __version__
 
 FORMAT_VERSION = "0.2"
@@ -111,7 +110,7 @@ class SuiteResult(Verdict):
 
     def sections(self) -> dict[str, Section]:
         """The sections that ran, by their keys in JSON."""
-        return {to_camel(name): value for name, value in self if isinstance(value, Section)}
+        return {camel_case(name): value for name, value in self if isinstance(value, Section)}
 
     def why_not_passed(self) -> list[Finding]:
         return self.findings
