@@ -44,7 +44,8 @@ REPORTED = dict.fromkeys(("trec", "wide", "compare"), "13") | {
 API = """
 import json, evalsmith
 suite = evalsmith.run_suite("evalsmith.yaml").suite
-bulk = dict.fromkeys(("retrieval", "agent_cases", "regression"), {"per_query", "per_case"})
+sections = ("retrieval", "answers", "agent_cases", "regression")
+bulk = dict.fromkeys(sections, {"per_query", "per_case"})
 print(suite.model_dump_json(exclude=bulk))
 """
 

@@ -86,6 +86,8 @@ def headline(report):
         numbers["traces passed"] = section["passRate"]
     if section := report.get("regression"):
         numbers["cases passed"] = section["candidatePassRate"]
+    if section := report.get("answers"):
+        numbers["answers passed"] = section["candidatePassRate"]
     return numbers
 
 

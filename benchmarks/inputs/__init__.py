@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from .cases import agent, answers, prompts, samples, spans
+from .cases import agent, answers, conversations, prompts, samples, sheet, spans, variants
 from .frameworks import TRACE_FORMATS
-from .passages import evidence
+from .passages import evidence, pipeline
 from .runs import baseline, comparison, compress, retrieval, shuffle, to_parquet
 
 __all__ = ["INPUTS", "TRACE_FORMATS"]
@@ -34,4 +34,8 @@ INPUTS = {
     "agent": agent,
     "answers": answers,
     "spans": spans,
+    "pipeline": pipeline,
+    "conversations": conversations,
+    "sheet": sheet,
+    "variants": variants,
 }

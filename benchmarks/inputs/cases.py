@@ -151,3 +151,58 @@ def spans(folder, scale, calls=10):
     listed = dump(folder / "cases.jsonl", [{"id": case, "expected": expected} for case in cases])
     checks = [{"type": "contains", "value": "found"}]
     return {"agent": {"cases": listed, "traces": "traces", "checks": checks}}
+
+
+def conversations(folder, scale):
+    """10,000 cases of three turns, each with a call and a check, and a check on the end state."""
+    rng, cases, traces = random.Random(5), [], []
+    for case in range(round(10_000 * scale)):
+        turns, messages = [], []
+        for at, tool in enumerate(("find", "change", "confirm")):
+            expected = [{"tool": tool, "args": {"order": case}}]
+            checks = [{"type": "contains", "value": "done"}]
+            turns.append({"input": f"{tool} {case}", "expected": expected, "checks": checks})
+            arguments = json.dumps({"order": case + (rng.random() < 0.01)})
+            call = {"id": f"c{at}", "function": {"name": tool, "arguments": arguments}}
+            messages += [
+                {"role": "user", "content": f"{tool} {case}"},
+                {"role": "assistant", "tool_calls": [call | {"type": "function"}]},
+                {"role": "tool", "tool_call_id": f"c{at}", "content": "ok"},
+                {"role": "assistant", "content": "Done."},
+            ]
+        state = [{"type": "subset", "value": {"order": case}}]
+        cases.append({"id": case, "turns": turns, "state": state})
+        traces.append({"id": case, "trace": messages, "state": {"order": case, "open": False}})
+    files = {"cases": cases, "traces": traces}
+    return {"agent": {key: dump(folder / f"{key}.jsonl", value) for key, value in files.items()}}
+
+
+def sheet(folder, scale):
+    """A classifier's 10,000 cases in CSV, with a confusion matrix of eight classes."""
+    rng, teams = random.Random(6), [f"team-{n}" for n in range(8)]
+    right = rng.choices(teams, k=round(10_000 * scale))
+    rows = (f"{n},Ticket number {n},{team}\n" for n, team in enumerate(right))
+    (folder / "cases.csv").write_text("id,input,expected\n" + "".join(rows))
+    given = {n: team if rng.random() < 0.9 else rng.choice(teams) for n, team in enumerate(right)}
+    files = {"golden": "cases.csv", "candidate": dump(folder / "outputs.json", given)}
+    return {"prompts": files | {"checks": [{"type": "label", "value": "{{expected}}"}]}}
+
+
+def variants(folder, scale):
+    """Six configs on 2,000 cases of five trials, with their costs and times."""
+    rng, cases = random.Random(7), range(round(2000 * scale))
+
+    def trials(chance):
+        return [
+            {"id": case, "output": "yes" if rng.random() < chance else "no"}
+            | {"cost": chance / 100, "seconds": rng.uniform(1, 3)}
+            for case in cases
+            for _ in range(5)
+        ]
+
+    golden = [{"id": case, "checks": [{"type": "exact", "value": "yes"}]} for case in cases]
+    configs = [
+        {"name": n, "run": dump(folder / f"{n}.jsonl", trials(0.6 + n / 20))} for n in range(6)
+    ]
+    listed = dump(folder / "golden.json", golden)
+    return {"compare": {"of": "prompts", "cases": listed, "configs": configs}}

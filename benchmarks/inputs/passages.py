@@ -1,5 +1,6 @@
 """Passages judged by quoted evidence."""
 
+import json
 import random
 from itertools import accumulate
 
@@ -39,3 +40,16 @@ def evidence(folder, scale, depth=20, size=800, skill=0.8):
         run.append({"id": query, "hits": [{"text": hit} for hit in hits[:depth]]})
     files = {"qrels": dump(folder / "labels.jsonl", labels), "run": dump(folder / "run.jsonl", run)}
     return {"retrieval": files}
+
+
+def pipeline(folder, scale):
+    """10,000 answers, each with five passages, held to their citations and to `abstains`."""
+    suite, rng = evidence(folder, scale, depth=5), random.Random(5)
+    rows = map(json.loads, (folder / "run.jsonl").read_text().splitlines())
+    answered = [
+        {"id": row["id"], "answer": f"See [{rng.randint(1, 5)}].", "contexts": row["hits"]}
+        for row in rows
+    ]
+    dump(folder / "run.jsonl", answered)
+    abstains = [{"type": "contains", "value": "don't know"}]
+    return suite | {"answers": {"checks": [{"type": "citations"}], "abstains": abstains}}

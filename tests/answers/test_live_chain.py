@@ -14,7 +14,7 @@ from provider import Provider
 from recorder.projects import command, edit, git, start_branch
 from support import BIN
 
-PACKAGES = "langchain-classic langchain-openai onnxruntime tokenizers huggingface_hub"
+PACKAGES = "langchain-classic langchain-openai onnxruntime tokenizers<1 huggingface_hub"
 NO_TELEMETRY = {"HF_HUB_DISABLE_TELEMETRY": "1", "LANGSMITH_TRACING": "false"}
 
 
