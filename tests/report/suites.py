@@ -211,6 +211,8 @@ def shortened(result, keep):
     retrieval = result.retrieval.model_dump(mode="json")
     regression = result.regression.model_dump(mode="json")
     regression["perCase"].sort(key=lambda case: case["candidate"]["passed"])
+    for piece in retrieval["slices"]:
+        del piece["rows"]
     for section, keys in ((retrieval, ["perQuery"]), (regression, ["perCase", "regressions"])):
         section["omitted"] = {key: len(section[key]) - keep for key in keys}
         section.update({key: section[key][:keep] for key in keys})

@@ -160,6 +160,8 @@ def _trial_count(row: CaseRow) -> int:
 
 def _notes(row: CaseRow) -> Data:
     notes = [f"Known failure: {row.known_failure}"] if row.known_failure else []
+    if isinstance(row, AnswerRow) and row.cause:
+        notes.append(f"Cause: {row.cause}.")
     if row.relabelled:
         notes.append("Its checks were edited. The baseline did better by its own, so those count.")
     if row.new:

@@ -121,15 +121,15 @@ def _confusion(scores: LabelScores, most: int) -> Table:
     """With too many classes for a matrix, the worst are listed with what they were taken for."""
     is_matrix = len(scores.classes) <= min(most, _MATRIX_CLASSES)
     labels = [each.label for each in scores.classes] if is_matrix else []
-    rows = []
+    has_others, rows = any(each.other for each in scores.classes), []
     for each in scores.classes if is_matrix else sorted(scores.classes, key=lambda c: c.f1)[:most]:
         counts = [f"{each.predicted.get(label, 0):,}" for label in labels]
         rates = map(score_text, (each.precision, each.recall, each.f1))
         mistakes = Counter(each.predicted) - Counter({each.label: each.trials})
         taken = ", ".join(f"{name(label)} ({n:,})" for label, n in mistakes.most_common(3))
-        cells = (name(each.label), *counts, f"{each.other:,}", *rates)
+        cells = (name(each.label), *counts, f"{each.other:,}" if has_others else None, *rates)
         rows.append(Row(cells, [f"taken for {taken}"] if taken and not is_matrix else []))
-    title = f"Answers by class, for {name(scores.field)}" if scores.field else "Answers by class"
+    title = f"Answers by class ({name(scores.field)})" if scores.field else "Answers by class"
     title += f": macro F1 {score_text(scores.macro_f1)}"
     if scores.baseline_macro_f1 is not None:
         title += f", baseline {score_text(scores.baseline_macro_f1)}"
@@ -191,8 +191,9 @@ def _check_table(result: CasesResult, most: int) -> Table:
         rates = (check.pass_rate, check.baseline_pass_rate, *scores)
         figures = (None if rate is None else score_text(rate) for rate in rates)
         rows.append(Row([name(check.name), f"{check.cases:,}", *figures]))
-    titles = ("cases", "pass rate", "baseline", "mean score", "baseline's mean")
-    return Table("", [Column("check", "name"), *map(Column, titles)], rows, result.total("checks"))
+    titles = ("cases", f"{result.trial}s that pass", "baseline", "mean score", "baseline's mean")
+    columns = [Column("check", "name"), *map(Column, titles)]
+    return Table("Named checks", columns, rows, result.total("checks"))
 
 
 def breakdowns(result: CasesResult, most: int) -> list[Table]:

@@ -59,21 +59,28 @@ function costPanel({ configs, metric }) {
   const has = (key) => configs.filter((config) => Number.isFinite(config[key]));
   const key = Object.keys(PRICES).find((each) => has(each).length > 1);
   if (!key) return null;
+  const prices = has(key).map((config) => config[key]);
+  // Models differ in price by factors, so the cheap ones would crowd together.
+  const isLog = Math.min(...prices) > 0 && Math.max(...prices) > 5 * Math.min(...prices);
   const points = has(key).map((config) => ({
     ...config,
-    x: config[key],
+    x: isLog ? Math.log(config[key]) : config[key],
     label: String(configs.indexOf(config) + 1),
     isHollow: Boolean(config.beatenBy),
     title: config.name,
   }));
-  const prices = points.map(({ x }) => x);
   const end = (pick) => h("span", String(Number(pick(...prices).toPrecision(4))));
   const title = `${metric} against the ${PRICES[key]}`;
   const legends = [
     h("span.legend", "numbered by rank"),
     points.some(({ isHollow }) => isHollow) && legend("hollow", "beaten on quality, cost and time"),
   ];
-  const axis = h("div.plot-sides", end(Math.min), h("span", PRICES[key]), end(Math.max));
+  const axis = h(
+    "div.plot-sides",
+    end(Math.min),
+    h("span", PRICES[key], isLog && " (log scale)"),
+    end(Math.max),
+  );
   return panel(title, legends, scatterPlot(points, title), axis);
 }
 

@@ -16,7 +16,8 @@ function shareCell(share) {
 }
 
 function configColumn(name, { trials: [trial], total, passes }) {
-  const which = trial && total > 1 && faint(`${passes} of ${total} pass; this is ${trial.number}`);
+  const which =
+    trial && total > 1 && faint(`${passes} of ${total} pass; this is trial ${trial.number}`);
   return h(
     "div.part",
     h("h5.side", isolated("strong", name), trial && verdictBadge(Boolean(trial.passed)), which),
