@@ -81,7 +81,7 @@ def test_a_gate_on_a_tag_is_explained_by_that_tags_cases(visit):
     gates = {"prompt_pass_rate[a]": 1}
     page = visit(evalsmith.generate_report(regression=result, gates=gates, format="html").content)
     assert texts(page, ".examples a") == ["a2"]
-    assert texts(page, ".real > *") == ["Checks failed", "A count over 2 cases, by exact checks."]
+    assert texts(page, ".real > *") == ["Checks failed", "A count over 2 cases."]
 
 
 def test_the_retrieval_sections_bootstrap_sets_the_bars_intervals(visit):

@@ -293,7 +293,7 @@ class CasesResult(Section):
         return finding
 
     def _counted(self, failing: list[CaseRow], size: int) -> Finding:
-        text = f"A count over {count(size, 'case')}, by exact checks"
+        text = f"A count over {count(size, 'case')}"
         if flaky := sum(row.outcome().now.is_mixed for row in failing):
             text += f". Failing only some of the time: {flaky:,}."
             return Finding(label="Partly flaky", tone="warn", explanation=text)
