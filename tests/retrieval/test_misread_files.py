@@ -259,7 +259,7 @@ def tarred():
 
 
 FOREIGN = [
-    ("data.xlsx", zipped(), "an Office file"),
+    ("data.docx", zipped(), "an Office file"),
     ("data.zip", zipped(), "is a zip archive"),
     ("data.json", zipped(), "is a zip archive or an Office file"),
     ("data.jsonl.zst", b"\x28\xb5\x2f\xfd\x04\x58", "an archive"),
