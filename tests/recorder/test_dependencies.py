@@ -143,15 +143,22 @@ def test_setup_runs_once_and_only_when_something_has_changed(tmp_path):
 
 
 @pytest.mark.parametrize("sources", [None, ["."]])
-def test_a_missing_git_is_named_as_the_cause(tmp_path, sources):
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        ({"PATH": "."}, "git is not installed"),
+        ({"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}, "safe.directory"),
+    ],
+)
+def test_a_git_that_is_missing_or_refuses_is_named_as_the_cause(tmp_path, sources, env, cause):
     project = Project(tmp_path, sources=sources)
     start_branch(tmp_path)
     project.record()
 
     for action in ("run", "record"):
-        done = command(tmp_path, action, env={"PATH": str(tmp_path)})
+        done = command(tmp_path, action, env=env)
         assert (done.returncode, "stale" in done.stderr) == (2, False)
-        assert "git is not installed" in done.stderr
+        assert cause in done.stderr
 
 
 def test_a_few_cases_are_tried_and_their_answers_kept(tmp_path):
