@@ -149,14 +149,14 @@ def check_cases(
 
 def _row(outcome: Outcome) -> dict[str, Any]:
     now, row = outcome.now, outcome.row_fields()
-    row.update(trials=now.trials, passes=now.passes, passed=now.passed, forbidden=now.forbidden)
+    row["trials"], row["passes"], row["passed"] = now.trials, now.passes, now.passed
     row["failures"] = [] if now.trials else ["no trace has this id"]
     if now.failures:
         row["failures"] = reasons = list(now.reasons())
         if len(reasons) > _MOST_REASONS:
             reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS:,} more"]
         tools = dict.fromkeys(grade.tool for grade, _ in now.failed_grades() if grade.tool)
-        row["failing_tools"] = list(tools) or None
+        row["failing_tools"], row["forbidden"] = list(tools) or None, now.forbidden
     if old := outcome.baseline:
         row.update(
             baseline_trials=old.trials, baseline_passes=old.passes, baseline_passed=old.passed

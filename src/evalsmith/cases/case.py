@@ -4,6 +4,7 @@ import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, ClassVar, Self, TypeGuard, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
@@ -60,22 +61,27 @@ class AgentTurn(AgentRules, CaseTurn):
     )
 
 
-def _unless_metadata(*keys: str) -> BeforeValidator:
+def _unless_metadata(keys: tuple[str, ...], value: Any) -> Any:
     """Cases may have metadata called `turns` or `state`. Ours are known by the keys inside."""
 
     def is_ours(item: object) -> bool:
         return callable(item) or (isinstance(item, dict) and not item.keys().isdisjoint(keys))
 
-    def validate(value: Any) -> Any:
-        if isinstance(value, list):
-            return value if any(map(is_ours, value)) else None
-        # A lone check is a slip for a list of one, and is refused as that.
-        return value if is_ours(value) and (callable(value) or len(value) > 1) else None
-
-    return BeforeValidator(validate)
+    if isinstance(value, list):
+        return value if any(map(is_ours, value)) else None
+    # A lone check is a slip for a list of one, and is refused as that.
+    return value if is_ours(value) and (callable(value) or len(value) > 1) else None
 
 
-_TURNS = _unless_metadata("input", "expected", "checks")
+def _with_input(case: dict[Any, Any]) -> dict[Any, Any]:
+    """A conversation's input is the list of its turns' inputs."""
+    if (turns := _unless_metadata(("input", "expected", "checks"), case["turns"])) is None:
+        return case | {"turns": None}
+    if not isinstance(turns, list):
+        return case
+    if case.get("input") is not None:
+        raise ValueError("it has both `input` and `turns`. Make the input its first turn.")
+    return case | {"input": [turn.get("input") for turn in turns if isinstance(turn, dict)]}
 
 
 class Case(TrialRules):
@@ -86,10 +92,10 @@ class Case(TrialRules):
 
     id: Id = Field(description="Names the case. Its traces or outputs carry the same id.")
     input: Question = Field(None, description="What the model or the agent is asked.")
-    turns: Annotated[Annotated[list[CaseTurn], ON_FIRST_USE] | None, _TURNS] = Field(
+    turns: Annotated[list[CaseTurn], ON_FIRST_USE] | None = Field(
         None, description="A conversation, in place of `input`."
     )
-    state: Annotated[Checks | None, _unless_metadata("type")] = Field(
+    state: Annotated[Checks | None, BeforeValidator(partial(_unless_metadata, ("type",)))] = Field(
         None, description="Checks on the `state` that a trial leaves behind."
     )
     metadata: Any = Field(None, description="Anything of your own.")
@@ -106,6 +112,7 @@ class Case(TrialRules):
     def _no_lost_rule(cls, data: Any) -> Any:
         if isinstance(data, dict):
             unknown = cls.guard.check(data, cls)
+            data = _with_input(data) if "turns" in data else data
             # Beside checks of the case's own, a reference answer is only a note.
             if not data.get("checks"):
                 _ANSWER_GUARD.check(data, cls)
@@ -117,16 +124,10 @@ class Case(TrialRules):
     def ignored_keys(self) -> list[str]:
         """Its keys that check nothing, apart from `metadata`."""
         given = self.model_fields_set
+        if given.isdisjoint((_IGNORED, "turns", "state")):
+            return []
         taken = [key for key in ("turns", "state") if key in given and getattr(self, key) is None]
         return [*(self.model_extra or {}).get(_IGNORED, ()), *taken]
-
-    @model_validator(mode="after")
-    def _input_from_turns(self) -> Self:
-        if self.turns:
-            if self.input is not None:
-                raise ValueError("it has both `input` and `turns`. Make the input its first turn.")
-            self.input = [turn.input for turn in self.turns]
-        return self
 
 
 class GoldenCase(Case):
@@ -155,7 +156,7 @@ class AgentCase(AgentRules, Case):
         ),
     )
 
-    turns: Annotated[Annotated[list[AgentTurn], ON_FIRST_USE] | None, _TURNS] = Field(  # type: ignore[assignment]
+    turns: Annotated[list[AgentTurn], ON_FIRST_USE] | None = Field(  # type: ignore[assignment]
         None, description="A conversation, in place of `input`."
     )
     expected: list[ExpectedCall] | None = Field(

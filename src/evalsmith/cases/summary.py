@@ -84,11 +84,11 @@ def summarise(
         sides[1].tallies[case_id] = Tally()
     outcomes = [_outcome(rubric, new, old, edits, options) for rubric in rubrics.values()]
     by_tag = _by_tag(outcomes)
+    change: dict[str, Any] = {}
     if before:
         reached = _mark_origins(outcomes, now, before)
         change = compare(view, outcomes, by_tag, options) | {"reached": reached}
     else:
-        change = {}
         for outcome in outcomes:
             outcome.status = outcome.classify(options.fail_on)
     unmeasured = sorted(options.max_drop.keys() - {d.metric for d in change.get("drop_limits", ())})
@@ -152,10 +152,13 @@ def _tally(
     """The sides are read in step, so that an answer which they share is checked once."""
     sides = [Side(source.label, rubrics) for source in sources]
     readers = [(side, iter(each.read(rubrics))) for side, each in zip(sides, sources, strict=True)]
-    while rows := [(side, *row) for side, reader in readers for row in islice(reader, _BATCH)]:
-        batch = [(side, Trial(rubrics[i], trace)) for side, i, trace in rows if trace is not None]
-        for side, case_id, _ in (row for row in rows if row[2] is None):
-            side.unknown_ids[case_id] = None
+    while rows := [(side, row) for side, reader in readers for row in islice(reader, _BATCH)]:
+        batch = []
+        for side, (case_id, trace) in rows:
+            if trace is None:
+                side.unknown_ids[case_id] = None
+            else:
+                batch.append((side, Trial(rubrics[case_id], trace)))
         if edits.own.tallies:
             edits.regrade((t.case_id, t.trace) for side, t in batch if side is not sides[0])
         grade([trial for _, trial in batch])

@@ -174,8 +174,10 @@ def warning_codes(trial: Trial) -> list[str]:
     checks_more = trial.rubric.checks_more_than_calls
     if trial.alignment and not trial.turns:
         return call_codes(trial.alignment.trial, checks_more=checks_more)
-    calls = [part.alignment.trial for part in (trial, *trial.turns) if part.alignment]
-    return [code for each in calls for code in call_codes(each, checks_more=checks_more)]
+    checks_more, codes = trial.rubric.checks_more_than_calls, list[str]()
+    for part in (trial, *trial.turns):
+        codes += call_codes(part.alignment.trial, checks_more=checks_more) if part.alignment else ()
+    return codes
 
 
 def call_warnings(rubrics: Mapping[str, Rubric], now: Side) -> list[ResultWarning]:
