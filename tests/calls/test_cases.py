@@ -241,7 +241,7 @@ def test_a_forbidden_tool_fails_the_run_whatever_is_tolerated(tmp_path):
     gated = ("agent", "--cases", traces, listed, "--fail-under", "agent_pass_rate=0.75")
     assert command(*gated).returncode == 0
     assert command(*gated, "--forbidden-tools", "escalate").returncode == 1
-    tolerant = {"baseline": traces}
+    tolerant = {"baseline": trials(a="++", b="+-")}
     assert check_agent_cases(listed, traces, **tolerant).passed
     assert not check_agent_cases(listed, traces, forbidden_tools=["escalate"], **tolerant).passed
 
