@@ -31,7 +31,7 @@ def build(folder: Path) -> None:
     )
     (folder / "cases.yaml").write_text("".join(cases))
     record = {"python": "agent:run", "sources": ["agent.py"], "trials": TRIALS}
-    suite = {"agent": {"cases": "cases.yaml", "traces": "traces.jsonl", "record": record}}
+    suite = {"agent": {"cases": "cases.yaml", "traces": "traces", "record": record}}
     (folder / "evalsmith.yaml").write_text(json.dumps(suite))
     (folder / ".gitignore").write_text("__pycache__\n")
     subprocess.run([*GIT, "init", "-q"], cwd=folder, check=True)

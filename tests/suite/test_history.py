@@ -176,6 +176,21 @@ def test_retrieval_has_each_gated_score_and_each_query(tmp_path):
     assert history(tmp_path, "c5").last_changed == commits[2]
 
 
+def test_a_named_check_has_a_history_and_any_case_can_be_followed(tmp_path):
+    start(tmp_path, prompts=PROMPTS, gates={"check.polite[a]": 1})
+    named = {"checks": [OK[0] | {"name": "Polite"}], "tags": ["a"]}
+    cases = [{"id": name, "checks": OK} | (named if name in IDS[:8] else {}) for name in IDS]
+    write(tmp_path / "golden.json", cases)
+    commit(tmp_path)
+    last = answer(tmp_path, [*IDS[:6], "c30"])
+
+    found = history(tmp_path)
+
+    assert series(found) == [None, 1, 0.25]
+    assert found.trends[0].p_value == pytest.approx(2 / 2**6)
+    assert history(tmp_path, "c30").last_changed == last
+
+
 def test_it_runs_nothing_that_the_suite_or_the_repository_names(tmp_path):
     record = {"command": ["touch", "marker"]}
     start(tmp_path, prompts=PROMPTS | {"candidate": "out.jsonl", "record": record})

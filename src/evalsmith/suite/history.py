@@ -17,6 +17,7 @@ from evalsmith.base.results import Difference, PValue, p_text, round_difference,
 from evalsmith.base.section import Section
 from evalsmith.base.shortening import Shortenable, Summaries
 from evalsmith.base.tags import split_tag, tag_key
+from evalsmith.cases.options import is_check_rate
 from evalsmith.cases.results import CasesResult
 from evalsmith.errors import InputError
 from evalsmith.retrieval.results import RetrievalResult
@@ -98,6 +99,10 @@ def read_history(now: Project, last: int, row_id: str | None = None) -> History:
         *(s.drop_limits() for s in _scored(now)),
     ]
     gated = list(dict.fromkeys(chain(*limits)))
+    if row_id is not None:
+        # The one case or query need not have a gate's tag, or its named check.
+        metrics = (split_tag(name).metric for name in gated)
+        gated = list(dict.fromkeys(metric for metric in metrics if not is_check_rate(metric)))
     ends: dict[str, tuple[Section, Section]] = {}
     labels = None
     for done, row in enumerate(rows):
@@ -206,7 +211,7 @@ def _row_scores(result: Section, name: str) -> dict[str, _RowScore]:
             now = row.outcome().now
             passes, trials = now.passes, now.trials or 1
             outcome = ": ".join([f"passed {passes:,} of {now.trials:,}", *row.reasons()[:1]])
-            if metric.startswith("check."):
+            if is_check_rate(metric):
                 failed = (f"check.{check.lower()}" for check in row.failed_checks or ())
                 passes, trials = int(metric not in failed), 1
             found[row.id] = _RowScore(passes / trials, (passes, trials), clip(outcome, 300))
@@ -246,7 +251,7 @@ def _trend(name: str, rows: list[HistoryCommit], oldest: Section, newest: Sectio
             finding = f"a real {noun}" if is_real else f"a {noun} that may be chance"
             summary += f": {finding}, on the {shared} that both have ({p_text(p_value)})"
         if any(row.labels_changed for row in having[1:]):
-            summary += ". The labels changed on the way"
+            summary += ", though the labels changed"
         summary += "."
     return Trend(
         score=name,
