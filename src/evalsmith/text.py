@@ -39,6 +39,8 @@ def camel_case(name: str) -> str:
 
 def printable(text: str) -> str:
     """One line in which control characters are spelt out instead of obeyed."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

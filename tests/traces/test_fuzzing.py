@@ -4,7 +4,7 @@ import json
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from traces.trace_samples import FORMATS, RECORDINGS, read, recording
+from traces.trace_samples import FORMATS, RECORDINGS, places, read, recording
 
 import evalsmith
 from evalsmith.cases.pinning import as_expected
@@ -22,14 +22,6 @@ def shortened(value):
     if isinstance(value, list):
         return list(map(shortened, value))
     return "{}" if isinstance(value, str) and len(value) > 1000 else value
-
-
-def places(value):
-    """Every container in `value`, with each of its keys."""
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from places(value[key])
 
 
 LOGS = FORMATS | {name: shortened(recording(name)) for name in NAMES}

@@ -292,3 +292,11 @@ FLAGGED = {
     "openai batch": {"custom_id": "x", "response": {"status_code": 200, "body": ANTHROPIC}},
 }
 FORMATS = UNFLAGGED | FLAGGED
+
+
+def places(value):
+    """Every container in `value`, with each of its keys."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])

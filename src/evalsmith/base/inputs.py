@@ -131,7 +131,7 @@ class _ByType:
     """Marks a union of models that their `type` tells apart. Only those that occur are built."""
 
     def __get_pydantic_core_schema__(self, union: Any, _handler: object) -> CoreSchema:
-        choices = {
+        choices: dict[Any, CoreSchema] = {
             tag: no_info_plain_validator_function(_validator(model))
             for model in get_args(union)
             for tag in _tags_of(model)

@@ -76,13 +76,13 @@ BARE = (str, int, float, bool)
 
 
 def _bare_or_matcher(value: object, build: ValidatorFunctionWrapHandler) -> object:
-    if isinstance(value, BARE):
-        return value
     if isinstance(value, dict) and "type" in value:
         if value["type"] == "exact" and len(value) == 2 and isinstance(value.get("value"), BARE):
             return value["value"]
         if "name" in value:
             raise ValueError("only a check on the answer takes a `name`. Remove it.")
+    elif isinstance(value, BARE):
+        return value
     elif not (callable(value) or isinstance(value, Check)):
         raise ValueError(
             f"{quote(value, 40)} is not a matcher. Only text, a number, true or false may stand "

@@ -111,6 +111,12 @@ def _cannot_start(reason: str) -> EvalsmithError:
 _idle: dict[int, list[_Worker]] = {}
 
 
+def start_worker() -> None:
+    """Have one start now, on another core, so that the first search need not wait for it."""
+    if os.getpid() not in _idle:
+        _idle[os.getpid()] = [_Worker()]
+
+
 def _ask(searches: list[Search], seconds: float, *, one_by_one: bool, each: int = 1) -> list[Range]:
     idle = _idle.setdefault(os.getpid(), [])
     try:

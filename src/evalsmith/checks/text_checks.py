@@ -13,7 +13,7 @@ from evalsmith.base.json_values import first_difference
 from evalsmith.checks import patterns
 from evalsmith.checks.check import Answer, ArgumentFault, Check, Query
 from evalsmith.checks.json_checks import Json, argument_difference
-from evalsmith.checks.searching import find_each
+from evalsmith.checks.searching import find_each, start_worker
 from evalsmith.checks.values import (
     SPACE,
     CaseSensitive,
@@ -57,6 +57,10 @@ class Regex(patterns.Pattern, Check):
 
     runs_regexes = True
     type: Literal["regex"]
+
+    def model_post_init(self, context: object, /) -> None:
+        super().model_post_init(context)
+        start_worker()
 
     def demand(self) -> str:
         return f"match {self.describe()}"

@@ -67,9 +67,21 @@ class Metric(NamedTuple):
         return self.family if self.cutoff is None else f"{self.family}@{self.cutoff}"
 
 
+def is_metric(name: str) -> bool:
+    try:
+        # Wording the error for an unknown family is slow.
+        return _split(name)[0] in WITH_CUTOFF + WHOLE_LIST and bool(parse_metric(name))
+    except ValueError:
+        return False
+
+
+def _split(name: str) -> list[str]:
+    return [part.strip() for part in name.lower().partition("@")]
+
+
 def parse_metric(name: str, other_names: tuple[str, ...] = ()) -> Metric:
     """Raises ValueError. `other_names` are also valid here, and so worth suggesting."""
-    family, at, cutoff = (part.strip() for part in name.lower().partition("@"))
+    family, at, cutoff = _split(name)
     if family not in WITH_CUTOFF + WHOLE_LIST:
         found = re.fullmatch(r"(\w+?)(?:[@._]([0-9]{1,7}))?", name.lower())
         if found and found[1] in _KNOWN_AS:

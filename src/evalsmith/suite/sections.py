@@ -22,7 +22,7 @@ from evalsmith.cases.options import (
 from evalsmith.errors import InputError
 from evalsmith.files.sources import DataFile, FileReference
 from evalsmith.retrieval import options as retrieval
-from evalsmith.retrieval.metric_names import parse_metric
+from evalsmith.retrieval.metric_names import is_metric
 from evalsmith.suite.protocol import (
     Main,
     QuerySection,
@@ -40,16 +40,8 @@ if TYPE_CHECKING:
 _NAMED_CHECK = "a check with that `name`"
 
 
-def _is_retrieval_metric(metric: str) -> bool:
-    try:
-        parse_metric(metric)
-    except ValueError:
-        return False
-    return True
-
-
 class RetrievalSection(RecordedSection, retrieval.RetrievalSection, QuerySection):
-    scores = (Scores("retrieval", _is_retrieval_metric, "a `retrieval` result with this metric"),)
+    scores = (Scores("retrieval", is_metric, "a `retrieval` result with this metric"),)
     kind, output_key = "retrieval", "run"
 
     def evaluate(self, run: Run) -> dict[str, Section]:

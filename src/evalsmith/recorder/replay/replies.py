@@ -4,14 +4,11 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-import msgspec
-
 from evalsmith.traces.reading import read_trace
-from evalsmith.traces.shapes import ShapeError, as_object, first, objects_in
+from evalsmith.traces.shapes import ShapeError, as_object, decoded, first, objects_in
 from evalsmith.traces.trace import Trace
 
 _DATA_LINE = re.compile(r"^data: ?(\{[^\r\n]*)", re.MULTILINE)
@@ -28,9 +25,8 @@ class ModelReply:
         pieces = text.split("\n") if "ndjson" in content_type else [text]
         self.events: list[dict[str, Any]] = []
         for piece in _DATA_LINE.findall(text) if self.is_stream else pieces:
-            with suppress(ValueError, RecursionError):
-                value = msgspec.json.decode(piece)
-                self.events += objects_in(value if isinstance(value, list) else [value])
+            value = decoded(piece)
+            self.events += objects_in(value if isinstance(value, list) else [value])
 
     @cached_property
     def _log(self) -> list[dict[str, Any]]:
@@ -122,15 +118,12 @@ def _joined_message(events: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _without_echo(text: str) -> str:
-    if '"response"' not in text:
+    event = as_object(decoded(text)) if '"response"' in text else {}
+    response = as_object(event.get("response", event))
+    if response.get("object") != "response":
         return text
-    with suppress(ValueError, RecursionError):
-        event = as_object(json.loads(text))
-        response = as_object(event.get("response", event))
-        if response.get("object") == "response":
-            response |= {key: blank for key, blank in _ECHOED.items() if key in response}
-            return json.dumps(event, separators=(",", ":"))
-    return text
+    response |= {key: blank for key, blank in _ECHOED.items() if key in response}
+    return json.dumps(event, separators=(",", ":"))
 
 
 def _texts_in(value: object, key: str) -> Iterator[tuple[str, str]]:

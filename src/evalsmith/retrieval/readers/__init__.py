@@ -12,7 +12,6 @@ from evalsmith.errors import InputError
 from evalsmith.files.documents import format_of, load
 from evalsmith.files.records import frame_records, is_frame, scan_parquet, whole_parquet
 from evalsmith.files.sources import File, Inline, Source, refuse_order
-from evalsmith.retrieval.readers.delimited import delimited_jobs
 from evalsmith.retrieval.readers.keyed import keyed_jobs, keyed_json_jobs, table_records
 from evalsmith.retrieval.readers.records import (
     ERROR,
@@ -48,6 +47,8 @@ def read(
     if format in ("json", "yaml"):
         plain = replace(source, columns=None, order_by=None)
         return _data_jobs(load(plain, nan=True).value, reading)
+    from evalsmith.retrieval.readers.delimited import delimited_jobs
+
     return delimited_jobs(source, reading, head)
 
 
