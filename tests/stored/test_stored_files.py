@@ -12,8 +12,9 @@ import evalsmith
 
 VERSIONS = sorted(report.parent for report in Path(__file__).parent.glob("*/report.json"))
 SECTIONS = ("retrieval", "comparison", "toolCalls", "agentCases", "regression")
+VERSION_KEYS = ("version", "formatVersion")
 # Any release may reword these, and each writes its own version.
-VERDICT_WORDING = ("version", "reasons", "held", "title", "label", "explanation", "detail")
+VERDICT_WORDING = (*VERSION_KEYS, "reasons", "held", "title", "label", "explanation", "detail")
 WORDING = (*VERDICT_WORDING, "summary", "message", "failures")
 
 

@@ -181,7 +181,8 @@ def test_a_branch_may_treble_its_queries_under_a_drop_limit(tmp_path):
     start_branch(tmp_path)
 
     queries(tmp_path, 12)
-    assert run(tmp_path).passed
+    assert command(tmp_path, "run", "--against", "main", "-r", "saved.json").returncode == 0
+    assert command(tmp_path, "report", "saved.json").returncode == 0
     queries(tmp_path, 12, lost=["q0"])
     assert run(tmp_path).reasons == ["mrr fell by 0.2500, more than 0.01"]
 

@@ -133,6 +133,23 @@ def test_it_follows_renames_and_only_first_parents(tmp_path):
     assert [each["scores"]["prompt_pass_rate"] for each in inside] == [0.9, 0.8]
 
 
+def test_a_merge_may_rename_the_results_whatever_gits_settings(tmp_path):
+    start(tmp_path)
+    git(tmp_path, "switch", "-qc", "side")
+    edit(tmp_path / "evalsmith.yaml", "out.json", "résumé [1].json")
+    answer(tmp_path, IDS[:4], name="résumé [1].json")
+    git(tmp_path, "switch", "-q", "main")
+    git(tmp_path, "merge", "-q", "--no-ff", "-m", "Café", "side")
+    answer(tmp_path, IDS[:8], name="résumé [1].json")
+    settings = {"log.showRoot": "false", "i18n.logOutputEncoding": "latin1", "color.ui": "always"}
+    for setting in settings.items():
+        git(tmp_path, "config", *setting)
+
+    found = history(tmp_path)
+
+    assert (series(found), found.commits[1].subject) == ([1, 0.9, 0.8], "Café")
+
+
 def test_it_spans_recordings_in_both_formats(tmp_path):
     shutil.copytree(PROJECT / "tests/stored/0.2", tmp_path, dirs_exist_ok=True)
     record = {"python": "system:answer", "trials": 2}

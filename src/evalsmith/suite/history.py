@@ -136,9 +136,13 @@ class _Log:
 
     def _log(self, *arguments: str, paths: Iterable[PurePosixPath]) -> list[str]:
         # With these, git starts no program that its configuration names.
-        safely = ("--no-show-signature", "--no-ext-diff", "--no-textconv", "--first-parent", "-z")
+        safely = ("--no-show-signature", "--no-ext-diff", "--no-textconv")
+        # These override any setting that would leave a commit without its files, or recode it.
+        plainly = ("--first-parent", "-m", "--root", "--encoding=UTF-8", "-z")
         pathspecs = (f":(literal){path}" for path in paths)
-        printed = self.repository.git("log", *safely, *arguments, "HEAD", "--", *pathspecs)
+        printed = self.repository.git(
+            "log", *safely, *plainly, *arguments, "HEAD", "--", *pathspecs
+        )
         return [field.strip("\n") for field in os.fsdecode(printed).split("\0")[:-1]]
 
     def _commit(self, commit_id: str) -> Commit:
@@ -157,7 +161,11 @@ class _Log:
             if self._commit(commit_id).may_read(path := PurePosixPath(name)):
                 self.names = list(dict.fromkeys([*self.names, path]))
                 paths |= {path, *self._data_paths(commit_id, path)}
-        fields = self._log(f"-{most}", "--format=%H%x00%cs%x00%s", paths=paths) if paths else []
+        fields = (
+            self._log(f"-{most}", "--no-patch", "--format=%H%x00%cs%x00%s", paths=paths)
+            if paths
+            else []
+        )
         listed = zip(fields[::3], fields[1::3], fields[2::3], strict=True)
         return [
             HistoryCommit(commit=commit, date=date, subject=clip(well_formed(subject), 200))

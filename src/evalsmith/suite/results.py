@@ -21,7 +21,7 @@ from evalsmith.suite.agreement import Agreement
 from evalsmith.text import camel_case, quote, sample
 from evalsmith.version import __version__
 
-FORMAT_VERSION = "0.2"
+FORMAT_VERSION = "0.3"
 
 
 class Removal(Result):

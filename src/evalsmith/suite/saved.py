@@ -56,7 +56,7 @@ def read_report(source: Source) -> SuiteResult:
             f"{source.label}: is not a JSON report of evalsmith's. Write one with -r FILE.json."
         )
     version = document.value.get("formatVersion", "0.1")
-    if version not in ("0.1", FORMAT_VERSION):
+    if version not in ("0.1", "0.2", FORMAT_VERSION):
         raise InputError(f"{source.label}: has the format {quote(version)}. Upgrade evalsmith.")
     result = document.parse(SuiteResult)
     sections = result.sections()
