@@ -1,0 +1,1 @@
+{"agent": {"cases": "cases.json", "traces": "recorded/traces", "failOn": "conclusive", "record": {"python": "agent:run", "replay": true, "trials": 1, "concurrency": 2, "sources": ["agent.py", "tools.py"]}}}
