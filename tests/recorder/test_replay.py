@@ -126,6 +126,16 @@ def test_the_wire_gives_the_trace_and_the_usage_and_no_secret_is_stored(shop):
     assert shop.rows()[0]["cost"] == pytest.approx(2 * TOKENS_OUT / 1e6)
 
 
+def test_a_log_that_counts_more_tokens_than_the_wire_is_believed(shop):
+    code = """inner = run
+def run(task):
+    return {"role": "assistant", "content": inner(task), "usage": {"total_tokens": 5000}}
+"""
+    append(shop, code)
+    shop.record()
+    assert {(row["tokens"], row.get("cost")) for row in shop.rows()} == {(5000, None)}
+
+
 def test_a_ban_sees_a_call_that_the_log_leaves_out(shop):
     append(
         shop,

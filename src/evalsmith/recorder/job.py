@@ -95,6 +95,8 @@ class Job:
         if choices.interpreter:
             self.options = self.options.model_copy(update={"interpreter": choices.interpreter})
         self._sections = project.suite.sections().values()
+        if choices.offline:
+            self.options = self.options.model_copy(update={"per_minute": None})
         self.tags, self._cases = self._labels()
         self.stored, self.journal = self._stored(), Journal(self.file)
         self._old_list = SourceList.parse(self.stored.source_list)

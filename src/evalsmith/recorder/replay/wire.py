@@ -29,6 +29,9 @@ def add_usage(trace: Trace, tape: Tape, costs: list[float | None]) -> None:
 def _add_up(whole: Trace | Turn, priced: list[tuple[Exchange, float | None]]) -> None:
     """Where a reply does not tell, the log's own figure stays."""
     if (tokens := total(tokens_in(call.reply.usage) for call, _ in priced)) is not None:
+        if tokens < (whole.tokens or 0):
+            # Some of the calls went to a model that is not replayed.
+            return
         whole.tokens = round(tokens)
     if (dollars := total(cost for _, cost in priced)) is not None:
         whole.cost = round(dollars, 12)
