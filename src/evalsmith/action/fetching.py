@@ -65,7 +65,7 @@ def _merge_base(repository: Repository, revision: str) -> Base:
             return Base(repository, revision, base)
         if deeper is None or not repository.shallow_ends():
             break
-        tips = [each for each in [repository.commit(tip)] if each]
+        tips = [tip_commit] if (tip_commit := repository.commit(tip)) else []
         try:
             repository.git(*_FETCH, deeper, "--", remote, *tips, head)
         except GitError:

@@ -66,10 +66,11 @@ def _outermost(field: Schema, root: Schema, *, is_optional: bool) -> Schema:
     choices = [choice for choice in _choices(field, root) if choice.get("type") != "null"]
     if not all("type" in choice for choice in choices):
         return {}
-    types = [*dict.fromkeys(choice["type"] for choice in choices), *["null"] * is_optional]
+    null = [{"type": "null", "enum": [None]}] if is_optional else []
+    types = list(dict.fromkeys(choice["type"] for choice in choices + null))
     schema: Schema = {"type": types if len(types) > 1 else types[0]}
     if all("enum" in choice for choice in choices):
-        schema["enum"] = [word for c in choices for word in c["enum"]] + [None] * is_optional
+        schema["enum"] = [word for choice in choices + null for word in choice["enum"]]
     # Some clients refuse a list without `items`.
     if items := [choice.get("items", {}) for choice in choices if choice["type"] == "array"]:
         schema["items"] = _outermost({"anyOf": items}, root, is_optional=False)
