@@ -77,8 +77,8 @@ def test_ifeval_names_and_marks_the_word_that_matched(visit, run):
     assert all('but has "law"' in text for text in plain)
     page = visit(report, "#prompt-cases&prompt-cases.open=3081")
     page.wait_for_function("() => scrollY > 0")
-    assert (texts(page, ".opened .reasons"), texts(page, "mark")) == ([reason], ["law"])
-    assert is_in_view(page.locator("mark"))
+    assert (texts(page, ".opened .reasons"), texts(page, "mark")) == ([reason], ["law", "story"])
+    assert is_in_view(page.locator("mark").first)
 
 
 @needs_data

@@ -234,12 +234,15 @@ def _lined_up(trial: Trial, faults: list[Fault]) -> tuple[list[Step], list[Align
     steps, rows, shown = [], [], 0
     for turn, part in [*enumerate(trial.turns), (None, trial)]:
         assert part.alignment
-        own = [step.model_copy(update={"turn": turn}) for step in part.alignment.steps()]
+        own = part.alignment.steps()
         its_faults = [fault for fault in faults if turn in (None, fault.turn)]
         calls, shown = range(shown, len(part.trace.calls)), len(part.trace.calls)
         lined = line_up(own, its_faults, calls, set(part.alignment.unexpected()))
+        if turn is not None:
+            own = [step.model_copy(update={"turn": turn}) for step in own]
+            lined = [row.model_copy(update={"turn": turn}) for row in lined]
         steps += own
-        rows += [row.model_copy(update={"turn": turn}) for row in lined]
+        rows += lined
     return steps, rows
 
 

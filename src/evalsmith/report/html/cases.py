@@ -80,6 +80,7 @@ def cases(result: CasesResult, run: SectionContext) -> Content:
             "total": result.cases,
             "mixed": result.total("flaky"),
             "groups": _groups(result),
+            "statuses": result.statuses,
             **opened,
         },
         "blocks": _linked(breakdowns(result, most), key, rows),

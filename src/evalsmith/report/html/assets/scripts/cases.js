@@ -10,7 +10,7 @@ import { badge, figures } from "./parts.js";
 import { blocks } from "./tables.js";
 import { isolated, sentence } from "./text.js";
 
-function caseChips({ rows, groups, total, mixed, hasBaseline }, chosen) {
+function caseChips({ rows, groups, statuses, total, mixed, hasBaseline }, chosen) {
   const ofGroup = ({ name, tone, total: count }) => ({
     key: name,
     tone,
@@ -34,7 +34,8 @@ function caseChips({ rows, groups, total, mixed, hasBaseline }, chosen) {
   // A cause or a drop limit leads to just its own cases.
   const ofCause = (key) => {
     const test = (row) => rows[row].causes?.includes(key);
-    return rows.some((_, row) => test(row)) && { key, label: capital(key), test };
+    const isPresent = rows.some((_, row) => test(row));
+    return isPresent && { key, label: capital(key), test, total: whenWhole(statuses[key]) };
   };
   return [
     failing.length > 1 && anyFailing,
