@@ -14,6 +14,10 @@ CHAINS = [
     {"response": UNSURE, "source_nodes": [{"node": {"text": "Refunds take 30 days."}}]},
     {"context": "Refunds take 30 days.", "answer": {"role": "assistant", "content": UNSURE}},
     {"messages": [{"role": "assistant", "content": UNSURE}], "documents": [POLICY]},
+    {"answer": UNSURE, "sources": [POLICY]},
+    {"text": UNSURE, "chunks": ["Refunds take 30 days."]},
+    {"reply": UNSURE, "retrieved_docs": [POLICY]},
+    {"answer": UNSURE, "contexts": "Refunds take 30 days."},
 ]
 TEXT = [{"type": "text", "text": '{"order": "A-1"}'}]
 ORDER = {"type": "exact", "extract": "/order", "value": "A-1"}
@@ -43,6 +47,10 @@ def test_an_answer_comes_apart_from_its_passages(chain):
         (CHAINS[0], {"type": "contains", "extract": "/context/0/page_content", "value": "30"}, 0),
         (CHAINS[0], {"type": "json_schema", "schema": {"required": ["context"]}}, 0),
         ({"output": None, "error": "down"}, NO_REFUSAL, 1),
+        ({"answer": "", "error": "down", "attempts": 3}, NO_REFUSAL, 1),
+        ({"answer": None, "errors": ["down"]}, NO_REFUSAL, 1),
+        ({"error": "down", "request_id": "r1", "latency_ms": 3}, NO_REFUSAL, 1),
+        ({"answer": UNSURE, "sources": ["faq.md"]}, {"type": "contains", "value": "faq.md"}, 0),
         ({"order": "A-1", "error": "no address"}, ORDER, 0),
         ({"content": TEXT, "isError": False}, ORDER, 0),
         ({"content": [], "structuredContent": {"order": "A-1"}}, ORDER, 0),
@@ -71,3 +79,9 @@ def test_state_may_stand_beside_an_answer_or_a_log():
     ]
     assert [(t.answer, t.whole, t.state) for t in traces] == [("Done.", None, state)] * 4
     assert [bool(t.lost_calls) for t in traces] == [True, False, False, True]
+
+
+def test_a_whole_conversation_beside_a_state_has_lost_no_calls():
+    asked, reply = {"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Done."}
+    assert not read_trace({"output": [asked, reply], "state": {}}).lost_calls
+    assert read_trace({"output": reply, "state": {}}).lost_calls

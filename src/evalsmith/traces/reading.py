@@ -95,7 +95,8 @@ def _read_found(value: Item, needs_calls: bool) -> Trace | None:
     if found.error or found.answer is None:
         return _with_context(Trace(error=found.error or "the answer is null."), value)
     trace = _read_answer(found.answer, None, needs_calls)
-    if needs_calls and not trace.calls:
+    # A whole conversation shows that no call was made. A last reply by itself does not.
+    if needs_calls and not (trace.calls or trace.turns):
         trace.lose_calls(_ONLY_AN_ANSWER)
     _with_context(trace, value)
     # Beside only its state, an agent's answer is checked as it would be by itself.

@@ -1,5 +1,6 @@
 """Find the answer in an object that a target returned and that is no log of messages."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -8,17 +9,23 @@ from evalsmith.traces.shapes import Item, as_object, first, objects_in
 from evalsmith.traces.trace import result_text
 
 ANSWER_KEYS = ("answer", "output", "result", "response", "output_text", "generation")
+# These name the answer only beside passages or a state.
+_TEXT_KEYS = (*ANSWER_KEYS, "text", "reply")
 PASSAGE_KEYS = (
     *("passages", "contexts", "context", "retrieved_contexts", "retrieval_context"),
-    *("source_documents", "source_nodes", "documents", "docs"),
+    *("source_documents", "source_nodes", "documents", "docs", "chunks", "sources"),
+    *("retrieved", "retrieved_docs", "retrieved_documents", "retrieved_chunks"),
 )
+_PASSAGE_TEXT_KEYS = ("page_content", "pageContent", "text", "content", "node", "kwargs")
 _ID_KEYS = ("id", "id_", "_id", "doc", "doc_id", "docId", "node_id", "source", "file_name")
 _PASSAGE_PARTS = ("metadata", "meta", "payload", "node", "kwargs")
 # What may stand beside an error without being an answer.
-_ABOUT_AN_ERROR = {
-    *("error", "status", "status_code", "code", "message", "detail", "success", "ok", "id"),
-    *("usage", "tokens", "seconds", "cost", "input", "question", "query", "state", *PASSAGE_KEYS),
-}
+_ABOUT_AN_ERROR = re.compile(
+    r"errors?|error_?\w+|status(_?code)?|code|message|details?|traceback|success|ok|model|usage"
+    r"|tokens|cost|(\w+_)?(seconds|ms|time)|timestamp|latency|duration|((request|trace)_?)?id"
+    r"|input|question|query|state|" + "|".join(PASSAGE_KEYS),
+    re.IGNORECASE,
+)
 _MCP_RESULT = {
     *("content", "structuredContent", "structured_content", "isError", "is_error"),
     *("_meta", "meta", "resultType", "result_type", "data"),
@@ -37,24 +44,33 @@ def find_answer(value: Item) -> FoundAnswer | None:
     """None if the object shows no sign of being anything but an answer itself."""
     if _is_mcp_result(value):
         return _mcp_answer(value)
-    if value.get("error") and all(
-        value[key] in (None, "") for key in value.keys() - _ABOUT_AN_ERROR
-    ):
-        return FoundAnswer(error=failure("the run failed", value["error"]))
+    if (error := value.get("error") or value.get("errors")) and _lacks_an_answer(value):
+        return FoundAnswer(error=failure("the run failed", error))
     has_more = passages_in(value) is not None or state_in(value) is not None
-    if has_more and not value.keys().isdisjoint(ANSWER_KEYS):
-        return FoundAnswer(first(value, *ANSWER_KEYS), value)
+    if has_more and not value.keys().isdisjoint(_TEXT_KEYS):
+        return FoundAnswer(first(value, *_TEXT_KEYS), value)
     return None
+
+
+def _lacks_an_answer(value: Item) -> bool:
+    """Its answer's key is empty. Without such a key, all that it has must be about its `error`."""
+    if answers := [value[key] for key in ANSWER_KEYS if key in value]:
+        return all(answer in (None, "") for answer in answers)
+    others = (held for key, held in value.items() if not _ABOUT_AN_ERROR.fullmatch(str(key)))
+    return bool(value.get("error")) and all(held in (None, "") for held in others)
 
 
 def passages_in(value: Mapping[str, Any]) -> list[Any] | None:
     for key in PASSAGE_KEYS:
         held = value.get(key)
+        # A model's own structured answer may name its sources, but does not hold their text.
+        if key == "sources" and not any(first(s, *_PASSAGE_TEXT_KEYS) for s in objects_in(held)):
+            continue
         # Ollama's `context` is a list of token ids.
         if isinstance(held, list) and all(isinstance(item, str | dict | list) for item in held):
             return held
         # A chain may have joined its passages for the prompt.
-        if key == "context" and isinstance(held, str):
+        if "context" in key and isinstance(held, str):
             return [held]
     return None
 
@@ -62,7 +78,7 @@ def passages_in(value: Mapping[str, Any]) -> list[Any] | None:
 def passage_text(passage: object) -> str:
     """Scores and metadata are left out, since they may change when the passage does not."""
     if isinstance(passage, dict):
-        for key in ("page_content", "pageContent", "text", "content", "node", "kwargs"):
+        for key in _PASSAGE_TEXT_KEYS:
             if passage.get(key):
                 return passage_text(passage[key])
     return result_text(passage)
