@@ -229,3 +229,17 @@ def test_a_target_is_never_given_the_expected_answer(tmp_path):
     assert [command(name, cwd=tmp_path).returncode for name in ("record", "run")] == [0, 0]
     with pytest.raises(evalsmith.InputError, match="no `input` column"):
         evalsmith.record(str, sheet, kind="prompts")
+
+
+def test_a_cell_that_may_be_one_item_or_several_is_refused(tmp_path):
+    check = {"type": "contains_any", "values": "{{banned}}", "not": True}
+    with pytest.raises(evalsmith.InputError, match="one item or several"):
+        run(tmp_path, [["id", "banned"], ["a", "sorry, unable"]], {"a": "sorry"}, [check])
+
+
+@pytest.mark.parametrize("column", ["Banned (en)", "2024 ban", "What's banned?", "禁止"])
+def test_any_header_can_be_named(column, tmp_path):
+    check = {"type": "contains", "value": "{{" + column + "}}", "not": True}
+    rows = [["id", "input", column], ["a", "Hi", "sorry"]]
+    assert not run(tmp_path, rows, {"a": "So sorry"}, [check]).passed
+    assert run(tmp_path, rows, {"a": "Hello"}, [check]).passed

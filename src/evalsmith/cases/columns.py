@@ -21,7 +21,8 @@ from evalsmith.files.json_text import parse_json
 from evalsmith.files.tables import list_in
 from evalsmith.text import quote, sample
 
-_COLUMN = re.compile(r"\{\{ *([^\W\d][\w .-]{0,99}?) *\}\}")
+# Any header may be named, as in {{2024 answer (en)}}. JSON and a regex's count are no names.
+_COLUMN = re.compile(r'\{\{ *(?![\d, ]*\}\})(\w[^{}"\n]{0,99}?) *\}\}')
 _REGEX_SYNTAX = re.compile(r"[\\^$.*+?()[\]{}|/]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _TAKE_NUMBERS = ("min", "max", "tolerance", "relativeTolerance")
@@ -109,9 +110,7 @@ def _typed(value: Any, column: str, kind: object, key: str) -> Any:
             return int(value) if value.strip().lstrip("+-").isdigit() else float(value)
         return value
     if key == "values":
-        listed = list_in(value) if isinstance(value, Cell) and value.startswith("[") else value
-        items = listed if isinstance(listed, list) else [value]
-        return [_typed(item, column, kind, "item") for item in items]
+        return [_typed(item, column, kind, "item") for item in _items(value, column)]
     if kind in _TAKE_JSON and isinstance(value, Cell):
         if value.startswith(("{", "[")):
             return parse_json(str(value), f"the cell under {quote(column)}", None)
@@ -119,6 +118,19 @@ def _typed(value: Any, column: str, kind: object, key: str) -> Any:
             return parse_json(str(value), "", None)
     takes_text = kind not in (*_TAKE_JSON, "one_of") and isinstance(value, int | float)
     return _text(value) if takes_text or isinstance(value, str) else value
+
+
+def _items(value: Any, column: str) -> list[Any]:
+    listed = list_in(value) if isinstance(value, Cell) and value.startswith("[") else value
+    if isinstance(listed, list):
+        return listed
+    # Taken as one item, a list of banned words would ban none of them.
+    if isinstance(value, str) and re.search("[,;|\n]", value):
+        raise ValueError(
+            f"{quote(column)} holds {quote(value)}, which may be one item or several. Write it as "
+            'a list, such as ["a", "b"].'
+        )
+    return [value]
 
 
 def _text(value: object) -> str:
