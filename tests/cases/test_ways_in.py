@@ -40,3 +40,14 @@ def test_a_promptfoo_config_points_to_the_manual(tmp_path):
     done = command("run", write(tmp_path / "promptfooconfig.yaml", config))
     assert done.returncode == 2
     assert "docs/migrating.md#from-promptfoo" in done.stderr
+
+
+def test_a_rows_input_is_kept_and_a_crash_gives_only_that(tmp_path):
+    good = {"id": "a", "input": {"order": 7}, "trace": [{"tool": "refund"}]}
+    crashed = {"id": "b", "trace": [{"role": "user", "content": "Hi"}], "error": "down"}
+    cases = [
+        {"id": "a", "input": {"order": 7}, "expected": steps("refund")},
+        {"id": "b", "input": "Hi"},
+    ]
+    assert pinned(tmp_path / "traces.json", [good, crashed]) == cases
+    assert pinned(tmp_path / "row.json", good, "--id", "a") == cases[:1]

@@ -9,7 +9,7 @@ from evalsmith.base.json_values import json_equal
 from evalsmith.calls.expected import BARE
 from evalsmith.errors import InputError
 from evalsmith.files.sources import File, Source
-from evalsmith.text import quote
+from evalsmith.text import canonical, quote
 from evalsmith.traces.reading import is_row, load_log, load_trace, read_trials, split_format
 from evalsmith.traces.trace import CALLS_NOT_RECORDED, Call, Trace
 
@@ -21,43 +21,51 @@ class _EveryId(frozenset[str]):
 
 def pin(source: Source, case_id: str | None = None) -> list[dict[str, Any]]:
     """The cases that a set of traces pass. One trace gives its expected calls, or a named case."""
-    if not _is_a_set(source):
+    is_folder = isinstance(source, File) and source.is_folder()
+    rows = [] if is_folder else _rows_in(source)
+    if not is_folder and len(rows) < 2:
         traces = [load_trace(source)]
         if case_id is None:
             return as_expected(traces, source.label)
-        return [_as_case(case_id, traces, source.label)]
+        return [_as_case(case_id, traces, rows[0].get("input") if rows else None, source.label)]
     if case_id is not None:
         raise InputError(f"{source.label}: its traces have their own ids. Leave out --id.")
+    inputs = {canonical(str(row.get("id"))): row.get("input") for row in rows}
     by_case: dict[str, list[Trace]] = {}
     for own_id, trace in read_trials(source, _EveryId()):
         by_case.setdefault(own_id, []).extend(filter(None, [trace]))
     return [
-        _as_case(i, traces, f"{source.label}: case {quote(i)}") for i, traces in by_case.items()
+        _as_case(i, traces, inputs.get(i), f"{source.label}: case {quote(i)}")
+        for i, traces in by_case.items()
     ]
 
 
-def _as_case(case_id: str, traces: list[Trace], where: str) -> dict[str, Any]:
-    """It keeps what the user said, if that is the same in every trial."""
-    expected = as_expected(traces, where)
+def _as_case(case_id: str, traces: list[Trace], given: Any, where: str) -> dict[str, Any]:
+    """It keeps what the user said, if that is the same in every trial, or else the `given` input.
+
+    A run that crashed shows what to ask, but not what to expect.
+    """
     said, *others = {tuple(turn.input for turn in trace.turns) for trace in traces}
-    if others or not said or None in said:
-        return {"id": case_id, "expected": expected}
-    turns = [
-        {"input": text, "expected": as_expected([Trace(t.turns[at].calls) for t in traces], where)}
-        for at, text in enumerate(said)
-    ]
-    return {"id": case_id, **(turns[0] if len(turns) == 1 else {"turns": turns})}
+    has_turns = len(said) > 1 and not others and None not in said
+    if given is None and len(said) == 1 and not others:
+        given = said[0]
+    has_crashed = any(trace.error for trace in traces)
+    if not has_turns:
+        case = {"id": case_id} if given is None else {"id": case_id, "input": given}
+        is_only_input = has_crashed and given is not None
+        return case if is_only_input else case | {"expected": as_expected(traces, where)}
+    turns: list[dict[str, Any]] = [{"input": text} for text in said]
+    for at, turn in enumerate(() if has_crashed else turns):
+        parts = [Trace(trace.turns[at].calls, warnings=trace.warnings) for trace in traces]
+        turn["expected"] = as_expected(parts, where)
+    return {"id": case_id, "turns": turns}
 
 
-def _is_a_set(source: Source) -> bool:
-    if isinstance(source, File) and source.is_folder():
-        return True
-    rows = load_log(split_format(source)[0]).value
-    return (
-        isinstance(rows, list)
-        and len(rows) > 1
-        and all(isinstance(r, dict) and is_row(r) for r in rows)
-    )
+def _rows_in(source: Source) -> list[dict[str, Any]]:
+    """Empty if the file is one bare trace."""
+    value = load_log(split_format(source)[0]).value
+    rows = value if isinstance(value, list) else [value]
+    return rows if all(isinstance(row, dict) and is_row(row) for row in rows) else []
 
 
 def as_expected(traces: list[Trace], where: str) -> list[dict[str, Any]]:
