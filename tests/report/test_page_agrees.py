@@ -349,3 +349,11 @@ def test_regressions_and_p_values_say_what_they_count(page):
     assert "2 more agent cases regressed" in texts(page, ".finding .title")
     assert "allowing for all 3 pairs" in texts(page, "#comparison .section-head p")[0]
     assert texts(page, "#comparison-1 th")[3:5] == ["own interval", "adj. p"]
+
+
+def test_a_query_opens_under_every_metric_of_every_list(page):
+    for key in ("queries", "top-two"):
+        scope = page.locator(f"#{key}")
+        for metric in texts(scope.get_by_label("Metric"), "option"):
+            scope.get_by_label("Metric").select_option(metric)
+            assert len(texts(open_row(scope, ids(scope)[0]), ".expected .badge")) >= 2, metric

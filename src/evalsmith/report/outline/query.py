@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from evalsmith.base.results import score_text
 from evalsmith.report.outline.blocks import Block, Column, Row, Table, Text, id_list, name
-from evalsmith.report.outline.retrieval import key_metrics
 from evalsmith.report.outline.trials import compared_case
 from evalsmith.retrieval.detail_models import (
     Expected,
@@ -36,7 +35,7 @@ def query(detail: QueryDetail, verbose: bool) -> list[Block]:
     tags = [Text(f"Tags: {', '.join(map(name, detail.tags))}")] if detail.tags else []
     runs, most = (detail.runs, None) if verbose else (detail.runs[:1], _BRIEF_HITS)
     hits = [_hits(run, most) for run in runs]
-    return [*asked, *tags, _scores(detail, verbose), _expected(detail, verbose), *hits]
+    return [*asked, *tags, _scores(detail), _expected(detail, verbose), *hits]
 
 
 def compared(detail: "QueryDetail | ComparedCase", verbose: bool) -> list[Block]:
@@ -44,14 +43,14 @@ def compared(detail: "QueryDetail | ComparedCase", verbose: bool) -> list[Block]
         return compared_case(detail.input, detail.configs, verbose)
     if verbose:
         return query(detail, verbose)
-    return [_scores(detail, verbose), _expected(detail, verbose)]
+    return [_scores(detail), _expected(detail, verbose)]
 
 
-def _scores(detail: QueryDetail, verbose: bool) -> Table:
-    metrics = detail.runs[0].metrics
+def _scores(detail: QueryDetail) -> Table:
+    """A query with nothing to find has no score worth reading."""
     own = detail.runs[-1].own_label_metrics
     rows = []
-    for metric in metrics if verbose else key_metrics(metrics, []):
+    for metric in detail.runs[0].metrics if detail.expected else ():
         scores = (score_text(run.metrics[metric]) for run in detail.runs)
         rows.append(Row([metric, *scores, score_text(own.get(metric)) if own else None]))
     titles = [*(name(run.name) for run in detail.runs), "under main's labels"]
