@@ -8,8 +8,8 @@ SECRET = "hunter2"
 OUTSIDE = "is outside the server's root"
 QRELS, RUN = {"q": {"a": 1}}, {"q": ["a"]}
 LABELS = [{"id": "q", "evidence": ["hunter3"]}]
-TWINS = {
-    "retrieval": "qrels run baseline queries",
+DATA_ARGUMENTS = {
+    "retrieval": "qrels run baseline queries corpus",
     "comparison": "qrels queries",
     "toolCalls": "trace expected",
     "agentCases": "cases traces baseline",
@@ -42,12 +42,13 @@ def test_given_directly(session, root, escape):
     calls = [
         ("run_suite", {"config": escape}),
         ("explain", {"id": "q", "config": escape}),
+        ("history", {"config": escape}),
         ("read_trace", {"tracePath": escape}),
         ("check_labels", {"labelsPath": escape, "corpus": {"a": "Hi."}}),
         ("check_labels", {"labels": LABELS, "corpusPath": escape}),
     ]
     for key, (tool, arguments) in sample_calls().items():
-        for name in TWINS[key].split():
+        for name in DATA_ARGUMENTS[key].split():
             others = {k: value for k, value in arguments.items() if k != name}
             calls += [(tool, others | {f"{name}Path": p}) for p in (escape, {"path": escape})]
     calls += [("evaluate_retrieval", {"qrels": QRELS, "run": RUN, "chunks": {"map": escape}})]

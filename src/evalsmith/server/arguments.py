@@ -165,6 +165,8 @@ class RetrievalArguments(RetrievalOptions, _Judged):
     baseline_path: Annotated[BaselineReference, MAY_BE_JSON] | None = path_to(
         "baseline", ", or {path, chunks} if it was chunked otherwise"
     )
+    corpus: Data = data("Optional: the documents, as in check_labels, to find outdated quotes.")
+    corpus_path: Path = path_to("corpus", ", or a folder")
 
 
 class ConfigArguments(Config, DataOrPath):
