@@ -68,3 +68,13 @@ def test_the_gate_does_not_pass_without_a_label_check(tmp_path):
     section = {"golden": "cases.json", "candidate": "outputs.json"}
     write(tmp_path / "evalsmith.yaml", {"prompts": section, "gates": {"macro_f1": 0}})
     assert command("run", cwd=tmp_path).returncode != 0
+
+
+@pytest.mark.parametrize(("banned", "code"), [("zz", 0), ("bug", 1)])
+def test_the_gate_excuses_only_wrong_labels(banned, code, tmp_path):
+    write(tmp_path / "cases.csv", "id,input,expected\na,Hi,bug\nb,Hi,sales\nc,Hi,sales")
+    write(tmp_path / "outputs.json", {"a": "bug", "b": "other"})
+    checks = [LABEL, {"type": "contains", "value": banned, "not": True}]
+    section = {"golden": "cases.csv", "candidate": "outputs.json", "checks": checks}
+    write(tmp_path / "evalsmith.yaml", {"prompts": section, "gates": {"macro_f1": 0.3}})
+    assert command("run", cwd=tmp_path).returncode == code

@@ -185,6 +185,10 @@ class Section(Verdict, Shortenable):
     def rows(self) -> Iterable[Row]:
         """Each step or case that has a verdict of its own."""
 
+    def is_decided_by(self, metric: str) -> bool:
+        """Whether this score counts all of its failures, so that a minimum on it excuses them."""
+        return True
+
     def drops(self) -> Iterable[tuple[Change, Coverage]]:
         """The changes that have a drop limit, and what each compared."""
         return ()

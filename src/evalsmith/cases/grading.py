@@ -21,7 +21,7 @@ from evalsmith.files.sources import Source
 from evalsmith.text import count
 from evalsmith.traces.trace import Trace, Turn, answer_text
 
-_CRASHES = ("crashed", "no_trace")
+CRASHES = ("crashed", "no_trace")
 
 
 class _Marking:
@@ -218,7 +218,7 @@ def _turn_grades(trial: Trial) -> Iterator[Grade]:
         yield Grade("turns", False, None, reason, "wrong_turns")
     for at, turn in enumerate(trial.turns):
         # The crash is the whole trial's to report.
-        for each in (g for g in turn.grades if g.kind not in _CRASHES or not trial.has_crashed):
+        for each in (g for g in turn.grades if g.kind not in CRASHES or not trial.has_crashed):
             yield replace(_in_turn(each, at), check=f"{key('turn', at)} {each.check}")
 
 

@@ -167,6 +167,7 @@ class CasesResult(Section):
     usage: dict[str, Usage] | None = optional("Of tokens, seconds and cost, where recorded.")
     checks: CheckRates = optional("The pass rate of each named check.")
     labels: list[LabelScores] | None = optional("The confusion matrix of the `label` checks.")
+    failed_beyond_labels: int | None = optional("Cases that fail what `labels` does not count.")
     tags: Annotated[Sequence[TagRates] | None, Summaries(lambda tag: [*tag.rates().values()])] = (
         optional()
     )
@@ -235,6 +236,9 @@ class CasesResult(Section):
                 value, size = check.pass_rate, check.cases
         coverage = Coverage(compared=size, total=size, unit=f"{self.subject} cases")
         return None if value is None else Measurement(value, coverage)
+
+    def is_decided_by(self, metric: str) -> bool:
+        return not (is_check_rate(metric) or (metric == "macro_f1" and self.failed_beyond_labels))
 
     def drops(self) -> Iterable[tuple[Change, Coverage]]:
         return [(change, change.coverage) for change in self.drop_limits or ()]

@@ -12,7 +12,7 @@ from evalsmith.base.json_values import json_equal
 from evalsmith.base.section import Coverage
 from evalsmith.base.tags import group_by_tag, tag_key
 from evalsmith.cases.change import View, compare
-from evalsmith.cases.grading import CaseSet, Trial, grade
+from evalsmith.cases.grading import CRASHES, CaseSet, Trial, grade
 from evalsmith.cases.labels import LabelScores, label_scores, lowest_macro_f1, predictions
 from evalsmith.cases.options import CaseOptions
 from evalsmith.cases.outcome import (
@@ -95,6 +95,8 @@ def summarise(
     has_baseline = before and not all(outcome.is_new for outcome in outcomes)
     ignored = {key: None for rubric in rubrics.values() for key in rubric.case.ignored_keys()}
     statuses = Counter(outcome.status for outcome in outcomes)
+    labels = _label_scores(outcomes)
+    failed = (o for o in outcomes if o.status == "failed") if labels else ()
     fields: dict[str, Any] = {
         "cases": len(outcomes),
         "compared": Coverage(
@@ -107,7 +109,8 @@ def summarise(
         "case_pass_rate": case_pass_rate([o.now for o in outcomes]),
         "trial_pass_rate": trial_pass_rate([o.now for o in outcomes], new.most_trials),
         "checks": _check_rates(outcomes),
-        "labels": _label_scores(outcomes),
+        "labels": labels,
+        "failed_beyond_labels": sum(_fails_beyond_labels(o, rubrics[o.id]) for o in failed) or None,
         "flaky": [o.id for o in outcomes if o.now.is_mixed or (o.before and o.before.is_mixed)],
         "warnings": case_warnings(view, outcomes, new, old, options.fail_on)
         + call_warnings(rubrics, new)
@@ -262,6 +265,14 @@ def _label_scores(outcomes: list[Outcome]) -> list[LabelScores] | None:
     now = [made for o in outcomes if o.now.predictions for made in o.now.predictions]
     before = (made for o in outcomes if o.before for made in o.before.predictions or ())
     return label_scores(now, before) if now else None
+
+
+def _fails_beyond_labels(outcome: Outcome, rubric: Rubric) -> bool:
+    """A trial that gave nothing counts against its label."""
+    labels = {key for key, check in rubric.keyed_checks() if type(check) is Label}
+    grades = (grade for grade, _ in outcome.now.failed_grades())
+    is_counted = Label in map(type, rubric.checks)
+    return not is_counted or any(g.check not in labels and g.kind not in CRASHES for g in grades)
 
 
 def _by_name(tallies: Iterable[Tally | None]) -> dict[str, list[NamedTally]]:

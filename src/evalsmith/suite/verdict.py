@@ -10,7 +10,6 @@ from evalsmith.base import ResultWarning
 from evalsmith.base.results import round_score
 from evalsmith.base.section import Finding, Gate, Section
 from evalsmith.base.tags import split_tag
-from evalsmith.cases.options import is_check_rate
 from evalsmith.suite.file import owners_of
 from evalsmith.suite.results import RESULTS, Against, SectionVerdict, SuiteResult
 from evalsmith.text import count, sample
@@ -156,7 +155,7 @@ def _is_gated(section: Section, gates: list[Gate]) -> bool:
     One on a tag or a check says nothing of the rest. One of 0 needs another that can fail.
     """
     names = [split_tag(gate.metric) for gate in gates if gate.kind is None]
-    has_whole = any(name.tag is None and not is_check_rate(name.metric) for name in names)
+    has_whole = any(name.tag is None and section.is_decided_by(name.metric) for name in names)
     return has_whole and (any(map(_can_fail, gates)) or section.can_fail_when_gated())
 
 
