@@ -106,7 +106,7 @@ def batch(body):
                     "message": {"content": [{"type": "text", "text": "Hi"}, tool_use(*A)]},
                 }
             },
-            ["Hi"],
+            [None],
         ),
         ({"result": {"type": "expired"}}, [None]),
     ],

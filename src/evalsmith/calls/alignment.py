@@ -171,16 +171,18 @@ class Alignment:
 
     def __init__(self, trial: CallTrial) -> None:
         self.trial, self.rules = trial, trial.rules
+        self.missed: list[int] = []
+        if trial.is_plain:
+            self.pairs, self.is_exact, self.passed = _one_for_one(len(trial.calls)), True, True
+            return
         self.pairs, self.is_exact = self._paired(self.rules.order)
-        steps = [] if trial.is_plain else trial.steps
-        self.missed = [at for at, s in enumerate(steps) if at not in self.pairs and not s.optional]
+        steps = enumerate(trial.steps)
+        self.missed = [at for at, s in steps if at not in self.pairs and not s.optional]
         has_extras = len(self.pairs) < len(trial.calls) and self.rules.forbids_extras
         self.passed = not (self.missed or has_extras)
 
     def _paired(self, order: Order) -> Pairing:
         trial = self.trial
-        if trial.is_plain:
-            return _one_for_one(len(trial.calls))
         try:
             by_step = trial.fits.by_step
         except InputError as error:
@@ -279,8 +281,8 @@ class Alignment:
 
 
 @lru_cache(maxsize=64)
-def _one_for_one(size: int) -> Pairing:
-    return Pairing({at: at for at in range(size)})
+def _one_for_one(size: int) -> Pairs:
+    return {at: at for at in range(size)}
 
 
 def broken_rules(trial: CallTrial) -> Iterator[tuple[str, list[Fault]]]:

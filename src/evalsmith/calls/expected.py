@@ -1,10 +1,7 @@
 """The calls that a trace should make, and what they may ask of an argument."""
 
-import ast
 import re
-import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
@@ -13,12 +10,12 @@ from evalsmith.base import BY_TYPE, ON_FIRST_USE, Input
 from evalsmith.base.json_values import follow, json_equal, pointer_steps
 from evalsmith.calls.rules import AnyOfTools, ToolList, ToolName, is_call_to
 from evalsmith.checks.check import Answer, Check
-from evalsmith.checks.extraction import NotJsonError, UncheckableError, decode, extracted_value
+from evalsmith.checks.extraction import UncheckableError, extracted_value
 from evalsmith.checks.functions import FunctionCheck
 from evalsmith.checks.kinds import AnyOf, TypedCheck, as_check
 from evalsmith.checks.text_checks import Exact
 from evalsmith.text import canonical, quote
-from evalsmith.traces.trace import Call, result_text
+from evalsmith.traces.trace import Call, data_in, result_text
 
 
 class _ArgumentCheck(Check):
@@ -222,22 +219,12 @@ def _as_text(value: object) -> str | None:
 
 def _values(result: object, pointer: str | None) -> Iterator[object]:
     """Frameworks log a tool's value as it is, in content blocks, as JSON or as Python's repr."""
-    decoded = _decoded(result_text(result))
+    decoded = data_in(result_text(result))
     for reading in (decoded,) if pointer is None else (decoded, result):
         found = list(_within(reading) if pointer is None else _at(reading, pointer_steps(pointer)))
         if found:
             yield from found
             return
-
-
-def _decoded(text: str) -> object:
-    with suppress(NotJsonError, UncheckableError):
-        return decode(text)
-    if text.lstrip().startswith(("{", "[")):
-        unreadable = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-        with suppress(*unreadable), warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(text.strip())
-    return text
 
 
 def _within(value: Any) -> Iterator[object]:

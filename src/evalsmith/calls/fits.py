@@ -288,7 +288,8 @@ class CallTrial:
         first: int = 0,
     ) -> None:
         self.trace, self.expected, self.rules, self.where = trace, expected, rules, where
-        self.first, calls, steps = first, trace.calls[first:], expected or []
+        self.first, steps = first, expected or []
+        calls = trace.calls[first:] if first else trace.calls
         self.indices: list[int] | range = range(first, len(trace.calls))
         self.step_indices: list[int] | range = range(len(steps))
         if rules.only_tools or rules.ignore_tools or rules.failed_calls == "ignore":
@@ -336,4 +337,4 @@ def mark_errors(traces: Iterable[tuple[Trace, str, str]]) -> None:
     ]
     found = search_all((p, "", result_text(call.result), where) for call, p, where in unflagged)
     for (call, _, _), failed in zip(unflagged, found, strict=True):
-        call.failed = failed
+        call.ruled_failed = failed

@@ -172,9 +172,7 @@ def _worst_would_fail(cases: list[stats.Counts]) -> bool:
 
 def warning_codes(trial: Trial) -> list[str]:
     checks_more = trial.rubric.checks_more_than_calls
-    if trial.alignment and not trial.turns:
-        return call_codes(trial.alignment.trial, checks_more=checks_more)
-    checks_more, codes = trial.rubric.checks_more_than_calls, list[str]()
+    codes: list[str] = []
     for part in (trial, *trial.turns):
         codes += call_codes(part.alignment.trial, checks_more=checks_more) if part.alignment else ()
     return codes

@@ -74,10 +74,18 @@ def json_lines(
     text: str, label: str, first_line: int = 1, *, log: bool = False, nan: bool = False
 ) -> Iterator[tuple[int, Any]]:
     """Each non-blank line's number and value."""
-    # Not splitlines(): it also breaks at U+2028, which JSON strings may hold.
-    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), first_line):
+    for number, line in enumerate(_lines(text), first_line):
         if line and not line.isspace():
             yield number, parse_json(line, label, number, log=log, nan=nan)
+
+
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, to spare memory. Not at U+2028, which JSON strings may hold."""
+    line_end, start = "\n" if "\n" in text else "\r", 0
+    while (end := text.find(line_end, start)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
 
 
 def format_of(file: File) -> tuple[str, str]:

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from evalsmith.traces.builder import NO_REPLY, TraceBuilder
-from evalsmith.traces.conversations import read_item
-from evalsmith.traces.formats import ANY, gemini, is_log, is_whole
+from evalsmith.traces.builder import NO_REPLY
+from evalsmith.traces.formats import gemini, is_log, is_whole
 from evalsmith.traces.reading import read_trace
 from evalsmith.traces.returned import find_answer
 from evalsmith.traces.rows import batch_reply
@@ -36,10 +35,9 @@ def batch_answers(row: dict[str, Any]) -> list[Trace] | None:
         return [Trace(error=reply.failure)]
     body = as_object(reply.body)
     if "content" in body:
-        return [_read_response({"role": "assistant"} | body)]
-    if any(isinstance(body.get(key), list) for key in ("choices", "output")):
-        return list(map(_read_response, _choices(body)))
-    return None
+        return [_read({"role": "assistant"} | body, is_sure=True)]
+    is_reply = any(isinstance(body.get(key), list) for key in ("choices", "output"))
+    return [_read(choice, is_sure=True) for choice in _choices(body)] if is_reply else None
 
 
 def _is_sample(value: object) -> bool:
@@ -58,19 +56,9 @@ def _choices(response: Any) -> list[Any]:
     return [response]
 
 
-def _read(log: object) -> Trace:
+def _read(log: object, *, is_sure: bool = False) -> Trace:
+    """What `is_sure` to be a log is never taken for an answer that merely is JSON."""
     try:
-        return read_trace(log, needs_calls=False)
+        return read_trace(log, needs_calls=is_sure)
     except ShapeError as error:
         return Trace(error=f"the output cannot be read: {error}")
-
-
-def _read_response(response: dict[str, Any]) -> Trace:
-    """A batch's request gets one reply, so its text is the output even if it also calls a tool."""
-    builder = TraceBuilder(ANY)
-    try:
-        read_item(response, builder)
-    except ShapeError as error:
-        return Trace(error=f"the output cannot be read: {error}")
-    builder.answer = builder.answer if builder.answer is not None else builder.preamble
-    return builder.finish()

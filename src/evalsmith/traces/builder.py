@@ -26,8 +26,6 @@ class TraceBuilder(msgspec.Struct, eq=False):
     # The group that the next call joins. Set it to None to end a group.
     group: int | None = None
     answer: str | None = None
-    # Text that came before a call in the same reply, and so is no answer.
-    preamble: str | None = None
     # A crash, and a failed reply. Only the second is undone by a later reply, as in a retry.
     error: str | None = None
     reply_error: str | None = None
@@ -65,7 +63,7 @@ class TraceBuilder(msgspec.Struct, eq=False):
 
     def begin_reply(self) -> None:
         """A new message of the model's starts."""
-        self.group = self.answer = self.preamble = self.reply_error = None
+        self.group = self.answer = self.reply_error = None
         self.cut_off = False
         self.replies += 1
         self.meter.replies += 1
@@ -79,14 +77,14 @@ class TraceBuilder(msgspec.Struct, eq=False):
         if self.answer is not None and any(
             not (call.answered or call.hosted) for call in self.calls[calls_before:]
         ):
-            self.preamble, self.answer = (self.preamble or "") + self.answer, None
+            self.answer = None
 
     def call(self, tool: object, args: Any, call_id: object = None) -> Call:
         """`args` is an object, JSON text, or None if it was not recorded."""
         if type(tool) is not str or not tool:
             raise ShapeError(f"a tool call's name should be text, not {quote(tool)}.")
-        if self.answer is not None:
-            self.preamble, self.answer = (self.preamble or "") + self.answer, None
+        # Text that came before a call is no answer.
+        self.answer = None
         if self.group is None:
             self.group = self._groups
             self._groups += 1
@@ -154,8 +152,7 @@ class TraceBuilder(msgspec.Struct, eq=False):
 
     def take_ending(self, other: "TraceBuilder") -> None:
         """End as another builder's messages did."""
-        self.answer, self.preamble = other.answer, other.preamble
-        self.reply_error, self.cut_off = other.reply_error, other.cut_off
+        self.answer, self.reply_error, self.cut_off = other.answer, other.reply_error, other.cut_off
         self.lost_calls = self.lost_calls or other.lost_calls
         self.answer_tools |= other.answer_tools
         self.warnings |= other.warnings

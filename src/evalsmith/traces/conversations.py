@@ -284,9 +284,8 @@ def _read_output_item(item: Item, builder: TraceBuilder) -> None:
     if item["type"] != "message":
         read_item(item, builder)
         return
-    said, preamble = builder.answer, builder.preamble
+    said = builder.answer
     read_message({"role": "assistant"} | item, builder)
-    builder.preamble = preamble
     if said:
         builder.answer = said + (builder.answer or "")
 

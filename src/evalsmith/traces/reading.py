@@ -17,7 +17,6 @@ from evalsmith.traces.builder import NO_REPLY, TraceBuilder
 from evalsmith.traces.chat import read_tidy_chat
 from evalsmith.traces.conversations import read_items
 from evalsmith.traces.formats import ANY, FORMATS, is_log
-from evalsmith.traces.plain import to_plain
 from evalsmith.traces.returned import find_answer, passages_in, state_in
 from evalsmith.traces.rows import (
     ROW_FIELDS,
@@ -224,6 +223,8 @@ def split_format(source: Source) -> tuple[Source, str | None]:
 def load_log(source: Source) -> Document:
     """Data that was passed in may hold a framework's own objects."""
     if isinstance(source, Inline):
+        from evalsmith.traces.plain import to_plain
+
         try:
             return load(replace(source, value=to_plain(source.value)))
         except RecursionError:

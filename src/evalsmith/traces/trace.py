@@ -65,10 +65,6 @@ class Call(msgspec.Struct):
             return self.ruled_failed
         return self.flagged or _tells_of_failure(self.result)
 
-    @failed.setter
-    def failed(self, failed: bool) -> None:
-        self.ruled_failed = failed
-
 
 class Turn(msgspec.Struct):
     """A message of the user's, and what the agent did about it."""
@@ -144,8 +140,9 @@ def _tells_of_failure(result: object) -> bool:
     if isinstance(result, str):
         if _ERROR_TEXT.match(result):
             return True
-        is_object = result.lstrip().startswith("{") and _MAY_TELL.search(result)
-        return _tells_of_failure(_object_in(result)) if is_object else False
+        if not (result.lstrip().startswith("{") and _MAY_TELL.search(result)):
+            return False
+        return isinstance(data := data_in(result), dict) and _tells_of_failure(data)
     if isinstance(result, list):
         # Of lists, only content blocks count. Rows of data may be about errors.
         block = result[0] if result and isinstance(result[0], dict) else {}
@@ -164,11 +161,12 @@ def _tells_of_failure(result: object) -> bool:
     return (is_block or is_mcp) and any(_tells_of_failure(result.get(key)) for key in _WRAPPERS)
 
 
-def _object_in(text: str) -> object:
-    """Some frameworks send the model a dict as Python prints it."""
+def data_in(text: str) -> object:
+    """What a result's text spells, as JSON or as Python prints it, or else the text."""
     with suppress(InputError):
         return parse_json(text, "", log=True)
-    unreadable = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-    with suppress(*unreadable), warnings.catch_warnings(action="ignore"):
-        return ast.literal_eval(text.strip())
-    return None
+    if text.lstrip().startswith(("{", "[")):
+        unreadable = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+        with suppress(*unreadable), warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text.strip())
+    return text
