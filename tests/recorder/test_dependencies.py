@@ -102,6 +102,25 @@ def test_what_a_function_imports_or_reads_counts_though_it_is_not_listed(tmp_pat
         git(tmp_path, "checkout", "-q", ".")
 
 
+def test_a_grader_and_its_examples_count_only_if_the_target_uses_them(tmp_path):
+    project = Project(tmp_path)
+    write(tmp_path / "graders.py", "def fine(answer):\n    return 'ok' in answer")
+    write(tmp_path / "examples.csv", "answer,passed\nok,true\nno,false\n")
+    check = {"type": "python", "function": "graders:fine", "examples": "examples.csv"}
+    edit(tmp_path / "evalsmith.yaml", '"golden":', f'"checks": [{json.dumps(check)}], "golden":')
+    start_branch(tmp_path)
+    project.record()
+
+    edit(tmp_path / "graders.py", "'ok'", "'k'")
+    edit(tmp_path / "examples.csv", "no,", "never,")
+    assert "grades are missing or stale" in refusal(tmp_path)
+    assert (project.record(), project.run().passed) == ([], True)
+    edit(tmp_path / "app.py", "def answer", "import graders\ndef answer")
+    project.record()
+    edit(tmp_path / "graders.py", "'k'", "'ok'")
+    assert '"graders.py" changed' in refusal(tmp_path)
+
+
 INDEXED = "def answer(text):\n note(text)\n return open('index/chunks.txt').read()"
 INGEST = (
     "import os\nos.makedirs('index', exist_ok=True)\nopen('index/chunks.txt', 'w').write('ok 1')"
@@ -168,6 +187,7 @@ def test_a_few_cases_are_tried_and_their_answers_kept(tmp_path):
         tmp_path / "golden.json", [case | {"tags": [f"t{n % 2}"]} for n, case in enumerate(cases)]
     )
     project.record()
+    start_branch(tmp_path)
     old = project.answers()
     edit(tmp_path / "app.py", "f'ok {text}'", "'no' if text == 'c1' else 'ok'")
 
@@ -177,7 +197,7 @@ def test_a_few_cases_are_tried_and_their_answers_kept(tmp_path):
     assert project.done.stdout == "recorded/outputs: tried 2 trials.\nPASS c0\n"
     assert project.record("--tag", "t1") == ["c1", "c1", "c3", "c3"]
     assert "FAIL c1: " in project.done.stdout
-    assert project.answers() == old
+    assert (project.answers(), git(tmp_path, "status", "-s")) == (old, "M app.py")
     assert "2 trials are due" in project.try_record("--dry-run").stdout
     assert project.record() == ["c2", "c2"]
     assert project.run().regression.failed_cases == 1

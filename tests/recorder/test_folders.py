@@ -88,6 +88,22 @@ def test_a_duration_is_rewritten_when_it_moves_far_or_crosses_a_budget(tmp_path)
     assert seconds(0) < 0.5
 
 
+def test_the_same_trials_pay_for_a_workers_slow_first_call(tmp_path):
+    code = """
+    time.sleep(float(os.environ["PAUSE"]) * os.path.exists("started.log"))
+    note("", "started")
+    clock = [0]
+    time.perf_counter = lambda: clock[0]
+    def answer(text):
+        clock[0] = 1
+        return "ok"
+    """
+    project = Project(tmp_path, code, cases=12)
+    for pause in ("0.5", "0"):
+        project.record("--afresh", env={"PAUSE": pause})
+        assert [row["seconds"] for row in project.rows()] == [1] * 4 + [0] * 8
+
+
 def test_any_id_has_a_file_of_its_own_on_every_system(tmp_path):
     ids = [
         "a",
@@ -251,7 +267,7 @@ def test_format_1_becomes_format_2_and_serves_as_its_baseline(tmp_path):
 
     done = command(tmp_path, "record")
 
-    assert done.stdout.count("up to date") == 3, done.stdout + done.stderr
+    assert done.stdout.count(": recorded ") == 4, done.stdout + done.stderr
     rows = [line for p in tmp_path.glob("recorded/*.jsonl") for line in p.read_bytes().splitlines()]
     assert {json.loads(line)["recorded"]["format"] for line in rows} == {2}
     after = evalsmith.run_suite(tmp_path / "evalsmith.yaml").suite

@@ -66,7 +66,7 @@ def test_a_killed_recorder_leaves_no_command_and_a_torn_row_is_asked_again(tmp_p
     project = Project(tmp_path, WAITING, cases, command=[sys.executable, "app.py"], concurrency=1)
 
     interrupt(project, signal.SIGKILL, 1)
-    (journal,) = project.recording.parent.iterdir()
+    (journal,) = project.recording.parent.glob(".*/journal")
     journal.write_bytes(journal.read_bytes()[:-20])
 
     assert project.record() == ["c100", "c101", "c102", "c103", "c99"]

@@ -19,17 +19,18 @@ _UNGUARDED = re.compile(f"(^|;)(?={_FORMULA})")
 GUARD = f"(^|;)'({_FORMULA})"
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """Create the folder, write beside the target, then rename over it."""
+    data = content.encode() if isinstance(content, str) else content
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".evalsmith-{os.urandom(6).hex()}.tmp")
     try:
         if path.exists() and not path.is_file():
             # A device or a pipe, such as /dev/stdout, must not be replaced.
-            path.write_bytes(text.encode())
+            path.write_bytes(data)
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(text.encode())
+        draft.write_bytes(data)
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)

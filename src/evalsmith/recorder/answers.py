@@ -41,7 +41,7 @@ _RANDOM_ID = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[0-9a-f]{4}-?[
 
 @dataclass
 class Outcome:
-    """One trial. `shelved` is what hooks store beside its row, and `detail` is never recorded."""
+    """One trial. The model's `replies` go beside its row, and `detail` is never recorded."""
 
     trace: Trace
     hits: Any = None
@@ -49,7 +49,7 @@ class Outcome:
     choices: Any = None
     detail: str = ""
     sample: str | None = None
-    shelved: dict[str, Any] = field(default_factory=dict)
+    replies: list[Any] | None = None
     # The names of the secrets that were hidden in it.
     secrets: set[str] = field(default_factory=set)
     session: str = ""

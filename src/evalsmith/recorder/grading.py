@@ -38,7 +38,8 @@ def make_grades(project: Project, choices: Choices, tell: Tell) -> Iterator[str]
     settings = JudgeSettings.from_environment()
     # Someone who has set no model can still use the grades that others made.
     book = Gradebook(project, None if settings.model == JudgeSettings.model else settings.model)
-    for problem in (problems := collect_grades(book, choices.against)):
+    problems = collect_grades(book, choices.against)
+    for problem in () if choices.is_partial else problems:
         tell(f"Warning: {problem}")
     due: dict[str, Due] = {}
     for question, where in (

@@ -21,8 +21,8 @@ from evalsmith.errors import InputError
 from evalsmith.files.documents import FORMAT_BY_SUFFIX, load
 from evalsmith.files.sources import File, Folder, Source
 from evalsmith.recorder.answers import Conversation, Outcome, Reader, reply_fields
-from evalsmith.recorder.target import Reply, timed_out
-from evalsmith.recorder.trials import Call, FirstCalls, in_rounds
+from evalsmith.recorder.target import Call, Reply, timed_out
+from evalsmith.recorder.trials import FirstCalls, in_rounds
 from evalsmith.recorder.worker import attempt, open_parameters
 from evalsmith.store.options import RecordOptions
 from evalsmith.store.recording import FORMAT_VERSION

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -18,12 +18,10 @@ from evalsmith.recorder.command_target import CommandTarget
 from evalsmith.recorder.dependencies import Dependencies, Reads
 from evalsmith.recorder.journal import Entry, Journal
 from evalsmith.recorder.python_target import PythonTarget, find_interpreter
-from evalsmith.recorder.target import Context, Reply, Request, Target
+from evalsmith.recorder.target import OUTSIDE_TRIALS, Call, Context, Request, Target
 from evalsmith.recorder.trials import (
     FIRST_CALLS,
-    Call,
     FirstCalls,
-    Hook,
     Trials,
     in_rounds,
     in_slots,
@@ -32,9 +30,12 @@ from evalsmith.recorder.trials import (
 from evalsmith.store.options import RecordOptions
 from evalsmith.store.recording import FORMAT_VERSION, Row, Stamp, Stored, read_recording, sound_row
 from evalsmith.store.sources import SourceList
-from evalsmith.store.writing import NO_CASE, is_one_file, read_shelf, write_recording
+from evalsmith.store.writing import is_one_file, read_replies, write_recording
 from evalsmith.suite.recordings import Project, Recording
 from evalsmith.text import count, sample
+
+if TYPE_CHECKING:
+    from evalsmith.recorder.replay.replay import Replay
 
 _KEEP_GOING = " If they are meant to fail, add --keep-going."
 _LONGEST_SETUP_SECONDS = 86_400
@@ -73,19 +74,6 @@ class Choices:
         return str(Path(str(self.python)).absolute()) if is_path else self.python
 
 
-def _hooks(recording: Recording, choices: Choices, context: Context) -> list[Hook]:
-    if recording.options.replay is not None:
-        from evalsmith.recorder.replay.hook import Replay
-
-        return [Replay(recording, context, offline=choices.offline)]
-    if choices.offline:
-        raise InputError(
-            f"{recording.name}: has no `replay`, so --offline cannot keep it from asking a model. "
-            "Add `replay: true` to its `record`, or leave it out with --only."
-        )
-    return []
-
-
 class Job:
     def __init__(
         self, project: Project, recording: Recording, choices: Choices, tell: Callable[[str], None]
@@ -102,12 +90,11 @@ class Job:
         self._old_list = SourceList.parse(self.stored.source_list)
         secrets = Secrets(os.environ, self.options.public)
         self.context = Context(project.folder.path, secrets, tell, choices.verbose)
-        self.context.variables = self._variables
         self.context.note_reads = lambda opened, listed: self.dependencies.note(opened, listed)
         self.reader = Reader(recording.kind, secrets, self.file, self._needs_ids())
-        self.hooks: list[Hook] = []
+        self.replay: Replay | None = None
         self.first_failure: Outcome | None = None
-        self._shelf = cache(partial(read_shelf, self.file))
+        self._recorded_replies = cache(partial(read_replies, self.file))
 
     def _labels(self) -> tuple[Mapping[str, Collection[str]], Mapping[str, Any]]:
         """Each id's tags and, for cases, its rules. Nothing is paid for what `run` would refuse."""
@@ -164,7 +151,7 @@ class Job:
         self._gather()
         if self.calls and not self.choices.dry_run:
             # One that is up to date needs no key, program or interpreter.
-            self.hooks = _hooks(self.recording, self.choices, self.context)
+            self._prepare_replay()
             if not self.options.setup:
                 _ = self._trials
 
@@ -176,8 +163,8 @@ class Job:
     def _gather(self) -> None:
         stored, wanted = self.stored, self.wanted
         changes = self._ignored_changes + (wanted.system_changes(stored) if stored.rows else [])
-        if stored.is_format_1 and not self.options.sources:
-            changes.append("it does not say what it was made from")
+        if stored.is_format_1:
+            changes.append("format 1 does not say all that it was made from")
         if self.journal.is_afresh:
             changes.append("--afresh was given")
         self.reasons = changes or (wanted.faults(stored) if stored.rows else ["it is new"])
@@ -185,12 +172,13 @@ class Job:
         rows = list(stored.rows) if self._keeps_rows else []
         if self._keeps_rows:
             self.dependencies.reads.update(self._ignored)
-        self._shelved: dict[Call, dict[str, Any]] = {}
+        # Of the trials that were made since the recording was written.
+        self._replies: dict[Call, list[Any] | None] = {}
         for entry in (each for each in self._resumed if each.system == self.dependencies.system):
             self.dependencies.reads.update(entry.reads)
             if (row := sound_row(bytes(entry.row))) and wanted.asks_for(row):
                 rows.append(row)
-                self._shelved[_call_of(row)] = entry.shelved
+                self._replies[_call_of(row)] = entry.replies
         self.rows = {_call_of(row): row for row in rows if wanted.asks_for(row)}
         if self.choices.retry_errors and any(row.failed for row in self.rows.values()):
             self.rows = {call: row for call, row in self.rows.items() if not row.failed}
@@ -200,8 +188,18 @@ class Job:
         every = in_rounds(self.ids, self.options.trials)
         self.calls = [call for call in every if redoes_all or call not in self.rows]
 
-    def _variables(self, slot: int) -> dict[str, str]:
-        return {key: value for hook in self.hooks for key, value in hook.environment(slot).items()}
+    def _prepare_replay(self) -> None:
+        offline = self.choices.offline
+        if self.options.replay is not None:
+            from evalsmith.recorder.replay.replay import Replay
+
+            self.replay = Replay(self.recording, self.context, self._earlier_replies, offline)
+            self.context.variables = self.replay.environment
+        elif offline:
+            raise InputError(
+                f"{self.recording.name}: has no `replay`, so --offline cannot keep it from asking "
+                "a model. Add `replay: true` to its `record`, or leave it out with --only."
+            )
 
     @cached_property
     def _trials(self) -> Trials:
@@ -220,7 +218,7 @@ class Job:
             reset = PythonTarget(
                 kind, options.model_copy(update={"python": options.reset}), context
             )
-        return Trials(target, reset, self.reader, self.hooks, self.wanted.inputs, self._on_shelf)
+        return Trials(target, reset, self.reader, self.replay, self.wanted.inputs)
 
     def _with_interpreter(self, key: str) -> RecordOptions:
         """In `setup` and `reset`, `python` is the project's own, as for a function."""
@@ -229,17 +227,16 @@ class Job:
             program = find_interpreter(self.options.interpreter, self.context.folder).path
         return self.options.model_copy(update={key: [program, *arguments]})
 
-    def _on_shelf(self, shelf: str, call: Call) -> Any:
+    def _earlier_replies(self, call: Call) -> Any:
         if self.choices.afresh or self.journal.is_afresh:
             return None
         # A trial that was tried out is newer than the recording's, even if it is stale by now.
-        tried = self._tried.get(call, {}).get(shelf)
-        return self._shelf(shelf, call.id).get(str(call.trial)) if tried is None else tried
+        return self._tried.get(call) or self._recorded_replies(call.id).get(str(call.trial))
 
     @cached_property
-    def _tried(self) -> dict[Call, dict[str, Any]]:
-        rows = ((sound_row(bytes(entry.row)), entry.shelved) for entry in self.journal.entries)
-        return {_call_of(row): shelved for row, shelved in rows if row}
+    def _tried(self) -> dict[Call, list[Any] | None]:
+        rows = ((sound_row(bytes(entry.row)), entry.replies) for entry in self.journal.entries)
+        return {_call_of(row): replies for row, replies in rows if row}
 
     def set_up(self, last: object) -> object:
         """Run `setup`, unless it has just been run as `last`. Returns how it was run."""
@@ -264,16 +261,13 @@ class Job:
         return this
 
     def run(self) -> None:
-        if resumed := len(self._shelved):
+        if resumed := len(self._replies):
             self.tell(
                 f"{self.file.label}: keeping {count(resumed, 'trial')} from an earlier try. To "
                 f"start over, delete {self.journal.label}."
             )
         if self.calls:
             self._make_calls()
-        elif self.stored.is_format_1 and self.options.python:
-            # Format 1 does not say which modules the function imports.
-            asyncio.run(in_slots(self._trials.target, [], lambda: None, ""))
 
     def _make_calls(self) -> None:
         first = FirstCalls(self.recording.name, self.calls, _KEEP_GOING)
@@ -285,23 +279,19 @@ class Job:
         crashes: list[Outcome] = []
 
         def accept(call: Call, outcome: Outcome) -> None:
-            self.rows[call] = row = self._row(
-                call, self.reader.row(call.id, outcome), outcome.sample
-            )
-            self._shelved[call] = shelved = self.context.secrets.hide_in(outcome.shelved)
+            self.rows[call] = row = self._row(call, outcome)
+            self._replies[call] = replies = self.context.secrets.hide_in(outcome.replies)
             crashes.extend([outcome] if outcome.has_crashed else ())
             line, reads = msgspec.Raw(row.line), self.dependencies.news()
-            unsaved.append(Entry(self.dependencies.system, line, row.failed, reads, shelved))
+            unsaved.append(Entry(self.dependencies.system, line, row.failed, reads, replies))
             first.note(call, outcome)
             # Failures that stop the recording are not kept: the next try should repeat them.
             while first.have_passed and unsaved:
                 self.journal.add(unsaved.pop(0))
 
-        outside, shelving = Call(NO_CASE, 1), {h.shelf: h for h in self.hooks if h.shelf}
-        for shelf, hook in shelving.items():
-            hook.outside_trials = self._on_shelf(shelf, outside)
         asyncio.run(self._trials.run(self.calls, accept, f"Recording {self.file.label}"))
-        self._shelved[outside] = {shelf: hook.outside_trials for shelf, hook in shelving.items()}
+        if self.replay:
+            self._replies[OUTSIDE_TRIALS] = self.replay.outside_trials
         self.first_failure = crashes[0] if crashes else None
         is_most = len(crashes) >= FIRST_CALLS and 2 * len(crashes) > len(self.rows)
         if is_most and not (self.choices.keep_going or self.choices.is_partial):
@@ -320,49 +310,40 @@ class Job:
     def _old_seconds(self) -> dict[Call, float]:
         return {_call_of(row): row.seconds for row in self.stored.rows}
 
-    def _row(self, call: Call, fields: dict[str, Any], sample: str | None) -> Row:
+    def _row(self, call: Call, outcome: Outcome) -> Row:
         """A duration that has hardly moved stays as it was, so that the row does too."""
+        fields = self.reader.row(call.id, outcome)
         old, new = self._old_seconds.get(call), fields["seconds"]
         if old is not None and abs(new - old) <= max(old * _STEADY_SHARE, _STEADY_SECONDS):
             holders = (*self._sections, self._cases.get(call.id))
             budgets = (getattr(holder, "max_seconds", None) for holder in holders)
             if all(limit is None or (old > limit) == (new > limit) for limit in budgets):
                 fields["seconds"] = old
-        stamp = Stamp(FORMAT_VERSION, call.trial, self.wanted.input_hashes[call.id], sample)
+        stamp = Stamp(FORMAT_VERSION, call.trial, self.wanted.input_hashes[call.id], outcome.sample)
         return Row.of(fields, stamp)
 
     def ordered_rows(self) -> list[Row]:
         trials = range(1, self.options.trials + 1)
-        rows = [self.rows[Call(row_id, trial)] for row_id in self.ids for trial in trials]
-        return [self._upgraded(row) if row.stamp.format == 1 else row for row in rows]
-
-    def _upgraded(self, row: Row) -> Row:
-        """Format 1 held the target's whole reply."""
-        old = row.fields()
-        value = next((old[key] for key in ("hits", "trace", "output") if key in old), None)
-        outcome = self.reader.read(Reply(value, old.get("error"), row.seconds))
-        return self._row(_call_of(row), self.reader.row(row.id, outcome), None)
+        return [self.rows[Call(row_id, trial)] for row_id in self.ids for trial in trials]
 
     def write(self) -> None:
-        keeps_list = self._keeps_rows and not self.stored.is_format_1
-        self.source_list = self.dependencies.source_list(self._old_list, keeps_rows=keeps_list)
-        shelves = {name: self._shelf_contents(name) for name in self.options.shelves}
-        write_recording(
-            self.file, self.ordered_rows(), self.wanted.target, self.source_list, shelves
-        )
+        listed = self.dependencies.source_list(self._old_list, keeps_rows=self._keeps_rows)
+        replies = None if self.options.replay is None else self._changed_replies()
+        write_recording(self.file, self.ordered_rows(), self.wanted.target, listed, replies)
+        self.source_list = listed
 
-    def _shelf_contents(self, shelf: str) -> dict[str, dict[str, Any]]:
+    def _changed_replies(self) -> dict[str, dict[str, Any]]:
         """For each case whose trials changed: what the new ones gave, and what the kept had."""
-        contents = {}
+        changed = {}
         fewer = {row.id for row in self.stored.rows if row.stamp.trial > self.options.trials}
-        for case_id in {call.id for call in self._shelved} | fewer.intersection(self.ids):
-            trials = {}
-            for call in in_rounds([case_id], self.options.trials):
-                own = self._shelved.get(call)
-                old = None if own is not None else self._shelf(shelf, case_id).get(str(call.trial))
-                trials[str(call.trial)] = old if own is None else own.get(shelf)
-            contents[case_id] = {trial: each for trial, each in trials.items() if each is not None}
-        return contents
+        for case_id in {call.id for call in self._replies} | fewer.intersection(self.ids):
+            old = self._recorded_replies(case_id)
+            changed[case_id] = {
+                str(call.trial): replies
+                for call in in_rounds([case_id], self.options.trials)
+                if (replies := self._replies.get(call, old.get(str(call.trial))))
+            }
+        return changed
 
     def forecast(self) -> str:
         if not self.calls:
@@ -371,7 +352,7 @@ class Job:
         return f"{self.file.label}: {due} due: {'; '.join(self.reasons)}."
 
     def summary(self) -> str:
-        rows = [self.rows[call] for call in in_rounds(self.ids, self.options.trials)]
+        rows = self.ordered_rows()
         kept, verb = len(rows) - len(self.calls), "tried" if self.choices.is_partial else "recorded"
         if self.calls:
             sentences = [f"{verb} {count(len(self.calls), 'trial')}"]
@@ -388,8 +369,9 @@ class Job:
             sentences.append(f"{count(trials, 'trial')} held the value of {name}, now {HIDDEN}.")
         if self.reader.found:
             sentences.append("If that is no secret, list it under `record.public`.")
-        sentences += [hook.summary() for hook in self.hooks]
-        return f"{self.file.label}: {' '.join(filter(None, sentences))}"
+        if self.replay:
+            sentences.append(self.replay.bill.summary())
+        return f"{self.file.label}: {' '.join(sentences)}"
 
 
 def _call_of(row: Row) -> Call:

@@ -1,6 +1,7 @@
 """The trials of a recording that is under way. They survive a kill, and the next run goes on."""
 
 import os
+import shutil
 import sys
 from contextlib import suppress
 from io import FileIO
@@ -27,13 +28,13 @@ class Entry(msgspec.Struct):
     row: msgspec.Raw
     failed: bool
     reads: Reads
-    shelved: dict[str, Any]
+    replies: list[Any] | None
 
 
 class Journal:
     def __init__(self, recording: File) -> None:
-        name = f".{recording.path.name}{PARTIAL_SUFFIX}"
-        self.path, self._recording = recording.path.with_name(name), recording.label
+        name = f".{recording.path.name}.trials{PARTIAL_SUFFIX}"
+        self.path, self._recording = recording.path.with_name(name) / "journal", recording.label
         self.label = str(Path(recording.label).with_name(name))
         self._file: FileIO | None = None
         self.entries: list[Entry] = []
@@ -44,6 +45,8 @@ class Journal:
         """It is locked while open, so that two recorders never pay for the same calls."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            # It outlasts `record --case`, and must not be committed with the rest.
+            self.path.with_name(".gitignore").write_text("*\n")
             file = FileIO(self.path, "a+")
         except OSError as error:
             raise OutputError(f"{self.label}: cannot be written ({error.strerror}).") from None
@@ -98,8 +101,7 @@ class Journal:
             self._file.close()
             self._file = None
             if not (is_needed and self._has_entries):
-                with suppress(OSError):
-                    self.path.unlink()
+                shutil.rmtree(self.path.parent, ignore_errors=True)
 
 
 def _lock(file: FileIO) -> bool:

@@ -26,7 +26,7 @@ from evalsmith.text import quote
 from evalsmith.traces import plain
 
 _LEAST_IMPORT_SECONDS = 30
-# More would only slow each other down, and the calls may be over before they are needed.
+# More would only slow each other down.
 _STARTING_AT_ONCE = max(os.cpu_count() or 1, 8)
 # pipx and `uv tool` leave these in the environments that they make for one command.
 _TOOL_RECEIPTS = ("pipx_metadata.json", "uv-receipt.toml")

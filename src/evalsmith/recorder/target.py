@@ -13,9 +13,21 @@ from evalsmith.base.json_values import as_json, as_text, follow
 from evalsmith.base.redaction import Secrets
 from evalsmith.errors import InputError
 from evalsmith.store.options import PLACEHOLDER, RecordOptions
+from evalsmith.store.writing import NO_CASE
 from evalsmith.suite.recordings import Kind
 
 TOO_LARGE = f"the answer is larger than the limit of {limits.ANSWER_BYTES // limits.MIB} MiB"
+
+
+class Call(NamedTuple):
+    """One trial of a case."""
+
+    id: str
+    trial: int
+
+
+# An import may ask a model too, as when it builds an index.
+OUTSIDE_TRIALS = Call(NO_CASE, 1)
 
 
 class Request(NamedTuple):

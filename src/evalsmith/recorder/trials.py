@@ -1,63 +1,29 @@
-"""Run trials side by side: a reset, then each turn, with the hooks around them."""
+"""Run trials side by side: a reset, then each turn, with replay around them."""
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from evalsmith import progress
 from evalsmith.errors import RecordError
 from evalsmith.recorder.answers import Conversation, Outcome, Reader
-from evalsmith.recorder.target import Reply, Request, Target
+from evalsmith.recorder.target import Call, Reply, Request, Target
 from evalsmith.text import count, quote
+
+if TYPE_CHECKING:
+    from evalsmith.recorder.replay.replay import Replay
 
 FIRST_CALLS = 5
 _PROGRESS_SECONDS = 0.1
-
-
-class Call(NamedTuple):
-    """One trial of a case."""
-
-    id: str
-    trial: int
 
 
 def in_rounds(ids: Iterable[str], trials: int) -> list[Call]:
     """Every case is tried once before any is tried again, so that the first calls differ."""
     listed = list(ids)
     return [Call(row_id, trial) for trial in range(1, trials + 1) for row_id in listed]
-
-
-class Hook:
-    """Takes part in each trial of one recording. It may store something on its `shelf`."""
-
-    shelf: str | None = None
-    # What it stores outside any trial: last time's before `open`, and this time's after `close`.
-    outside_trials: Any = None
-
-    async def open(self) -> None:
-        """Comes before the first trial, and only if there is one."""
-
-    async def close(self) -> None:
-        """Comes after the last trial, or after an error."""
-
-    def environment(self, slot: int) -> dict[str, str]:
-        """Variables for the worker or the commands in a slot."""
-        return {}
-
-    def start(self, slot: int, call: Call, stored: Any) -> None:
-        """`stored` is what it shelved for this case and trial last time, or None."""
-
-    def start_turn(self, slot: int) -> None:
-        """Comes before each turn but the first."""
-
-    async def finish(self, slot: int, call: Call, outcome: Outcome) -> None:
-        """It may change `outcome`, or raise RecordError to stop the recording."""
-
-    def summary(self) -> str:
-        return ""
 
 
 class FirstCalls:
@@ -88,14 +54,11 @@ class FirstCalls:
 
 @dataclass
 class Trials:
-    """`stored` gives what is on a shelf for a call."""
-
     target: Target
     reset: Target | None
     reader: Reader
-    hooks: Sequence[Hook]
+    replay: "Replay | None"
     inputs: Mapping[str, Any]
-    stored: Callable[[str, Call], Any]
     _next_start: float = field(default=0, init=False)
 
     async def run(
@@ -107,9 +70,9 @@ class Trials:
             accept(call, await self._trial(slot, call))
 
         async with AsyncExitStack() as stack:
-            for hook in self.hooks:
-                await hook.open()
-                stack.push_async_callback(hook.close)
+            if self.replay:
+                await self.replay.open()
+                stack.push_async_callback(self.replay.close)
             if self.reset:
                 await self.reset.open()
                 stack.push_async_callback(self.reset.close, finished=True)
@@ -118,16 +81,14 @@ class Trials:
     async def _trial(self, slot: int, call: Call) -> Outcome:
         conversation = Conversation(self.inputs[call.id], self.reader)
         await self._reset(slot, Request(session=conversation.session))
-        for hook in self.hooks:
-            hook.start(slot, call, self.stored(hook.shelf, call) if hook.shelf else None)
-        for request in conversation.requests():
-            for hook in self.hooks if request.history else ():
-                hook.start_turn(slot)
+        for turn, request in enumerate(conversation.requests()):
+            if self.replay:
+                self.replay.start_turn(slot, call, turn)
             await self._keep_pace()
             conversation.add(await self.target.call(slot, request))
         outcome = conversation.outcome()
-        for hook in self.hooks:
-            await hook.finish(slot, call, outcome)
+        if self.replay:
+            await self.replay.finish(slot, call, outcome)
         return outcome
 
     async def _reset(self, slot: int, request: Request) -> None:
@@ -159,14 +120,20 @@ def require_success(name: str, reply: Reply, target: Target) -> None:
 async def in_slots(
     target: Target, items: Sequence[Any], work: Callable[..., Any], task: str
 ) -> None:
-    """Await `work(slot, item)` for each item, as many at once as the target allows."""
-    waiting: Iterator[Any] = iter(items)
+    """Await `work(slot, item)` for each item, as many at once as the target allows.
+
+    A worker's first call is its slowest. Each slot always starts with the same item, so that the
+    same trials are slow in every recording, and their rows do not change.
+    """
     done, usable = 0, min(target.options.calls_at_once, len(items))
+    waiting: asyncio.Queue[Any] = asyncio.Queue()
+    for item in items[usable:]:
+        waiting.put_nowait(item)
     refusals: list[RecordError] = []
 
-    async def serve(slot: int) -> None:
+    async def serve(slot: int, item: Any) -> None:
         nonlocal done
-        while done < len(items):
+        while True:
             try:
                 await target.prepare(slot)
             except RecordError as error:
@@ -176,18 +143,20 @@ async def in_slots(
                     raise
                 if len(refusals) == 1:
                     target.context.tell(f"Fewer calls run at once, since in another worker {error}")
-                return
-            if (item := next(waiting, None)) is None:
+                waiting.put_nowait(item)
                 return
             await work(slot, item)
             done += 1
+            if done == len(items):
+                return
+            item = await waiting.get()
 
     running: set[asyncio.Task[None]] = set()
     try:
         await target.open()
         # The first starts alone, in case its import builds an index or fills a cache.
         await target.prepare(0)
-        running = {asyncio.create_task(serve(slot)) for slot in range(usable)}
+        running = {asyncio.create_task(serve(slot, items[slot])) for slot in range(usable)}
         while done < len(items):
             progress.report(task, done, len(items))
             ended, running = await asyncio.wait(

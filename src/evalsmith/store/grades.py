@@ -4,9 +4,11 @@ Two branches never write different things under one name, so they merge without 
 file that was edited no longer has its name. Never change a hash here without a new format number.
 """
 
+import gzip
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,12 +18,12 @@ import msgspec
 from evalsmith.errors import InputError
 from evalsmith.files.reading import read_bytes
 from evalsmith.files.sources import File
-from evalsmith.files.writing import BYTE_ORDER_MARK, write_whole
+from evalsmith.files.writing import write_whole
 from evalsmith.text import clip, quote, well_formed
 
 FORMAT = 1
 FOLDER_SUFFIX = ".grades"
-_NAME = re.compile(r"[0-9a-f]{24}\.jsonl")
+_NAME = re.compile(r"[0-9a-f]{24}\.jsonl\.gz")
 _encode = json.JSONEncoder(default=str, skipkeys=True).encode
 
 
@@ -40,8 +42,6 @@ class StoredGrade(msgspec.Struct, omit_defaults=True):
     """With neither `met` nor `score`, the grader's reply could not be read."""
 
     key: str
-    # The start of the answer, for whoever reviews the file.
-    answer: str
     met: bool | None = None
     score: float | None = None
     reason: str = ""
@@ -49,8 +49,7 @@ class StoredGrade(msgspec.Struct, omit_defaults=True):
     @classmethod
     def of(cls, question: Question, verdict: float | None, reason: str) -> Self:
         """`verdict` is true, false or a score."""
-        answer = clip(well_formed(str(question.data["answer"])), 60)
-        grade = cls(question.key(), answer, reason=clip(" ".join(well_formed(reason).split()), 300))
+        grade = cls(question.key(), reason=clip(" ".join(well_formed(reason).split()), 300))
         if isinstance(verdict, bool):
             grade.met = verdict
         elif verdict is not None and abs(verdict) < 1e300:
@@ -96,29 +95,34 @@ def read_grades(folder: File) -> Iterator[GradeFile]:
             yield _read(file)
 
 
-def _content(file: File) -> bytes:
+def _read(file: File) -> GradeFile:
     """What cannot be read counts as damaged, so that `record` can replace it."""
     try:
-        return read_bytes(file)
+        content = read_bytes(file)
     except InputError:
-        return b""
+        return GradeFile(file.path, None, [])
+    first, _, rest = content.partition(b"\n")
+    with suppress(ValueError):
+        if file.path.name == _name_of(content):
+            grader = msgspec.json.decode(first, type=Grader)
+            if grader.format > FORMAT:
+                raise InputError(f"{file.label}: was written by a later evalsmith. Upgrade it.")
+            grades = msgspec.json.Decoder(StoredGrade).decode_lines(rest)
+            return GradeFile(file.path, grader, grades)
+    return GradeFile(file.path, None, [])
 
 
-def _read(file: File) -> GradeFile:
-    # A checkout or an editor may change the line ends, or add a byte-order mark.
-    lines = _content(file).removeprefix(BYTE_ORDER_MARK.encode()).strip().splitlines()
-    if file.path.stem != _hash(b"\n".join(lines)):
-        return GradeFile(file.path, None, [])
-    try:
-        grader = msgspec.json.decode(lines[0], type=Grader)
-        if grader.format > FORMAT:
-            raise InputError(f"{file.label}: was written by a later evalsmith. Upgrade it.")
-        grades = msgspec.json.Decoder(StoredGrade).decode_lines(b"\n".join(lines[1:]))
-    except (msgspec.MsgspecError, IndexError, UnicodeDecodeError):
-        return GradeFile(file.path, None, [])
-    return GradeFile(file.path, grader, grades)
+def _name_of(content: bytes) -> str:
+    return f"{_hash(content)}.jsonl.gz"
 
 
 def write_grades(folder: Path, grader: Grader, grades: Iterable[StoredGrade]) -> None:
-    content = b"\n".join(map(msgspec.json.encode, [grader, *grades]))
-    write_whole(folder / f"{_hash(content)}.jsonl", content.decode() + "\n")
+    """git takes a file that resembles a deleted one for a rename, which conflicts in a merge.
+
+    So each grader has an order of its own, and once compressed no two files look alike.
+    """
+    first = msgspec.json.encode(grader)
+    salt = _hash(first).encode()
+    lines = sorted(map(msgspec.json.encode, grades), key=lambda line: _hash(salt + line))
+    content = b"\n".join([first, *lines, b""])
+    write_whole(folder / _name_of(content), gzip.compress(content, mtime=0))

@@ -185,11 +185,6 @@ class RecordOptions(Input):
         return target | {name: value for name, value in optional.items() if value}
 
     @property
-    def shelves(self) -> tuple[str, ...]:
-        """The folders in a recording's companion where hooks store things. Others are emptied."""
-        return () if self.replay is None else ("replies",)
-
-    @property
     def calls_at_once(self) -> int:
         """A reset would undo what the trials beside it are doing."""
         return 1 if self.reset and "concurrency" not in self.model_fields_set else self.concurrency

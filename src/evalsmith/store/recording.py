@@ -73,11 +73,6 @@ class Row(NamedTuple):
         line = start + _CHECK % short_hash(start).encode()
         return cls(fields["id"], stamp, "error" in fields, fields["seconds"], line)
 
-    def fields(self) -> dict[str, Any]:
-        fields: dict[str, Any] = msgspec.json.decode(self.line)
-        del fields["recorded"]
-        return fields
-
 
 class Seal(NamedTuple):
     """The hashes of a recording's target, list of sources and rows, and the number of rows."""

@@ -18,7 +18,7 @@ from evalsmith.files.sources import COMPANION, SOURCE_LIST, File
 from evalsmith.store.recording import Row, Seal, by_case, short_hash
 from evalsmith.store.sources import PARTIAL_SUFFIX, SourceList
 
-# On a shelf, this id holds what is stored outside any trial.
+# This id holds the replies that were used outside any trial.
 NO_CASE = ""
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]{,59}")
 _STAMP = re.compile(rb'(?m)^    "recorded": (\{[^{}]*\})')
@@ -42,14 +42,14 @@ def _companion(file: File) -> Path:
     return Path(f"{file.path}{COMPANION}") if is_one_file(file) else file.path / COMPANION
 
 
-def _shelf_file(file: File, shelf: str, case_id: str) -> Path:
-    return _companion(file) / shelf / f"{safe_name(case_id)}.json.gz"
+def _replies_file(file: File, case_id: str) -> Path:
+    return _companion(file) / "replies" / f"{safe_name(case_id)}.json.gz"
 
 
-def read_shelf(file: File, shelf: str, case_id: str) -> dict[str, Any]:
-    """What a hook has stored for each trial of a case, by the trial's number."""
+def read_replies(file: File, case_id: str) -> dict[str, Any]:
+    """The model's replies in each trial of a case, by the trial's number."""
     with suppress(OSError, EOFError, zlib.error, ValueError, RecursionError):
-        with gzip.open(_shelf_file(file, shelf, case_id)) as stream:
+        with gzip.open(_replies_file(file, case_id)) as stream:
             content = stream.read(limits.WHOLE_FILE_BYTES)
         return msgspec.json.decode(content, type=dict[str, Any])
     return {}
@@ -60,9 +60,9 @@ def write_recording(
     rows: list[Row],
     target: str,
     sources: SourceList,
-    shelves: Mapping[str, Mapping[str, dict[str, Any]]],
+    replies: Mapping[str, dict[str, Any]] | None,
 ) -> None:
-    """`shelves` has what the hooks store, by shelf and case. A case that it lacks keeps its own."""
+    """A case that `replies` lacks keeps its own. With None, no case has any."""
     companion, cases = _companion(file), by_case(rows)
     # The list comes first and the seal last, so that a kill between them leaves it stale.
     files = {companion / SOURCE_LIST: sources.text().encode()}
@@ -71,17 +71,18 @@ def write_recording(
         files[file.path] = b"".join(row.line + b"\n" for row in rows)
     else:
         files |= {file.path / f"{safe_name(i)}.json": _indented(own) for i, own in cases.items()}
-    kept = {_shelf_file(file, shelf, case_id) for shelf in shelves for case_id in (*cases, NO_CASE)}
-    for shelf, stored in shelves.items():
-        for case_id, trials in stored.items():
-            if not trials:
-                kept.discard(_shelf_file(file, shelf, case_id))
-            elif trials != read_shelf(file, shelf, case_id):
-                packed = gzip.compress(msgspec.json.encode(trials), mtime=0)
-                files[_shelf_file(file, shelf, case_id)] = packed
+    unchanged = () if replies is None else {*cases, NO_CASE} - replies.keys()
+    kept = {_replies_file(file, case_id) for case_id in unchanged}
+    for case_id, trials in (replies or {}).items():
+        path = _replies_file(file, case_id)
+        # Another version of zlib may compress the same replies differently.
+        if trials and trials == read_replies(file, case_id):
+            kept.add(path)
+        elif trials:
+            files[path] = gzip.compress(msgspec.json.encode(trials), mtime=0)
     files[companion / Seal.of(target, sources.hash, rows).name] = b""
     try:
-        old = [*companion.glob("*/*.json.gz"), *companion.glob("seal-*")]
+        old = [*companion.glob("replies/*.json.gz"), *companion.glob("seal-*")]
         cases_files = () if is_one_file(file) else file.path.glob("*.json")
         old[:0] = [
             path for path in cases_files if path not in files and b'"recorded"' in _read(path)

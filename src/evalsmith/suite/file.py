@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
@@ -12,6 +12,7 @@ from evalsmith.base import ON_FIRST_USE, Id, Input
 from evalsmith.base.inputs import fields_of_type
 from evalsmith.base.tags import Limits, ScoreName, split_tag
 from evalsmith.cases.options import JudgeConnection
+from evalsmith.checks.check import Check
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile, File, Folder
@@ -21,6 +22,8 @@ from evalsmith.suite.comparison import CompareSection
 from evalsmith.suite.protocol import Scores, SectionOptions
 from evalsmith.suite.sections import AgentSection, AnswersSection, PromptsSection, RetrievalSection
 from evalsmith.text import quote
+
+T = TypeVar("T")
 
 _PROMPTFOO_KEYS = {"providers", "targets", "defaultTest"}
 
@@ -106,7 +109,13 @@ class Suite(Input):
 
     def files(self) -> Iterator[DataFile]:
         """Every file that the suite names."""
-        return _files_in(self)
+        return _all_of(DataFile, self)
+
+    def grader_modules(self) -> Iterator[str]:
+        """The files of the functions that the suite's own checks name."""
+        for check in _all_of(Check, self):
+            if function := getattr(check, "function", None):
+                yield function.partition(":")[0].replace(".", "/") + ".py"
 
     def paths(self, folder: Folder) -> list[Path]:
         return [folder.file(reference).path for reference in self.files()]
@@ -139,9 +148,9 @@ def parse_assignments(lines: Iterable[str], option: str) -> dict[str, float]:
     return values
 
 
-def _files_in(value: object) -> Iterator[DataFile]:
-    if isinstance(value, DataFile):
+def _all_of(kind: type[T], value: object) -> Iterator[T]:
+    if isinstance(value, kind):
         yield value
     if isinstance(value, Input | list):
         for child in vars(value).values() if isinstance(value, Input) else value:
-            yield from _files_in(child)
+            yield from _all_of(kind, child)

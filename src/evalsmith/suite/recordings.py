@@ -13,7 +13,7 @@ from evalsmith.base import Id, Input, ResultWarning
 from evalsmith.cases.case import collector_paused, read_cases
 from evalsmith.errors import InputError, StaleError
 from evalsmith.files.reading import open_bytes
-from evalsmith.files.sources import DataFile, Folder, Source
+from evalsmith.files.sources import SOURCE_LIST, DataFile, Folder, Source
 from evalsmith.store.options import RecordOptions
 from evalsmith.text import quote, sample
 
@@ -134,6 +134,9 @@ class Project:
         corpus = getattr(self.suite.retrieval, "corpus", None)
         depended_on = corpus if isinstance(corpus, list) else [corpus]
         own = {posix_name(file.path) for file in self.suite.files() if file not in depended_on}
+        if recording.options.python and not recording.options.sources:
+            # If the target imports one of them too, it is seen to, and that one counts.
+            own.update(self.suite.grader_modules())
         name = self.suite.file.path.name if self.suite.file else ""
         tree = self.commit_tree or self.working_tree
         return Sources(recording.options.sources, tree, name, own)
@@ -157,10 +160,10 @@ class Project:
 
     def system(self, recording: Recording) -> object:
         """It is equal in two commits if the target and its sources are."""
-        from evalsmith.store.recording import read_recording
         from evalsmith.store.sources import SourceList
 
-        listed = SourceList.parse(read_recording(self.folder.file(recording.reference)).source_list)
+        companion = self.folder.file(recording.reference).companion()
+        listed = SourceList.parse(companion.get(SOURCE_LIST, b""))
         return recording.options.target(), self.sources(recording).today(listed)
 
 

@@ -1,5 +1,6 @@
 """Replay's part in a recording: a tape for each trial, and what is kept of it."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,7 @@ from evalsmith.recorder.replay.bill import Bill
 from evalsmith.recorder.replay.proxy import Proxy
 from evalsmith.recorder.replay.replies import ModelReply
 from evalsmith.recorder.replay.tape import StoredReply, Tape
-from evalsmith.recorder.target import Context
-from evalsmith.recorder.trials import Call, Hook
+from evalsmith.recorder.target import OUTSIDE_TRIALS, Call, Context
 from evalsmith.store.recording import short_hash
 from evalsmith.suite.recordings import Recording
 from evalsmith.text import quote
@@ -22,11 +22,14 @@ _KEY_HEADERS = (b"authorization", b"x-api-key", b"x-goog-api-key", b"api-key")
 _SECONDS_AFTER_A_CRASH = 1
 
 
-class Replay(Hook):
-    shelf = "replies"
+class Replay:
+    """`stored` gives a trial's earlier replies. After `close`, `outside_trials` has the new."""
 
-    def __init__(self, recording: Recording, context: Context, *, offline: bool) -> None:
-        self.recording, self.secrets, self.offline = recording, context.secrets, offline
+    def __init__(
+        self, recording: Recording, context: Context, stored: Callable[[Call], Any], offline: bool
+    ) -> None:
+        self.recording, self.secrets = recording, context.secrets
+        self.stored, self.offline = stored, offline
         named = recording.options.replay or {}
         if not offline:
             environment.check_dotenv(named, (context.folder, Path.cwd()))
@@ -34,8 +37,7 @@ class Replay(Hook):
         self.bill = Bill(recording.options.prices, self.endpoints)
 
     async def open(self) -> None:
-        # An import may ask a model too, as when it builds an index.
-        start_up = Tape(_stored_replies(self.outside_trials), is_reusable=True)
+        start_up = Tape(_stored_replies(self.stored(OUTSIDE_TRIALS)), is_reusable=True)
         self.proxy = Proxy(self.endpoints, start_up, self.offline)
         await self.proxy.open()
 
@@ -50,11 +52,10 @@ class Replay(Hook):
     def environment(self, slot: int) -> dict[str, str]:
         return self.proxy.addresses(slot) | environment.other_variables(offline=self.offline)
 
-    def start(self, slot: int, call: Call, stored: Any) -> None:
-        self.proxy.tapes[slot] = Tape(_stored_replies(stored))
-
-    def start_turn(self, slot: int) -> None:
-        self.proxy.tapes[slot].turn += 1
+    def start_turn(self, slot: int, call: Call, turn: int) -> None:
+        if turn == 0:
+            self.proxy.tapes[slot] = Tape(_stored_replies(self.stored(call)))
+        self.proxy.tapes[slot].turn = turn
 
     async def finish(self, slot: int, call: Call, outcome: Outcome) -> None:
         tape, trace = self.proxy.tapes.pop(slot), outcome.trace
@@ -65,17 +66,13 @@ class Replay(Hook):
         if outcome.has_crashed:
             # Once the crash is mended, the trial will ask for the rest again.
             kept += tape.unused
-        if kept:
-            outcome.shelved[self.shelf] = msgspec.to_builtins(kept)
+        outcome.replies = msgspec.to_builtins(kept) or None
         if costs:
             used = [exchange.stored for exchange in tape.exchanges]
             outcome.sample = short_hash(msgspec.json.encode(used))
             wire.add_usage(trace, tape, costs)
             if self.recording.kind == "agent":
                 wire.add_calls(trace, tape)
-
-    def summary(self) -> str:
-        return self.bill.summary()
 
     def _require_stored(self, tape: Tape, asker: str) -> None:
         if self.offline and tape.first_new:
@@ -103,9 +100,9 @@ class Replay(Hook):
         return kept
 
 
-def _stored_replies(shelved: Any) -> list[StoredReply]:
+def _stored_replies(stored: Any) -> list[StoredReply]:
     """What cannot be read is asked for again."""
     try:
-        return msgspec.convert(shelved, list[StoredReply])
+        return msgspec.convert(stored, list[StoredReply])
     except msgspec.ValidationError:
         return []
