@@ -1,6 +1,8 @@
 """A recording is never stale unseen, and trying things out is cheap."""
 
 import json
+import os
+import shutil
 import sys
 
 import pytest
@@ -69,6 +71,46 @@ def test_one_suites_recording_is_no_source_of_anothers(tmp_path):
         commit(tmp_path)
 
     assert all(project.run().passed for project in projects)
+
+
+@pytest.mark.posix
+def test_a_link_or_a_submodule_that_points_elsewhere_is_a_change(tmp_path):
+    project = command_project(repo := tmp_path / "repo")
+    (repo / "current").symlink_to("v1")
+    git(repo, "init", "-qb", "main")
+    git(repo, "init", "-q", "vendor")
+    commit(repo / "vendor")
+    commit(repo)
+    project.record()
+    start_branch(repo)
+    shutil.copytree(repo, tmp_path / "export", symlinks=True, ignore=lambda *_: [".git"])
+    assert run_suite(tmp_path / "export/evalsmith.yaml").passed
+
+    (repo / "current").unlink()
+    (repo / "current").symlink_to("v2")
+    commit(repo / "vendor")
+    commit(repo)
+
+    assert '"current@", "vendor@" changed' in refusal(repo)
+    project.record()
+    assert project.run(against="main").warnings == []
+
+
+@pytest.mark.posix
+def test_a_file_counts_under_the_link_that_led_to_it_whatever_its_date(tmp_path):
+    project = Project(tmp_path, "def answer(_):\n return open('now').read()", sources=["app.py"])
+    for name in ("v1", "v2"):
+        write(tmp_path / name, f"ok {name}")
+    os.utime(tmp_path / "v1", (4e9, 4e9))
+    (tmp_path / "now").symlink_to("v1")
+    project.record()
+    start_branch(tmp_path)
+    assert project.run(against="main").passed
+
+    (tmp_path / "now").unlink()
+    (tmp_path / "now").symlink_to("v2")
+
+    assert '"now" changed' in refusal(tmp_path)
 
 
 READER = """

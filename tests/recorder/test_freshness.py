@@ -168,6 +168,9 @@ def test_a_file_of_the_users_own_is_replaced_only_when_asked(tmp_path):
     project.configure(sources=["app.py"])
     assert "--force" in refusal(project)
     assert len(project.record("--force")) == 3
+    project.configure(sources=None)
+    write(project.recording, own)
+    assert "is not as it was recorded" in refusal(project)
 
 
 def test_a_newer_format_is_neither_judged_nor_replaced(project):

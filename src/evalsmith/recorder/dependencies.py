@@ -70,6 +70,7 @@ class Dependencies:
                 continue
             if os.path.isfile(path):  # noqa: PTH113
                 kept = new.ignored if self.tree.is_ignored(path) else new.files
+                name = self._through_link(Path(os.path.normpath(given)), path) or name
                 # A file that the target has written is its output. Its code never is.
                 if not self._is_new(name) or name.endswith(".py"):
                     kept |= self.sources.hashes([name])
@@ -84,9 +85,16 @@ class Dependencies:
         self.reads.update(new)
         self._unsaved.update(new)
 
+    def _through_link(self, given: Path, real: Path) -> str | None:
+        """The name by which it was opened, since a link may come to point elsewhere."""
+        is_ours = given.is_relative_to(self.tree.top) and not self.tree.is_ignored(given)
+        return self.tree.name_of(given) if is_ours and given.resolve() == real else None
+
     def _is_new(self, name: str) -> bool:
         with suppress(OSError):
-            return (self.tree.folder.path / name).stat().st_mtime_ns > self.started
+            return (
+                self.started < (self.tree.folder.path / name).stat().st_mtime_ns <= time.time_ns()
+            )
         return True
 
     def news(self) -> Reads:

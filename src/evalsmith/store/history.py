@@ -23,6 +23,7 @@ from evalsmith.files.sources import (
     rows_by_file,
 )
 from evalsmith.store.git import GitError, Repository
+from evalsmith.store.sources import POINTER
 from evalsmith.store.working_tree import LFS_POINTER, hash_content, seen_from
 from evalsmith.text import quote
 
@@ -262,7 +263,10 @@ class CommittedFolder(Folder):
         if (top := self.commit.find(PurePosixPath())) is None:
             raise AbsentError("the project is not all inside the server's root.")
         inside, listing = self.path.as_posix(), self.commit.list_tree(top[1], "-r")
-        entries = {seen_from(inside, name): e for name, e in listing.items() if e.is_file}
+        entries = {
+            seen_from(inside, name) + ("" if entry.is_file else POINTER): entry
+            for name, entry in listing.items()
+        }
         self._entries.update(entries)
         return list(entries)
 
@@ -276,6 +280,10 @@ class CommittedFolder(Folder):
         return self.commit.repository.has_held(self.commit.base.commit, path)
 
     def hashes(self, names: list[str]) -> Iterator[str]:
-        entries, known = [self._entries[name] for name in names], self.known_hashes
+        entries = [self._entries[name] for name in names]
+        known = {
+            **self.known_hashes,
+            **{e.object_id: e.object_id for e in entries if not e.is_file},
+        }
         contents = self.commit.contents([each for each in entries if each.object_id not in known])
         return (known.get(e.object_id) or hash_content(islice(contents, 1)) for e in entries)

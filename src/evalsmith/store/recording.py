@@ -158,7 +158,7 @@ def read_recording(file: File) -> Stored:
                     f"{file.label}: has the recording format {found.recorded.format}, which is "
                     "newer than this evalsmith. Upgrade evalsmith."
                 )
-    companion = file.companion() if stored.is_recording else {}
+    companion = file.companion()
     stored.seals = [seal for name in companion if (seal := Seal.named(name))]
     stored.source_list = companion.get(SOURCE_LIST, b"")
     return stored

@@ -15,6 +15,8 @@ from evalsmith.store.recording import short_hash
 from evalsmith.text import canonical, quote, sample
 
 PARTIAL_SUFFIX = ".evalsmith-partial"
+# After the name of a link or a submodule. Its hash is git's id for where it points.
+POINTER = "@"
 
 # Nobody means these, whether or not git has been told so.
 _LITTER = re.compile(rf"(^|/)(\.DS_Store$|__pycache__/)|\.grades/|\{PARTIAL_SUFFIX}($|/)")
@@ -164,7 +166,7 @@ class Sources:
         then = {
             canonical(name): now.get(canonical(name), "") if digest == _UNKNOWN else digest
             for name, digest in listed.hashes.items()
-            if canonical(name) in now or name not in scratch or self._was_deleted(name)
+            if canonical(name) in now or self._was_removed(name, scratch)
         }
         return describe_changes(then, now)
 
@@ -172,8 +174,11 @@ class Sources:
         """In a project that git does not know yet, no file can be told for a scratch file."""
         return listed.untracked if listed.untracked and self.suite in self._tracked else ()
 
-    def _was_deleted(self, name: str) -> bool:
-        return not self.tree.has(name) and self.tree.was_tracked(name)
+    def _was_removed(self, name: str, scratch: Collection[str]) -> bool:
+        if name in scratch:
+            return not self.tree.has(name) and self.tree.was_tracked(name)
+        # A copy without git cannot tell where a submodule pointed.
+        return not name.endswith(POINTER) or bool(self._tracked)
 
     def _for_format_1(self) -> dict[str, str]:
         return {canonical(n): digest for n, digest in self._hashes(self._declared_files).items()}

@@ -15,6 +15,7 @@ from evalsmith import progress
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
 from evalsmith.store.git import GitError, Repository
+from evalsmith.store.sources import POINTER
 
 LFS_POINTER = re.compile(rb"version https://git-lfs\S+\r?\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\s")
 
@@ -101,7 +102,15 @@ class WorkingTree:
 
     @cached_property
     def _tracked(self) -> list[str]:
-        return self._regular(self._list("--cached")) if self.repository else []
+        rows = (row.partition("\t") for row in (self._list("--stage") if self.repository else ()))
+        files, pointers = {}, {}
+        for about, _, name in rows:
+            if about.startswith("100"):
+                files[name] = None
+            else:
+                pointers[seen_from(self._inside, name) + POINTER] = about.split()[1]
+        self._hashes |= pointers
+        return [*self._regular(list(files)), *pointers]
 
     def tracked(self) -> list[str]:
         return self._tracked

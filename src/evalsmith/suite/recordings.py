@@ -151,7 +151,7 @@ class Project:
         from evalsmith.store.recording import read_recording
 
         stored = read_recording(self.folder.file(recording.reference))
-        if not stored.is_recording:
+        if not (stored.is_recording or stored.seals):
             return None
         faults = self.wanted(recording).faults(stored, as_baseline=self.commit_tree is not None)
         if faults and not self.commit_tree:
