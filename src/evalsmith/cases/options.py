@@ -39,6 +39,8 @@ class TrialRules(Input):
     max_cost: float | None = Field(None, ge=0, description="The most that one trial may cost.")
 
     def budgets(self) -> dict[str, float]:
+        if self.max_tokens is self.max_seconds is self.max_cost is None:
+            return {}
         limits = {"tokens": self.max_tokens, "seconds": self.max_seconds, "cost": self.max_cost}
         return {figure: limit for figure, limit in limits.items() if limit is not None}
 

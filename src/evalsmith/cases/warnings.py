@@ -172,9 +172,9 @@ def _worst_would_fail(cases: list[stats.Counts]) -> bool:
 
 def warning_codes(trial: Trial) -> list[str]:
     checks_more = trial.rubric.checks_more_than_calls
-    codes: list[str] = []
-    for part in (trial, *trial.turns):
-        codes += call_codes(part.alignment.trial, checks_more=checks_more) if part.alignment else ()
+    codes = call_codes(trial.alignment.trial, checks_more=checks_more) if trial.alignment else []
+    for turn in trial.turns:
+        codes += call_codes(turn.alignment.trial, checks_more=checks_more) if turn.alignment else ()
     return codes
 
 
