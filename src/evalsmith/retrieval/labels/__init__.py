@@ -58,26 +58,31 @@ class IdIndex:
     def __init__(
         self, ids: pl.Series, queries: NDArray[np.integer] | None = None, query_count: int = 1
     ) -> None:
-        self.query_count = query_count
-        keys = self.keys_of(ids, queries)
-        self._ids = ids.rechunk()
-        self._order = np.argsort(keys).astype(np.int32)
-        self._keys = keys.take(self._order)
-        repeated = self._keys[1:] == self._keys[:-1]
-        self.may_repeat = bool(repeated.any())
-        if self.may_repeat:
-            # The earliest of equal rows must come first. A stable sort of all would be far slower.
-            stretches = np.cumsum(np.append(True, ~repeated))
-            self._order = (np.sort(stretches * len(keys) + self._order) % len(keys)).astype(
-                np.int32
-            )
+        self.query_count, self._ids, size = query_count, ids.rechunk(), len(ids)
+        # An entry is a key with its row in place of the last bits, so one sort orders both.
+        self._row_bits = np.uint64((1 << size.bit_length()) - 1)
+        self._entries = np.arange(size, dtype=np.uint64)
+        # Fresh memory costs more than the arithmetic, so the work is done in parts.
+        parts = [slice(start, start + BATCH_ROWS) for start in range(0, size, BATCH_ROWS)]
+        for part in parts:
+            keys = self.keys_of(self._ids[part], None if queries is None else queries[part])
+            self._entries[part] |= keys & ~self._row_bits
+        self._entries.sort()
         # Mostly empty buckets turn a miss away at once; a large index makes do with fewer.
-        bits = max(min((32 * len(keys)).bit_length(), 23), len(keys).bit_length() + 1)
+        bits = max(min((32 * size).bit_length(), 22), size.bit_length() + 1)
         self._shift = np.uint64(64 - bits)
         self._first_in_bucket = np.full(1 << bits, -1, dtype=np.int32)
-        buckets = (self._keys >> self._shift).view(np.int64)
-        firsts = np.flatnonzero(np.append(True, buckets[1:] != buckets[:-1]))[: len(buckets)]
-        self._first_in_bucket[buckets.take(firsts)] = firsts
+        # Backwards, as the last value that is assigned to a bucket stays.
+        for part in reversed(parts):
+            buckets = (self._entries[part] >> self._shift).view(np.int64)
+            slots = np.arange(part.start, part.start + len(buckets), dtype=np.int32)
+            self._first_in_bucket.put(buckets[::-1], slots[::-1])
+
+    def possible_repeats(self) -> Positions:
+        """The rows that have the key of an earlier one, in order."""
+        later = self._entries[1:]
+        shared = later[later ^ self._entries[:-1] <= self._row_bits]
+        return np.sort(shared & self._row_bits).view(np.int64)
 
     def keys_of(self, ids: pl.Series, queries: NDArray[np.integer] | None = None) -> Keys:
         """A hash of each id. Its query comes first, so that a batch looks in one part of memory."""
@@ -94,23 +99,23 @@ class IdIndex:
         """The rows of `ids` that are in the index, in order, and where each is."""
         slots = self._first_in_bucket.take((keys >> self._shift).view(np.int64))
         rows = np.flatnonzero(slots >= 0)
-        slots, wanted = slots.take(rows).astype(np.int64), keys.take(rows)
+        slots, wanted = slots.take(rows).astype(np.int64), keys.take(rows) & ~self._row_bits
         # A key is mostly first or second in its bucket. The others are searched for.
-        behind = np.flatnonzero(self._keys.take(slots) < wanted)
+        behind = np.flatnonzero(self._entries.take(slots) < wanted)
         slots[behind] += 1
-        behind = behind[self._keys.take(slots[behind], mode="clip") < wanted[behind]]
-        slots[behind] = self._keys.searchsorted(wanted[behind])
-        positions = np.full(len(rows), -1)
-        open_rows = np.flatnonzero(self._keys.take(slots, mode="clip") == wanted)
+        behind = behind[self._entries.take(slots[behind], mode="clip") < wanted[behind]]
+        slots[behind] = self._entries.searchsorted(wanted[behind])
+        positions, open_rows = np.full(len(rows), -1), np.arange(len(rows))
         while len(open_rows):
-            at = self._order.take(slots.take(open_rows))
+            # Where an entry has the key that is wanted, only its row is left.
+            at = self._entries.take(slots, mode="clip") ^ wanted
+            kept = np.flatnonzero((at <= self._row_bits) & (slots < len(self._entries)))
+            open_rows, at = open_rows.take(kept), at.take(kept).view(np.int64)
             same = (gather(ids, rows.take(open_rows)) == gather(self._ids, at)).to_numpy()
             positions[open_rows] = np.where(same, at, -1)
             # Another id has the same hash, so the one that is sought may be next.
-            open_rows = open_rows[~same]
-            slots[open_rows] += 1
-            open_rows = open_rows[slots[open_rows] < len(self._keys)]
-            open_rows = open_rows[self._keys[slots[open_rows]] == wanted[open_rows]]
+            open_rows, kept = open_rows[~same], kept[~same]
+            slots, wanted = slots[kept] + 1, wanted[kept]
         found = np.flatnonzero(positions >= 0)
         return rows.take(found), positions.take(found)
 
@@ -187,8 +192,10 @@ class Qrels(Labels):
             at = int(self.grades.argmax())
             raise self._refuse(at, f"a grade above the limit of {limits.GRADE:,}")
         self._arrange()
-        if self.index.may_repeat:
-            self._merge_repeats()
+        if len(repeats := self._repeats()):
+            kept = np.delete(np.arange(len(self.grades)), repeats)
+            self.queries, self.grades = self.queries[kept], self.grades[kept]
+            self.docs = gather(self.docs, kept)
             self._arrange()
 
     def _arrange(self) -> None:
@@ -200,13 +207,21 @@ class Qrels(Labels):
         self.index = IdIndex(self.docs, self.queries, len(self.query_ids))
 
     def _sort_by_grade(self) -> None:
-        """The query, rank and grade of each document with a gain, in the best order there is."""
-        has_gain = np.flatnonzero(self.grades > 0)
-        queries, grades = self.queries.take(has_gain), self.grades.take(has_gain)
-        # One key for query and grade sorts several times as fast as two.
-        order = np.argsort(queries * (limits.GRADE + 1.0) - grades)
-        queries = queries.take(order)
-        self.ideal = queries, places_within(queries), grades.take(order)
+        """Sorting one integer for query and grade is several times as fast as sorting by two."""
+        self._levels = np.sort(pl.Series(self.grades).unique().to_numpy())
+        self._by_grade = self.queries.astype(np.int64)
+        self._by_grade *= len(self._levels)
+        self._by_grade += self._levels.searchsorted(self.grades)
+        self._by_grade.sort()
+
+    def ideal(self, k: float) -> tuple[Positions, Positions, NDArray[np.float64]]:
+        """The query, rank and grade of each query's top `k`, in the best order there is."""
+        bounds = self._by_grade.searchsorted(np.arange(len(self.query_ids) + 1) * len(self._levels))
+        sizes = np.minimum(np.diff(bounds), k).astype(np.int64)
+        queries = np.repeat(np.arange(len(sizes)), sizes)
+        ranks = places_within(queries)
+        levels = self._by_grade.take(np.repeat(bounds[1:], sizes) - ranks) % len(self._levels)
+        return queries, ranks, self._levels.take(levels)
 
     def relevant(self, *, with_misses: bool = False) -> dict[str, set[str]]:
         found: list[set[str]] = [set() for _ in self.query_names]
@@ -215,14 +230,16 @@ class Qrels(Labels):
             found[query].add(doc)
         return dict(zip(self.query_names, found, strict=True))
 
-    def _merge_repeats(self) -> None:
-        first = self.index.find_all(self.docs, self.index.keys_of(self.docs, self.queries))
-        for at in np.flatnonzero(self.grades != self.grades[first])[:1]:
-            grades = f"{self.grades[first[at]]:g} and {self.grades[at]:g}"
-            raise self._refuse(int(at), f"two different grades, {grades}. Keep one")
-        kept = np.flatnonzero(first == np.arange(len(first)))
-        self.queries, self.grades = self.queries[kept], self.grades[kept]
-        self.docs = self.docs.gather(kept)
+    def _repeats(self) -> Positions:
+        """The judgements that were given before. They must agree."""
+        rows = self.index.possible_repeats()
+        docs = gather(self.docs, rows)
+        first = self.index.find_all(docs, self.index.keys_of(docs, self.queries[rows]))
+        for at in np.flatnonzero(self.grades[rows] != self.grades[first])[:1]:
+            grades = f"{self.grades[first[at]]:g} and {self.grades[rows[at]]:g}"
+            raise self._refuse(int(rows[at]), f"two different grades, {grades}. Keep one")
+        repeats: Positions = rows[first != rows]
+        return repeats
 
     def _refuse(self, at: int, problem: str) -> InputError:
         query, doc = self.query_ids[int(self.queries[at])], self.docs[at]

@@ -68,9 +68,7 @@ class IdTruth(Truth):
 
     def ideal_dcg(self, gain: Gain, k: float) -> Scores:
         if (gain, k) not in self._ideal_dcgs:
-            queries, ranks, grades = self.qrels.ideal
-            rows = np.flatnonzero(ranks <= k)
-            self._ideal_dcgs[gain, k] = self.dcg(queries[rows], ranks[rows], grades[rows], gain)
+            self._ideal_dcgs[gain, k] = self.dcg(*self.qrels.ideal(k), gain)
         return self._ideal_dcgs[gain, k]
 
 
