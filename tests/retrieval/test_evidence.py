@@ -452,3 +452,16 @@ def test_any_mix_of_markup_numbers_and_scripts_is_scored_and_shown():
     for detail in result.details(list(run)).values():
         for hit in detail.runs[0].hits:
             assert all(0 <= start < end <= len(hit.text) for start, end in hit.evidence)
+
+
+@pytest.mark.parametrize(
+    ("quote", "passage"),
+    [
+        ("the fee is $5", "Now the fee is $50 a year."),
+        ("the fee is 5", "Note that the fee is 5.5 a year."),
+        ("5 working days", "It reaches your card in 15 working days or less."),
+        ("holds at most 50,000", "An export holds at most 500,000 rows."),
+    ],
+)
+def test_a_quote_from_inside_a_sentence_is_not_found_in_a_longer_number(quote, passage):
+    assert recall(quote, passage) == 0

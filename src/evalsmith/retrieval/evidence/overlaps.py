@@ -29,8 +29,6 @@ _ENDS_A_SENTENCE = re.compile(r"[.!?\u3002][\W_]*\Z")
 _WORD_GOES_ON = re.compile(r"[^\W_\u0e00-\U0010ffff]|(?<=\d)[.,]\d")
 _NUMBER_GOES_ON = re.compile(r"(?<=\d)[.,]?\d")
 _INSIDE_GROUPED_NUMBER = re.compile(r"\d{0,2},\d{3}|(?<=\d,\d)\d\d|(?<=\d,\d\d)\d")
-_BEFORE_A_SENTENCE = re.compile(r"(\A|[.!?:|*\n\u3002]|- )[\W_]*\Z")
-_AFTER_A_SENTENCE = re.compile(r"[^\w\s]*(\Z|[.!?|\r\n\u3002])")
 
 
 class Quote:
@@ -160,20 +158,22 @@ def says_the_same(piece: Piece, quote: Quote, passages: Passages) -> bool:
     start, end = passages.span(piece.passage, piece.at, piece.at + piece.size)
     if is_whole and _WORD_GOES_ON.match(text, end) and _ENDS_A_SENTENCE.search(quote.text[-8:]):
         return False
-    if piece.end == len(quote.plain) and _cuts_a_number(text, start, end):
+    if piece.end == len(quote.plain) and _cuts_a_number(quote, text, start, end):
         return False
     return not has_digits or _has_same_marks(piece, quote, passages)
 
 
-def _cuts_a_number(text: str, start: int, end: int) -> bool:
-    """A fee of 5 is not in a fee of 50. Only a quote that was cut at random may stop in a number.
+def _cuts_a_number(quote: Quote, text: str, start: int, end: int) -> bool:
+    """A fee of 5 is not in a fee of 50, unless the quote was cut at random, at its other end too.
 
-    A stop inside 1,234,567 is taken for such a cut.
+    A quote may also stop inside 1,234,567, if it has the commas in the same places.
     """
-    if _NUMBER_GOES_ON.match(text, start) and _AFTER_A_SENTENCE.match(text, end):
-        return True
-    stops_inside = _NUMBER_GOES_ON.match(text, end) and not _INSIDE_GROUPED_NUMBER.match(text, end)
-    return bool(stops_inside and _BEFORE_A_SENTENCE.search(text, max(start - 8, 0), start))
+    if _NUMBER_GOES_ON.match(text, start):
+        return not _WORD_GOES_ON.match(text, end)
+    if not _NUMBER_GOES_ON.match(text, end) or text[start - 1 : start].isalnum():
+        return False
+    is_as_written = quote.text.rstrip(",").endswith(text[max(start, end - 4) : end])
+    return not (is_as_written and _INSIDE_GROUPED_NUMBER.match(text, end))
 
 
 def _has_same_marks(piece: Piece, quote: Quote, passages: Passages) -> bool:
