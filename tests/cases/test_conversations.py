@@ -179,3 +179,15 @@ def test_bfcl_passes_and_fails_once_any_call_moves_to_the_next_turn():
     for case, logs in moved.items():
         for (at, _), trial in zip(logs, details[case].trials, strict=True):
             assert trial.failures[0].startswith(f"turn {at + 1}: ")
+
+
+def test_a_turn_that_expects_no_calls_allows_none_under_a_lax_order():
+    cases = [{"id": "a", "turns": [{"input": "My order?", "expected": []}]}]
+
+    def result(calls, **options):
+        traces = [{"id": "a", "trace": messages([("My order?", calls, "Sure?")])}]
+        return evalsmith.check_agent_cases(cases, traces, order="lax", **options)
+
+    assert result([]).passed
+    assert result([FIND]).per_case[0].failures == ["turn 1: call 1 to find was not expected"]
+    assert [w.code for w in result([], extra_calls="allow").warnings] == ["nothing_checked"]

@@ -43,6 +43,9 @@ class Rubric(msgspec.Struct, gc=False):
         if isinstance(rules, AgentRules):
             rubric.expected = getattr(own, "expected", None)
             rubric.rules = rules.with_free_calls() if rubric.expected is None else rules
+            # A turn's calls are free without `expected`, so [] means none, in whatever order.
+            if turn and rubric.expected == [] and rules.extra_calls is None:
+                rubric.rules = rules.model_copy(update={"extra_calls": "forbid"})
         if turn is None:
             rubric.state = case.state or ()
             if case.turns:
@@ -67,8 +70,8 @@ class Rubric(msgspec.Struct, gc=False):
             return True
         return bool(self.turns) and any(
             turn.checks_more_than_calls
-            or turn.expected is not None
-            or bool(turn.rules and turn.rules.limits_calls)
+            or turn.expected
+            or (turn.rules and (turn.rules.limits_calls or turn.rules.forbids_extras))
             for turn in self.turns
         )
 
