@@ -34,6 +34,7 @@ class TraceDetail(Result):
     calls: list[CallDetail]
     answer: str | None = optional()
     error: str | None = optional()
+    lost_calls: str | None = optional("Why the log is known to lack calls.")
     tokens: int | None = optional()
     seconds: float | None = optional()
     cost: float | None = optional()
@@ -50,7 +51,9 @@ class TraceDetail(Result):
             )
             for call in trace.calls
         ]
-        recorded = {name: getattr(trace, name) for name in ("answer", "error", *BUDGETS)}
+        recorded = {
+            name: getattr(trace, name) for name in ("answer", "error", "lost_calls", *BUDGETS)
+        }
         return cls(calls=calls, **recorded, **more)
 
 

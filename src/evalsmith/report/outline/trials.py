@@ -93,6 +93,8 @@ def _ending(trace: TraceDetail, width: int) -> Iterator[Text]:
         yield Text("The reply was cut off at its token limit.", "warn")
     if isinstance(trace, TrialDetail) and trace.state is not None:
         yield Text(f"State: {_shown(trace.state, width)}")
+    if trace.lost_calls:
+        yield Text(f"The trace leaves calls out: {trace.lost_calls}.", "warn")
     if trace.error:
         yield Text(f"Error: {_shown(trace.error, width)}", "fail")
     if used := [f"{f} {figure_text(n)}" for f in BUDGETS if (n := getattr(trace, f)) is not None]:
