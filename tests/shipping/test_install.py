@@ -5,6 +5,7 @@ import json
 import shutil
 
 import pytest
+from recorder.projects import BREAKS, edit, start_branch
 from shipping.installing import (
     UV,
     assert_scores_the_example,
@@ -40,10 +41,16 @@ def test_an_installed_package_works(tmp_path, package):
     assert report == json.loads(evalsmith("run", EXAMPLES / "evalsmith.yaml", "-f", "json").stdout)
     assert report["name"] in call(installed, "run", "--example", "-f", "html", cwd=tmp_path)
 
-    project = tmp_path / "project"
-    call(installed, "init", project, "--kind", "agent", cwd=tmp_path)
-    call(installed, "record", cwd=project)
-    assert json.loads(call(installed, "run", "-f", "json", cwd=project))["agentCases"]["passed"]
+    for kind, (file, old, new, broken) in BREAKS.items():
+        project = tmp_path / kind
+        call(installed, "init", project, "--kind", kind, cwd=tmp_path)
+        call(installed, "record", cwd=project)
+        start_branch(project)
+        assert "PASS" in call(installed, "run", "--against", "main", cwd=project)
+        edit(project / file, old, new)
+        call(installed, "record", cwd=project)
+        call(installed, "run", "--against", "main", "-r", "report.md", cwd=project, code=1)
+        assert broken in (project / "report.md").read_text("utf-8")
     assert_serves(commands, project)
 
 
