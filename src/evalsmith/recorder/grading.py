@@ -17,6 +17,7 @@ from evalsmith.recorder.target import Context
 from evalsmith.settings import JudgeSettings
 from evalsmith.store.grades import Grader, Question, StoredGrade, folder_name, write_grades
 from evalsmith.store.options import RecordOptions
+from evalsmith.store.working_tree import WorkingTree
 from evalsmith.suite.gradebook import Gradebook
 from evalsmith.suite.recordings import Project
 from evalsmith.suite.runner import collect_grades
@@ -72,7 +73,7 @@ def _graded(
     due: dict[str, Due], book: Gradebook, settings: JudgeSettings, choices: Choices, tell: Tell
 ) -> Iterator[tuple[Grader, list[StoredGrade]]]:
     for function in [name for name in due if ":" in name]:
-        yield from _by_function(function, due.pop(function), book, choices, tell)
+        yield from _by_function(function, due.pop(function), book.project, choices, tell)
     if not due:
         return
     if choices.offline:
@@ -90,10 +91,10 @@ def _graded(
 
 
 def _by_function(
-    function: str, due: Due, book: Gradebook, choices: Choices, tell: Tell
+    function: str, due: Due, project: Project, choices: Choices, tell: Tell
 ) -> Iterator[tuple[Grader, list[StoredGrade]]]:
     """A function that gives no verdict stops the recording: as a failure it could hide others."""
-    project, opened, secrets = book.project, set[str](), Secrets(os.environ)
+    opened, secrets = set[str](), Secrets(os.environ)
     options = RecordOptions(
         python=function, interpreter=choices.interpreter or _interpreter_of(project)
     )
@@ -115,22 +116,18 @@ def _by_function(
                 f"{where}: {function} returned {quote(value)}. Return True, False, a reason, "
                 "a score, or a score and a reason."
             )
-    sources = {
-        name: hashed
-        for name in _project_files(project, opened)
-        if (hashed := book.source_hash(name))
-    }
     if grades:
-        yield Grader(function, sources=sources), grades
+        yield Grader(function, sources=_hashes_of(project.working_tree, opened)), grades
     if problems:
         raise RecordError(problems[0])
 
 
-def _project_files(project: Project, opened: set[str]) -> list[str]:
-    """Those that any other clone has too."""
-    tree, paths = project.working_tree, {Path(os.path.realpath(name)) for name in opened}
-    inside = (p for p in paths if p.is_relative_to(tree.top) and "__pycache__" not in p.parts)
-    return sorted(tree.name_of(path) for path in inside if not tree.is_ignored(path))
+def _hashes_of(tree: WorkingTree, opened: set[str]) -> dict[str, str]:
+    """Of those files that any other clone has too."""
+    paths = {Path(os.path.realpath(name)) for name in opened}
+    inside = (path for path in paths if path.is_relative_to(tree.top) and path.is_file())
+    names = sorted(tree.name_of(path) for path in inside if not tree.is_ignored(path))
+    return dict(zip(names, tree.hashes(names), strict=True))
 
 
 def _interpreter_of(project: Project) -> str | None:

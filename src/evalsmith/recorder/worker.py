@@ -13,6 +13,7 @@ if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
     del sys.path[0]
 
 import asyncio
+import gc
 import importlib.machinery
 import importlib.util
 import inspect
@@ -200,7 +201,7 @@ def main(plain_path: str) -> None:
             return
     send({})
     parameters: dict[bool, set[str]] = {}
-    for line in requests:
+    for number, line in enumerate(requests):
         # Each call gets arguments of its own, which it may change.
         is_reset, positional, named, offered = json.loads(line)
         function = functions[-1 if is_reset else 0]
@@ -212,6 +213,10 @@ def main(plain_path: str) -> None:
         convert = (lambda _: None) if is_reset else to_plain
         joins_text = setup["joinsText"] and not is_reset
         send(attempt(call, _loop().run_until_complete, convert, joins_text))
+        if number < len(functions):
+            # Searching a framework's modules for garbage would add a pause to some later trial.
+            gc.freeze()
+    gc.unfreeze()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Give graded checks their stored grades, and note which are missing."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from evalsmith.base import Result, ResultWarning
 from evalsmith.base.section import Reread, Section
 from evalsmith.checks.extraction import UncheckableError, UngradedBaselineError
 from evalsmith.checks.graded import GRADES, Graded
-from evalsmith.errors import InputError, StaleError
+from evalsmith.errors import StaleError
 from evalsmith.store.grades import (
     GradeFile,
     Grader,
@@ -40,7 +40,6 @@ class Gradebook:
         self._examples = Examples(project.folder)
         self._main: Project | None = None
         self._assumes_pass = False
-        self._hashes: dict[str, str | None] = {}
 
     @cached_property
     def _grades(self) -> dict[str, StoredGrade]:
@@ -65,16 +64,9 @@ class Gradebook:
     def _is_current(self, grader: Grader | None) -> bool:
         if grader is None or (grader.model and self.model and grader.model != self.model):
             return False
-        return all(self.source_hash(name) == then for name, then in grader.sources.items())
-
-    def source_hash(self, name: str) -> str | None:
-        from evalsmith.store.working_tree import hash_content
-
-        if name not in self._hashes:
-            self._hashes[name] = None
-            with suppress(InputError, OSError), self.project.folder.file(name).open()[0] as file:
-                self._hashes[name] = hash_content(iter(lambda: file.read(1 << 20), b""))
-        return self._hashes[name]
+        tree = self.project.commit_tree or self.project.working_tree
+        names = list(grader.sources)
+        return all(map(tree.has, names)) and list(tree.hashes(names)) == [*grader.sources.values()]
 
     def grade(self, check: Graded, question: Question, where: str) -> StoredGrade:
         if check.examples:
