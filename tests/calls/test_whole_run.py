@@ -69,7 +69,7 @@ def faults(result):
             "does not record",
         ),
         (row({"tool": "find_order"}, refund()), ["wrong_arguments"], "does not record that result"),
-        (row(FIND | {"group": 0}, refund(group=0)), ["wrong_arguments", "too_early"], "same turn"),
+        (row(FIND | {"group": 0}, refund(group=0)), ["wrong_arguments", "too_early"], "same reply"),
         (row(FIND, refund(), answer="I could not."), ["wrong_answer"], 'should contain "Refunded"'),
         (row(FIND, refund(), answer=None), ["not_recorded"], "no final answer"),
         (row(FIND, refund(), tokens=4001), ["over_budget"], "tokens came to 4,001"),

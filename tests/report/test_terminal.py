@@ -128,10 +128,10 @@ def test_neither_a_terminal_nor_a_ci_runner_obeys_users_text(pieces):
 def test_calls_are_listed_with_their_arguments():
     trace = [{"tool": "search", "args": {"q": "tea"}}, {"tool": "pay\x1b", "failed": True}]
     assert render_calls(evalsmith.read_trace(trace)).splitlines() == [
-        "  call  turn  tool",
-        "     1     1  search",
+        "  call  reply  tool",
+        "     1      1  search",
         '    - {"q": "tea"}',
-        "     2     2  pay\\x1b  failed",
+        "     2      2  pay\\x1b  failed",
         "    - {}",
     ]
     assert render_calls(evalsmith.read_trace([])) == "  The trace has no tool calls.\n"

@@ -87,7 +87,8 @@ class Mismatches:
         else:
             found = [self._problem(step, call, key) for key in unmet[:_MOST_REASONS]]
             problems, path = [problem for _, problem in found], found[0][0]
-            problems += [f"and {len(unmet) - _MOST_REASONS:,} more"] * (len(unmet) > _MOST_REASONS)
+            if len(unmet) > _MOST_REASONS:
+                problems.append(f"and {len(unmet) - _MOST_REASONS:,} more")
             if Condition.NO_OTHER_ARGUMENTS in unmet:
                 names += unlisted_arguments(self.fits.expected[step], call)
         kind: FailureKind = "wrong_outcome" if unmet == [Condition.OUTCOME] else "wrong_arguments"
@@ -188,7 +189,7 @@ class Alignment:
         except InputError as error:
             # A schema that cannot decide, or a function that raises, does not know whose it is.
             raise InputError(f"{trial.where}: {error}") from error.__cause__
-        return pair(order, by_step, [step.optional for step in trial.steps], trial.turns())
+        return pair(order, by_step, [step.optional for step in trial.steps], trial.groups())
 
     @cached_property
     def _mismatches(self) -> Mismatches:
@@ -314,22 +315,22 @@ def _asked_for(tool: str) -> Fault:
 
 
 def _too_early(trial: CallTrial, first: list[str], then: list[str]) -> Iterator[Fault]:
-    """A call in the same turn is too early as well: it cannot have seen the result."""
-    turn, needed = None, "call"
+    """A call in the same reply is too early as well: it cannot have seen the result."""
+    group, needed = None, "call"
     for index, call in enumerate(trial.trace.calls):
-        if turn not in (None, call.group):
+        if group not in (None, call.group):
             return
         if is_call_to(call, first):
             if call.failed:
                 needed = "successful call"
             else:
-                turn = call.group
+                group = call.group
         elif is_call_to(call, then):
             tools = clip(" or ".join(first))
             how = (
                 f"before any {needed} to {tools}"
-                if turn is None
-                else f"in the same turn as {tools}"
+                if group is None
+                else f"in the same reply as {tools}"
             )
             message = f"call {index + 1} to {clip(call.tool)} comes {how}"
             yield Fault(kind="too_early", index=index, tool=call.tool, message=message)

@@ -152,16 +152,18 @@ class Provenance:
         self.sources = [
             call for call in calls if not matcher.tool or is_call_to(call, matcher.tool)
         ]
-        self.turns = {id(call): turn for turn, call in _turns(calls)}
+        # Calls that one reply asked for share a place, since none saw another's result.
+        firsts: dict[int, int] = {}
+        self.places = {id(c): firsts.setdefault(c.group, at) for at, c in enumerate(calls)}
         # An error often repeats the invented value that caused it.
         self.offers = [
-            (self.turns[id(call)], list(_values(call.result, matcher.path)))
+            (self.places[id(call)], list(_values(call.result, matcher.path)))
             for call in self.sources
             if call.result is not None and not call.failed
         ]
 
     def _offered(self, call: Call) -> Iterator[object]:
-        return (v for turn, values in self.offers if turn < self.turns[id(call)] for v in values)
+        return (v for at, values in self.offers if at < self.places[id(call)] for v in values)
 
     def _is_lost(self, value: object) -> bool:
         """Most results hold some null, and that says nothing of where this one came from."""
@@ -189,9 +191,9 @@ class Provenance:
         )
 
     def problem(self, call: Call, value: object) -> str:
-        earlier = [c for c in self.sources if self.turns[id(c)] < self.turns[id(call)]]
+        earlier = [c for c in self.sources if self.places[id(c)] < self.places[id(call)]]
         if not earlier:
-            cause = "no such call came in an earlier turn"
+            cause = "no such call came in an earlier reply"
         elif all(source.result is None for source in earlier):
             cause = "the trace does not record that result"
         elif self._is_lost(value):
@@ -203,11 +205,6 @@ class Provenance:
         else:
             cause = "no successful result has that path"
         return f"should {self.matcher.demand()}, but {cause}"
-
-
-def _turns(calls: list[Call]) -> Iterator[tuple[int, Call]]:
-    firsts: dict[int, int] = {}
-    return ((firsts.setdefault(call.group, at), call) for at, call in enumerate(calls))
 
 
 def _as_text(value: object) -> str | None:

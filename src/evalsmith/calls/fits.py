@@ -316,7 +316,7 @@ class CallTrial:
     def fits(self) -> Fits:
         return Fits(self.steps, self.calls, self.trace, self.rules)
 
-    def turns(self) -> list[range]:
+    def groups(self) -> list[range]:
         """The runs of kept calls that may come in any order."""
         calls = self.calls
         if self.rules.parallel != "any_order":

@@ -1,7 +1,7 @@
 """Pair expected calls with calls, under each order.
 
 A set of calls is an integer whose bit j stands for call j. `fits[i]` is the set that satisfies
-expected call i, and `turns` are runs of calls that may come in any order.
+expected call i, and `groups` are runs of calls that may come in any order.
 """
 
 from bisect import bisect_left
@@ -68,7 +68,7 @@ class _Matching:
 class _Problem(NamedTuple):
     fits: tuple[int, ...]
     optional: tuple[bool, ...]
-    turns: tuple[range, ...]
+    groups: tuple[range, ...]
 
     def pairs_within(self, steps: range, calls: int, most_optional: int | None = None) -> Pairs:
         """The most pairs. Required steps go first, and a step that has a call always keeps one."""
@@ -77,10 +77,10 @@ class _Problem(NamedTuple):
         for step in steps:
             if matching.free and not self.optional[step]:
                 matching.add(step)
-        room = len(steps) if most_optional is None else most_optional
+        optional_left = len(steps) if most_optional is None else most_optional
         for step in steps:
-            if room and matching.free and self.optional[step]:
-                room -= matching.add(step)
+            if optional_left and matching.free and self.optional[step]:
+                optional_left -= matching.add(step)
         return matching.pairs
 
     @property
@@ -97,11 +97,11 @@ class Pairing(NamedTuple):
 
 
 class _Alignment(NamedTuple):
-    """It has used up the first `used` steps, the last few of them on the calls of `turn`."""
+    """It has used up the first `used` steps, the last few of them on the calls of `group`."""
 
     weight: int
     used: int
-    turn: int
+    group: int
     most_optional: int | None
     before: "_Alignment | None"
 
@@ -110,7 +110,7 @@ class _Alignment(NamedTuple):
         last = self
         while last.before is not None:
             steps = range(last.before.used, last.used)
-            pairs |= problem.pairs_within(steps, last.turn, last.most_optional)
+            pairs |= problem.pairs_within(steps, last.group, last.most_optional)
             last = last.before
         return pairs
 
@@ -127,17 +127,17 @@ def _strict(problem: _Problem) -> Pairing:
     total, weight = len(problem.fits), problem.required_weight
     required = [step for step in range(total) if not problem.optional[step]]
     best = {0: _START}
-    for turn in problem.turns:
+    for group in problem.groups:
         reached: dict[int, _Alignment] = {}
         for start in best.values():
             done = bisect_left(required, start.used)
-            most = min(len(turn), len(required) - done)
+            most = min(len(group), len(required) - done)
             for places in range(most, -1, -1):
                 stop = required[done + places] if done + places < len(required) else total
-                spare, steps = len(turn) - places, range(start.used, stop)
+                spare, steps = len(group) - places, range(start.used, stop)
                 if stop < total and len(steps) - places < spare:
                     break
-                pairs = problem.pairs_within(steps, as_set(turn), spare)
+                pairs = problem.pairs_within(steps, as_set(group), spare)
                 taken = [step for step in pairs if problem.optional[step]]
                 # Calls that no step stands for come after all the others.
                 ends = len(taken) < spare
@@ -148,27 +148,27 @@ def _strict(problem: _Problem) -> Pairing:
                 used = total if ends else last + 1
                 if used not in reached or reached[used].weight < start.weight + gained:
                     reached[used] = _Alignment(
-                        start.weight + gained, used, as_set(turn), spare, start
+                        start.weight + gained, used, as_set(group), spare, start
                     )
         best = reached
     return Pairing(max(best.values(), key=lambda each: (each.weight, -each.used)).pairs(problem))
 
 
 def _in_order(problem: _Problem) -> Pairing:
-    """A heaviest common subsequence, in which a turn takes a run of steps in any order."""
-    fits, optional, turns = problem
-    wanted_by = _transposed(fits, turns[-1].stop)
+    """A heaviest common subsequence, in which a group takes a run of steps in any order."""
+    fits, optional, groups = problem
+    wanted_by = _transposed(fits, groups[-1].stop)
     required = sum(1 << step for step, may_skip in enumerate(optional) if not may_skip)
     # Every pair is worth 1, and a required step's pair earns a bonus beside it.
     bonus = problem.required_weight - 1
     rewards = [(-1, 1), (required, bonus)] if bonus else [(-1, 1)]
     on_offer = list(accumulate((1 if skip else 1 + bonus for skip in optional), initial=0))
-    # Every open alignment is tried on every call, and a call costs more the larger its turn is.
-    work = sum(len(turn) * (8 + len(turn) // 4) if len(turn) > 1 else 1 for turn in turns)
+    # Every open alignment is tried on every call, and a call costs more the larger its group is.
+    work = sum(len(group) * (8 + len(group) // 4) if len(group) > 1 else 1 for group in groups)
     most_open = max(limits.ALIGNMENT_WORK // work, 4)
     best, out_of_reach = [_START], 0
-    for turn in turns:
-        if not (calls := sum(1 << call for call in turn if wanted_by[call])):
+    for group in groups:
+        if not (calls := sum(1 << call for call in group if wanted_by[call])):
             continue
         reached = {start.used: start for start in best}
         for start in best:
@@ -187,7 +187,7 @@ def _in_order(problem: _Problem) -> Pairing:
             # An alignment that has missed no required step may yet pass, so it always stays.
             best.sort(key=lambda each: on_offer[each.used] - 2 * each.weight)
             whole = [e for e in best[most_open:] if on_offer[e.used] - e.weight <= bonus]
-            calls_left = (turns[-1].stop - turn.stop) * (1 + bonus)
+            calls_left = (groups[-1].stop - group.stop) * (1 + bonus)
             for dropped in best[most_open:]:
                 hope = dropped.weight + min(on_offer[-1] - on_offer[dropped.used], calls_left)
                 out_of_reach = max(out_of_reach, hope)
@@ -250,9 +250,9 @@ _remembered = lru_cache(maxsize=4096)(_solved)
 _SMALL = 64
 
 
-def pair(order: Order, fits: list[int], optional: Sequence[bool], turns: list[range]) -> Pairing:
+def pair(order: Order, fits: list[int], optional: Sequence[bool], groups: list[range]) -> Pairing:
     """As many required steps as the order allows, and then as many optional ones."""
-    if not (fits and turns):
+    if not (fits and groups):
         return Pairing({})
-    solve = _remembered if len(fits) + turns[-1].stop <= _SMALL else _solved
-    return solve(order, _Problem(tuple(fits), tuple(optional), tuple(turns)))
+    solve = _remembered if len(fits) + groups[-1].stop <= _SMALL else _solved
+    return solve(order, _Problem(tuple(fits), tuple(optional), tuple(groups)))

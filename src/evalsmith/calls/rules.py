@@ -61,7 +61,7 @@ class Rules(Input):
         "under strict order only.",
     )
     parallel: Literal["in_order", "any_order"] = Field(
-        "in_order", description="any_order lets the calls of one turn come in any order."
+        "in_order", description="any_order lets the calls of one reply come in any order."
     )
     only_tools: Annotated[ToolList, Field(min_length=1)] | None = Field(
         None, description="Check only these tools, in both the trace and the expected calls."
@@ -84,7 +84,7 @@ class Rules(Input):
     )
     before: list[Annotated[list[AnyOfTools], Field(min_length=2)]] | None = Field(
         None,
-        description="Pairs [a, b]: b may be called only after a has succeeded, in an earlier turn.",
+        description="Pairs [a, b]: b may come only after a has succeeded, in an earlier reply.",
     )
     extra_args: Literal["allow", "forbid"] = Field(
         "allow",

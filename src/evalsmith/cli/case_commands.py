@@ -63,7 +63,7 @@ _case_options = together(
 @_case_options
 @choice_option("--order", "strict", "lax", "in_order", help="How calls line up; default strict.")
 @choice_option("--extra-calls", "allow", "forbid", help="By default forbidden under strict only.")
-@click.option("--parallel", metavar="any_order", help="Calls of one turn may come in any order.")
+@click.option("--parallel", metavar="any_order", help="Calls of one reply may come in any order.")
 @list_option("--only-tools", metavar="TOOL,...", help="Check these tools alone.")
 @list_option("--ignore-tools", metavar="TOOL,...", help="Leave these tools out.")
 @click.option("--failed-calls", metavar="ignore", help="Leave out calls that failed.")

@@ -69,7 +69,7 @@ def trace_blocks(trace: TraceDetail) -> list[Block]:
     blocks: list[Block] = []
     said = talk(trace) if isinstance(trace, TrialDetail) else {}
     rounds = {group: at for at, group in enumerate(dict.fromkeys(c.group for c in trace.calls), 1)}
-    columns = [Column("call"), Column("turn"), Column("tool", "name"), Column("", "word")]
+    columns = [Column("call"), Column("reply"), Column("tool", "name"), Column("", "word")]
     for start, end in pairwise([*sorted({0, *said}), len(trace.calls)]):
         blocks += (Text(f"{m.role.capitalize()}: {_shown(m.text)}") for m in said.get(start, ()))
         calls = enumerate(trace.calls[start:end], start + 1)
