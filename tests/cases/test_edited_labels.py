@@ -43,6 +43,21 @@ EDITS = {
     "a rename in a failing case": ((OLD, {"a": "find"}), (NEW, {"a": "search"}), "still failing"),
     "the renamed call is lost too": ((OLD, {"a": "find"}), (NEW, {"a": "log"}), "worse"),
     "one failure for another": ((OLD, {"a": "find"}), (OLD, {"a": "pay"}), "worse"),
+    "the renamed call is lost, and another mended": (
+        (OLD, {"a": "find"}),
+        (NEW, {"a": "pay"}),
+        "worse",
+    ),
+    "a rename, and one of two failures mended": (
+        (OLD, {"a": "log"}),
+        (NEW, {"a": "pay"}),
+        "still failing",
+    ),
+    "an input that is only now written down": (
+        ([case("a", "find", input=None)], {"a": "find"}),
+        ([case("a", "find")], {"a": "log"}),
+        "regressed",
+    ),
     "a looser case": ((OLD, {"a": "find"}), ([case("a", "find")], {"a": "find"}), "passed"),
     "an unmet check and a break": (
         (OLD, {"a": "find pay"}),
@@ -103,3 +118,29 @@ def test_new_cases_lower_neither_the_baselines_rate_nor_a_limits_coverage(tmp_pa
     assert (result["passed"], result["agentCases"]["baselinePassRate"]) == (True, 1)
     assert [gate["metric"] for gate in result["gates"]] == ["agent_pass_rate drop"]
     assert "unmeasured_drop" in [warning["code"] for warning in result["warnings"]]
+
+
+def test_a_check_that_is_renamed_and_edited_shows_no_gain(tmp_path):
+    def answer(name, text):
+        checks = [{"type": "contains", "value": text, "name": name}]
+        write(tmp_path / "golden.json", [{"id": "a", "checks": checks}])
+        write(tmp_path / "out.json", {"a": text})
+
+    write(
+        tmp_path / "evalsmith.yaml", {"prompts": {"golden": "golden.json", "candidate": "out.json"}}
+    )
+    answer("ok", "yes")
+    start_branch(tmp_path)
+    answer("right", "indeed")
+    result = json.loads(command(tmp_path, "run", "--against", "main", "-f", "json").stdout)
+    assert [check["baselinePassRate"] for check in result["regression"]["checks"]] == [1]
+
+
+def test_a_gate_that_excuses_a_case_with_a_new_input_says_so(tmp_path):
+    main, branch, _ = EDITS["a new input, failed"]
+    save(tmp_path, *main)
+    start_branch(tmp_path)
+    save(tmp_path, *branch)
+    gate = ("--fail-under", "agent_pass_rate=0.5")
+    done = command(tmp_path, "run", "--against", "main", *gate, "-f", "json")
+    assert "1 case fails with no baseline result" in json.loads(done.stdout)["held"]

@@ -255,6 +255,27 @@ def test_only_runs_a_section_with_its_own_gates_and_says_what_it_left(tmp_path):
         assert session.ok("run_suite", only=["retrieval"])["passed"]
 
 
+@pytest.mark.parametrize(
+    ("gate", "only", "passed"),
+    [
+        ("macro_f1", "agent", True),
+        ("check.gone", "agent", False),
+        ("recall@5", "agent", False),
+        ("check.n[billing]", None, True),
+        ("check.n[billing]", "prompts", True),
+    ],
+)
+def test_a_gate_on_checks_is_held_to_the_sections_that_have_them(tmp_path, gate, only, passed):
+    named = OK[0] | {"name": "n"}
+    prompts(tmp_path, "a", checks=[named, {"type": "label", "value": "ok"}])
+    write(tmp_path / "cases.json", [{"id": "a", "tags": "billing", "checks": [named]}])
+    write(tmp_path / "traces.json", [{"id": "a", "trace": [], "answer": "ok"}])
+    agent = {"cases": "cases.json", "traces": "traces.json"}
+    suite(tmp_path, prompts=PROMPTS, agent=agent, gates={gate: 1})
+
+    assert evalsmith.run_suite(root=tmp_path, only=only).passed == passed
+
+
 def test_only_answers_still_needs_a_fresh_run(tmp_path):
     command(tmp_path, "init", "--kind", "rag")
     command(tmp_path, "record")

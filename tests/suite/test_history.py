@@ -61,6 +61,24 @@ def test_a_slow_slide_is_a_real_fall(slide):
     assert not history(slide[0], last=2).trends[0].conclusive
 
 
+def test_easy_new_cases_do_not_pass_a_real_fall_off_as_a_rise(tmp_path):
+    start(tmp_path, IDS[:16])
+    answer(tmp_path, IDS[:8])
+    write(tmp_path / "golden.json", [{"id": name, "checks": OK} for name in IDS])
+    answer(tmp_path, IDS[:16])
+
+    summary = history(tmp_path, last=1).summary
+    assert "rose from 0.5000 to 0.6000: yet a real fall, on the 16 prompt cases" in summary
+
+
+def test_a_check_for_the_whole_set_is_a_change_of_labels(tmp_path):
+    start(tmp_path)
+    write(tmp_path / "evalsmith.yaml", {"prompts": PROMPTS | {"checks": OK}})
+    commit(tmp_path)
+
+    assert [each.labels_changed for each in history(tmp_path).commits] == [False, True]
+
+
 def test_each_case_names_the_commit_that_killed_it(slide):
     folder, killers = slide
     for case in ("c0", "c7", "c19"):

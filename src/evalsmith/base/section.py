@@ -162,7 +162,7 @@ class Section(Verdict, Shortenable):
 
     passed: bool | None = optional("The verdict when no minimum is set; absent if there is none.")
     warnings: list[ResultWarning] = Field(default_factory=list)
-    added: int | None = optional("With `against`: how many of its cases or queries are new.")
+    added: int | None = optional("With `against`: how many of its queries are new.")
     ignored_keys: Annotated[list[str] | None, Ids()] = optional("Keys of cases that check nothing.")
     reread: SkipJsonSchema[Any] = hidden()
 

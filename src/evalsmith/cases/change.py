@@ -124,9 +124,14 @@ def _worse_checks(outcome: Outcome) -> list[str] | None:
         )
         return {check for check, share in shares if share < outcome.min_pass_rate}
 
-    now = failing(outcome.now)
-    worse = now - failing(outcome.regraded or outcome.before)
-    if not worse and len(now) > len(failing(outcome.before)):
+    now, before = failing(outcome.now), outcome.regraded or outcome.before
+    worse = now - failing(before)
+    # An edited check fails on the baseline's answers anyway, so there the number of failures tells.
+    # A check that was not edited gives the same reason under both labels. Mending it excuses none.
+    gone = {g.reason for g, _ in before.failed_grades() if g.check not in now}
+    gone -= {g.reason for g, _ in before.failed_grades() if g.check in now}
+    mended = {g.check for g, _ in outcome.before.failed_grades() if g.reason in gone}
+    if not worse and len(now) > len(failing(outcome.before) - mended):
         worse = now
     reasons = (g.reason for g, _ in outcome.now.failed_grades() if g.check in worse and g.reason)
     return list(dict.fromkeys(reasons))[:_MOST_WORSE_CHECKS] or None

@@ -6,7 +6,6 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field
 
 from evalsmith.base import Result, Score, optional
-from evalsmith.base.results import p_text
 from evalsmith.base.section import Reread
 from evalsmith.cases.case import GoldenCase, collector_paused
 from evalsmith.cases.grading import CaseSet
@@ -232,4 +231,4 @@ def _changes(result: RegressionResult) -> str:
     if result.fail_on == "any":
         return changes
     finding = "conclusively worse" if result.regressed else "not conclusively worse"
-    return f"{changes}: {finding} ({p_text(result.p_value or 0)})"
+    return f"{changes}: {finding}"

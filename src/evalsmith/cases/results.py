@@ -223,9 +223,6 @@ class CasesResult(Section):
         return self.compared or Coverage(compared=self.cases, total=self.cases, unit=unit)
 
     def measure(self, name: ScoreName) -> Measurement | None:
-        is_of_checks = is_check_rate(name.metric) or name.metric == "macro_f1"
-        if is_of_checks and name.tag and not self.measure(ScoreName(name.metric)):
-            return None
         tags = {tag.tag: tag for tag in self.tags or ()}
         scope = self if name.tag is None else name.pick(tags, "case")
         value, size = scope.rates().get(name.metric), scope.cases
@@ -371,6 +368,8 @@ class CasesResult(Section):
             held = [f"{' and '.join(changes)}, not conclusive"]
         else:
             held = [f"no {self.subject} regression"]
+        if self.has_baseline and (failed := self.number("failed")):
+            held.append(f"{count(failed, 'case fails', 'cases fail')} with no baseline result")
         if self.reached is not None and self.reached < (compared := self.coverage().compared):
             held.append(f"the change reached {self.reached:,} of {count(compared, 'case')}")
         if known := self.number("known failure"):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import deepcopy
 from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from evalsmith.base.json_values import json_equal
@@ -131,7 +132,9 @@ class _Edits:
         with suppress(InputError):
             self.rubrics = earlier.rubrics() if earlier else {}
         kept = [(i, old, rubrics[i]) for i, old in self.rubrics.items() if i in rubrics]
-        self.new_inputs = {i for i, a, b in kept if not json_equal(a.case.input, b.case.input)}
+        # Writing down an input that was not given, or dropping one, asks nothing new.
+        inputs = ((i, old.case.input, new.case.input) for i, old, new in kept)
+        self.new_inputs = {i for i, a, b in inputs if None not in (a, b) and not json_equal(a, b)}
         # The baseline under its own checks, for the cases whose checks or rules have changed.
         self.own = Side("", (i for i, old, new in kept if old.demands() != new.demands()))
 
@@ -222,7 +225,10 @@ def _outcome(
 def _better_names(
     today: dict[str, NamedTally], own: dict[str, NamedTally]
 ) -> dict[str, NamedTally]:
-    return {key: max(t, own.get(key, t), key=lambda t: t.passes) for key, t in today.items()}
+    """A name that is new to the case may have replaced one that is gone."""
+    passes = attrgetter("passes")
+    gone = min((own[key] for key in own.keys() - today.keys()), key=passes, default=None)
+    return {key: max(t, own.get(key) or gone or t, key=passes) for key, t in today.items()}
 
 
 def _mark_origins(outcomes: list[Outcome], now: Trials, before: Trials) -> int | None:

@@ -28,22 +28,17 @@ _SECTION_KEY = re.compile(rf"""(?m)(^|[{{,]\s*)["']?({"|".join(SECTIONS)})["']?\
 class Baselines:
     """What the merge base has for each section of today's suite."""
 
-    def __init__(
-        self,
-        now: Project,
-        base: Base,
-        drops: Mapping[str, float],
-        sections: Mapping[str, SectionOptions],
-    ) -> None:
+    def __init__(self, now: Project, base: Base, drops: Mapping[str, dict[str, float]]) -> None:
+        """`drops` has the whole run's drop limits for each section that runs."""
         self.now, self.base = now, base
         self.result = Against(revision=base.revision, commit=base.commit, baselines={})
         self._mains: dict[str, Main] = {}
         # What is wrong with a section's baseline.
         self._gaps: dict[str, str] = {}
         then = _earlier_project(now, Commit(base, now.folder.root), self.result)
-        for name, section in sections.items():
-            if section.output():
-                self._take(name, section, then, section.drop_limits() | section.own(drops))
+        for name, section in now.suite.sections().items():
+            if name in drops and section.output():
+                self._take(name, section, then, section.drop_limits() | drops[name])
         if then:
             self.result.removed += removals(then, now)
         self.result.notes[:0] = self._notes()
@@ -92,7 +87,8 @@ class Baselines:
     def annotate(self, name: str, result: Section) -> None:
         """A gap in the baseline stops the PASS wherever a regression could hide in it."""
         main = self._mains.get(name)
-        if main and not main.same_labels:
+        # Cases know for themselves which of them are new.
+        if main and not main.same_labels and not isinstance(result, CasesResult):
             result.added = added_ids(name, main.project, self.now) or None
         if gap := self._gaps.get(name):
             has_failures = isinstance(result, CasesResult) and (

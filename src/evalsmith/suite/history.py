@@ -227,7 +227,7 @@ def _row_scores(result: Section, name: str) -> dict[str, _RowScore]:
 
 
 def _labels(project: Project) -> object:
-    return [project.fingerprint(file) for each in _scored(project) for file in each.label_files()]
+    return [(s.rules(), *map(project.fingerprint, s.label_files())) for s in _scored(project)]
 
 
 def _note_score(row: HistoryCommit, name: str, result: Section, row_id: str | None) -> bool:
@@ -253,10 +253,13 @@ def _trend(name: str, rows: list[HistoryCommit], oldest: Section, newest: Sectio
         summary = f"{name} {way} from {score_text(first)} to {score_text(last)}"
         if pairs:
             p_value = _p_value(pairs)
-            agrees = sum(now.value - then.value for then, now in pairs) * delta > 0
-            is_real = agrees and p_value <= _LEVEL
-            shared = f"{len(pairs):,} {newest.coverage().unit}"
+            moved = sum(now.value - then.value for then, now in pairs)
+            is_real = moved * delta > 0 and p_value <= _LEVEL
             finding = f"a real {noun}" if is_real else f"a {noun} that may be chance"
+            if moved * delta < 0 and p_value <= _LEVEL:
+                # What was added or removed has moved the score the other way.
+                finding = f"yet a real {'fall' if moved < 0 else 'rise'}"
+            shared = f"{len(pairs):,} {newest.coverage().unit}"
             summary += f": {finding}, on the {shared} that both have ({p_text(p_value)})"
         if any(row.labels_changed for row in having[1:]):
             summary += ", though the labels changed"

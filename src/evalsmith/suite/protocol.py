@@ -95,6 +95,13 @@ class SectionOptions(Input):
             if any(scores.owns(split_tag(name).metric) for scores in self.scores)
         }
 
+    def has_score(self, name: str, project: Project) -> bool:
+        return bool(self.own({name: 0}))
+
+    def rules(self) -> list[object]:
+        """Those of its options that say what passes, as its labels do."""
+        return []
+
     def drop_limits(self) -> dict[str, float]:
         return getattr(self, "max_drop", {})
 

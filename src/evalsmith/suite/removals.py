@@ -101,7 +101,7 @@ _RULES: dict[str, Rule] = {
     "knownFailure": lambda _key, old, _new: None if old else "`knownFailure` added",
     "tags": _lost_tags,
     LABELS: lambda _key, old, new: _LOST_LABELS if old - new else None,
-    "input": lambda _key, old, _new: None if old is None else _NEW_INPUT,
+    "input": lambda _key, old, new: None if old is None or new is None else _NEW_INPUT,
 }
 
 
@@ -235,6 +235,6 @@ def shared_ids(name: str, then: Project, now: Project) -> int | None:
 
 
 def added_ids(name: str, then: Project, now: Project) -> int:
-    """How many of a section's cases or queries are new."""
+    """How many of a section's queries are new."""
     shared = shared_ids(name, then, now)
     return 0 if shared is None else len(_entries(name, now)) - shared

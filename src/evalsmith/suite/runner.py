@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 
 from evalsmith.base import ResultWarning, parse
 from evalsmith.base.section import Section
-from evalsmith.base.tags import split_tag
-from evalsmith.cases.options import is_check_rate
 from evalsmith.errors import InputError, StaleError
 from evalsmith.files.sources import Folder
 from evalsmith.settings import JudgeSettings
@@ -16,7 +14,6 @@ from evalsmith.suite.gradebook import Gradebook
 from evalsmith.suite.protocol import Run, SectionOptions, own_baseline_warnings
 from evalsmith.suite.recordings import Project, Recording, require_fresh
 from evalsmith.suite.results import SuiteResult
-from evalsmith.suite.sections import CaseSection
 from evalsmith.suite.verdict import conclude, decide
 from evalsmith.text import quote, suggest
 
@@ -50,19 +47,20 @@ def run(
     project, sections = Project(suite, folder), _chosen(suite, only)
     minimums, drops = suite.gates or {}, suite.max_drop or {}
     if only:
-        minimums, drops = (_on(sections, limits, project) for limits in (minimums, drops))
+        minimums, drops = (_on(sections.values(), each, project) for each in (minimums, drops))
     minimums = minimums | (parse(Gates, gates, "gates") if gates else {})
     drops = drops | (parse(Gates, max_drop, "maxDrop") if max_drop else {})
     needed = {name: each for name, each in sections.items() if not each.informs} or sections
     warnings = require_fresh(project, _recordings(suite, needed))
-    baselines = _baselines(project, suite.against if against is None else against, drops, sections)
+    limits = {name: _on([each], each.own(drops), project) for name, each in sections.items()}
+    baselines = _baselines(project, suite.against if against is None else against, limits)
     results: dict[str, Section] = {}
     grades = Gradebook(project)
     # The quick sections come last in a suite. They run first, so that a bad pattern or schema
     # is found before a long read.
     for name, section in reversed(sections.items()):
         baseline = section.own_baseline()
-        own = Run(project, section.own(minimums), section.own(drops), judge_settings, baseline)
+        own = Run(project, section.own(minimums), limits[name], judge_settings, baseline)
         if baselines:
             section, own = baselines.prepare(name, section, own)
         _require_baseline(section, own)
@@ -104,15 +102,19 @@ def _chosen(suite: Suite, only: Collection[str]) -> dict[str, SectionOptions]:
 
 
 def _on(
-    sections: Mapping[str, SectionOptions], limits: Mapping[str, float], project: Project
+    sections: Collection[SectionOptions], limits: Mapping[str, float], project: Project
 ) -> dict[str, float]:
-    """Those of the suite's gates or drop limits that are on these sections."""
+    """The gates or drop limits, less those on scores that only other sections have.
+
+    One on a score that no section has stays, and so fails.
+    """
+    others = [each for each in project.suite.sections().values() if each not in sections]
     return {
         name: limit
-        for section in sections.values()
-        for name, limit in section.own(limits).items()
-        if not (isinstance(section, CaseSection) and is_check_rate(name))
-        or split_tag(name).metric in section.check_rates(project)
+        for name, limit in limits.items()
+        if not others
+        or any(section.has_score(name, project) for section in sections)
+        or not any(other.has_score(name, project) for other in others)
     }
 
 
@@ -128,7 +130,7 @@ def _recordings(suite: Suite, sections: Mapping[str, SectionOptions]) -> Iterato
 def collect_grades(grades: Gradebook, against: str | None) -> list[str]:
     """Run the suite only to learn which grades it needs. Gives why any section could not run."""
     project, problems = grades.project, []
-    baselines = _baselines(project, against, {}, project.suite.sections())
+    baselines = _baselines(project, against, {name: {} for name in project.suite.sections()})
     for name, section in project.suite.sections().items():
         own = Run(project, {}, {}, None, section.own_baseline())
         if baselines:
@@ -144,17 +146,13 @@ def collect_grades(grades: Gradebook, against: str | None) -> list[str]:
 
 
 def _require_baseline(section: SectionOptions, run: Run) -> None:
-    # A named check may be in another section.
-    shared = [name for name in run.drops if not is_check_rate(name)]
-    if run.baseline is None and section.output() and (limits := [*section.drop_limits(), *shared]):
+    limits = [*section.drop_limits(), *run.drops]
+    if run.baseline is None and section.output() and limits:
         raise InputError(f"maxDrop: {quote(limits[0])} needs {_A_BASELINE}")
 
 
 def _baselines(
-    project: Project,
-    against: "str | Base | None",
-    drops: Mapping[str, float],
-    sections: Mapping[str, SectionOptions],
+    project: Project, against: "str | Base | None", drops: Mapping[str, dict[str, float]]
 ) -> "Baselines | None":
     if against is None:
         return None
@@ -164,4 +162,4 @@ def _baselines(
     if not isinstance(against, Base):
         revision = parse(Revision, against, "against")
         against = find_base(repository_of(project.folder, revision), revision)
-    return Baselines(project, against, drops, sections)
+    return Baselines(project, against, drops)

@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from evalsmith.answers.options import AnswerOptions
 from evalsmith.base.section import Section
-from evalsmith.base.tags import split_tag
+from evalsmith.base.tags import split_tag, tag_key
 from evalsmith.cases.case import AgentCase, Case, GoldenCase
 from evalsmith.cases.grading import CaseSet
 from evalsmith.cases.options import (
@@ -19,6 +19,7 @@ from evalsmith.cases.options import (
     is_agent_rate,
     is_check_rate,
 )
+from evalsmith.checks.label import Label
 from evalsmith.errors import InputError
 from evalsmith.files.sources import DataFile, FileReference
 from evalsmith.retrieval import options as retrieval
@@ -90,33 +91,33 @@ class CaseSection(SectionOptions, CaseOptions):
     def case_set(self, project: Project) -> CaseSet:
         return CaseSet.from_file(project.folder.file(self.label_files()[0]), self.shape, self)
 
+    def rules(self) -> list[object]:
+        names = [*AgentRules.model_fields, "min_pass_rate", "abstains"]
+        return [getattr(self, name, None) for name in names]
+
     def mains_cases(self, main: Main | None) -> CaseSet | None:
         """None unless they, or the rules of their set, may differ from today's."""
-        rules = [*AgentRules.model_fields, "min_pass_rate", "abstains"]
-        if main is None or (
-            main.same_labels
-            and all(getattr(main.section, r, None) == getattr(self, r, None) for r in rules)
-        ):
+        if main is None or (main.same_labels and main.section.rules() == self.rules()):
             return None
         with suppress(InputError):
             cases: CaseSet = main.section.case_set(main.project)
             return cases
         return None
 
-    def with_limits(self, run: Run) -> Self:
-        """The run's limit on a named check is left to another section, if only that one has it."""
-        drops = dict(run.drops)
-        if named := [name for name in drops if is_check_rate(name)]:
-            sections = (each for _, each in run.project.suite if isinstance(each, CaseSection))
-            anywhere = {rate for each in sections for rate in each.check_rates(run.project)}
-            elsewhere = anywhere - self.check_rates(run.project)
-            for name in (name for name in named if split_tag(name).metric in elsewhere):
-                del drops[name]
-        return run._replace(drops=drops).with_limits(self)
-
-    def check_rates(self, project: Project) -> set[str]:
+    def has_score(self, name: str, project: Project) -> bool:
+        """Every set of cases may have the scores of checks, so its cases must say."""
+        metric, tag = split_tag(name)
+        if not (is_check_rate(metric) or metric == "macro_f1"):
+            return super().has_score(name, project)
         rubrics = self.case_set(project).rubrics().values() if self.label_files() else ()
-        return {f"check.{c.name.lower()}" for r in rubrics for _, c in r.keyed_checks() if c.name}
+        return any(
+            isinstance(check, Label)
+            if metric == "macro_f1"
+            else metric == f"check.{check.name or ''}".lower()
+            for rubric in rubrics
+            if tag is None or tag_key(tag) in map(tag_key, rubric.case.tags or ())
+            for _, check in rubric.keyed_checks()
+        )
 
 
 class AgentSection(RecordedSection, CaseSection, AgentOptions):
@@ -161,7 +162,7 @@ class AgentSection(RecordedSection, CaseSection, AgentOptions):
 
             cases, traces = folder.file(self.cases), folder.file(self.traces)
             baseline = folder.optional(run.baseline, "baseline")
-            options, earlier = self.with_limits(run), self.mains_cases(run.main)
+            options, earlier = run.with_limits(self), self.mains_cases(run.main)
             results["agentCases"] = check_cases(cases, traces, baseline, options, earlier)
         return results
 
@@ -184,7 +185,7 @@ class PromptsSection(RecordedSection, CaseSection, PromptOptions):
     def evaluate(self, run: Run) -> dict[str, Section]:
         from evalsmith.cases.prompts import check_outputs
 
-        folder, options = run.project.folder, self.with_limits(run)
+        folder, options = run.project.folder, run.with_limits(self)
         golden, candidate = folder.file(self.golden), folder.file(self.candidate)
         baseline = folder.optional(run.baseline, "baseline")
         earlier = self.mains_cases(run.main)
@@ -239,7 +240,7 @@ class AnswersSection(CaseSection, AnswerOptions):
             before = run.main.section.answers_in(run.main.project, run.main.output)
         elif run.baseline:
             before = self.answers_in(run.project, run.baseline)
-        cases = self.with_limits(run).case_set(run.project)
+        cases = run.with_limits(self).case_set(run.project)
         return {"answers": check_answers(cases, now, before, self.mains_cases(run.main))}
 
     def answers_in(self, project: Project, file: object) -> "RunAnswers":

@@ -10,6 +10,7 @@ from evalsmith.base import ResultWarning
 from evalsmith.base.results import round_score
 from evalsmith.base.section import Finding, Gate, Section
 from evalsmith.base.tags import split_tag
+from evalsmith.errors import InputError
 from evalsmith.suite.file import owners_of
 from evalsmith.suite.results import RESULTS, Against, SectionVerdict, SuiteResult
 from evalsmith.text import count, sample
@@ -81,8 +82,14 @@ def _caveats(sections: Collection[Section], against: Against | None) -> Iterator
 def _minimums(name: str, threshold: float, sections: Mapping[str, Section]) -> list[Gate]:
     """A gate for each section that has the score. With none, one gate that fails."""
     gates, keys = [], [owner.result for owner in owners_of(name)]
+    unknown_tag = None
     for key in filter(sections.__contains__, keys):
-        if (measured := sections[key].measure(split_tag(name))) is None:
+        try:
+            measured = sections[key].measure(split_tag(name))
+        except InputError as error:
+            # Another section may have the tag.
+            measured, unknown_tag = None, error
+        if measured is None:
             continue
         actual = round_score(measured.value)
         is_unearned = actual >= threshold and not measured.coverage.compared
@@ -98,6 +105,8 @@ def _minimums(name: str, threshold: float, sections: Mapping[str, Section]) -> l
                 unearned="it compared nothing" if is_unearned else None,
             )
         )
+    if unknown_tag and not gates:
+        raise unknown_tag
     key = next(filter(sections.__contains__, keys), keys[0])
     return gates or [Gate(metric=name, section=key, threshold=threshold, actual=None, passed=False)]
 
