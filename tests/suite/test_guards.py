@@ -139,6 +139,26 @@ def test_metadata_is_read_and_the_last_line_names_its_keys(tmp_path):
     assert result.caveats[0] in last_line(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("own", "taken"),
+    [
+        ({"forbiddenTools": None}, ['`forbiddenTools` lost "drop"']),
+        ({"max_calls": 9}, ["`maxCalls` raised from 2 to 9"]),
+        ({"maxCalls": None}, ["`maxCalls` removed"]),
+        ({"maxCalls": 1, "forbiddenTools": ["wipe"]}, []),
+    ],
+)
+def test_a_case_that_lifts_a_rule_of_its_set_takes_it_away(tmp_path, own, taken):
+    write(tmp_path / "cases.json", [{"id": "a", "checks": OK}])
+    write(tmp_path / "traces.json", [{"id": "a", "trace": [{"tool": "find"}], "answer": "ok"}])
+    rules = {"forbiddenTools": ["drop"], "maxCalls": 2}
+    suite(tmp_path, agent={"cases": "cases.json", "traces": "traces.json", **rules})
+    start_branch(tmp_path)
+    write(tmp_path / "cases.json", [{"id": "a", "checks": OK} | own])
+
+    assert [removal.what for removal in run(tmp_path).against.removed] == taken
+
+
 def test_accept_lifts_a_guess_and_is_listed_as_taken_away(tmp_path):
     failing = "def answer(text):\n return 'no' if text == 'c0' else 'ok'\n"
     project = Project(tmp_path, failing, sources=["app.py"])

@@ -9,7 +9,7 @@ from evalsmith.cases.options import AgentRules
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.suite.file import SECTIONS
-from evalsmith.suite.protocol import LABELS
+from evalsmith.suite.protocol import LABELS, SectionOptions
 from evalsmith.suite.recordings import Project
 from evalsmith.suite.results import Removal
 from evalsmith.text import camel_case, quote, sample
@@ -198,7 +198,19 @@ def _content_changes(name: str, then: Project, now: Project) -> Iterator[tuple[s
         if row_id not in after:
             yield f"{SECTIONS[name].nouns[1]} removed", row_id
         elif entry != after[row_id]:
-            yield from ((what, row_id) for what in _loosened(entry, after[row_id]))
+            inherited = _replaced_rules(then.suite.sections()[name], after[row_id])
+            yield from ((what, row_id) for what in _loosened(inherited | entry, after[row_id]))
+
+
+def _replaced_rules(section: SectionOptions, case: Mapping[str, Any]) -> dict[str, Any]:
+    """The rules of the set that a case overrides. Its lists add to the set's, unless null."""
+    own = {_camel(key): value for key, value in case.items()}
+    return {
+        key: value
+        for name, value in section
+        if name in AgentRules.model_fields and (key := camel_case(name)) in own
+        if own[key] is None or _RULES[key] is not _shrunk
+    }
 
 
 def _lost_steps(then: Project, now: Project) -> str | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from evalsmith.answers.results import AnswersResult
-from evalsmith.base.results import score_text
+from evalsmith.base.results import round_difference, score_text
 from evalsmith.calls.results import Step
 from evalsmith.cases.agents import AgentCasesResult
 from evalsmith.cases.labels import LabelScores
@@ -141,8 +141,9 @@ def _confusion(scores: LabelScores, most: int) -> Table:
 def evidence(result: CasesResult) -> list[Text]:
     """Whether the cases moved by more than chance, and what that means for the run."""
     texts, change = [], result.pass_rate_change
-    fell = result.total("regressions") or (change and change.delta.mean < 0)
-    if fell or result.total("improvements") or (change and change.delta.mean):
+    delta = round_difference(change.delta.mean) if change else 0
+    fell = result.total("regressions") or delta < 0
+    if fell or result.total("improvements") or delta:
         rule = "Only a conclusive loss" if result.fail_on == "conclusive" else "Any regression"
         texts.append(Text(result.trend() + (f" {rule} fails the run." if fell else "")))
     if result.trials_needed and (result.fail_on == "conclusive" or result.total("flaky")):
