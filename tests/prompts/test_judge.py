@@ -335,11 +335,11 @@ def test_an_endpoint_that_is_down_exits_2(tmp_path):
     reason="set EVALSMITH_TEST_JUDGE_URL to a real OpenAI-compatible server",
 )
 def test_real_server():
-    from evalsmith.cases.judge import Judge
+    from evalsmith.cases.endpoint import Endpoint
     from evalsmith.cases.options import JudgeOptions
 
     url = os.environ["EVALSMITH_TEST_JUDGE_URL"]
-    model = Judge(JudgeSettings(url), JudgeOptions()).list_models()[0]
+    model = Endpoint(JudgeSettings(url), JudgeOptions()).list_models()[0]
     result = judged(url, key=None, model=model, concurrency=1, timeoutSeconds=300)
     assert result.judge.baseline + result.judge.candidate + result.judge.tie == 2
     assert not any("HTTP" in case.judge.reason for case in result.per_case)

@@ -11,7 +11,7 @@ from traces.trace_samples import places
 from evalsmith.recorder.replay import wire
 from evalsmith.recorder.replay.bill import Bill
 from evalsmith.recorder.replay.replies import ModelReply
-from evalsmith.recorder.replay.requests import Request
+from evalsmith.recorder.replay.requests import ModelRequest
 from evalsmith.recorder.replay.tape import StoredReply, Tape
 from evalsmith.store.options import Price
 from evalsmith.traces.rows import to_row
@@ -45,7 +45,7 @@ def test_a_damaged_exchange_is_replayed_as_it_was_first_read(asked, answered, da
         container, key = data.draw(st.sampled_from(list(places(holder))))
         container[key] = data.draw(JUNK)
     asked, answered = holder
-    request = Request("URL", "POST", "/", [], json.dumps(asked).encode())
+    request = ModelRequest("URL", "POST", "/", [], json.dumps(asked).encode())
     if isinstance(answered, list) and all(isinstance(event, dict) for event in answered):
         text = "".join(map(server_sent, answered)).encode(errors="replace").decode()
         reply = ModelReply(text, "text/event-stream")

@@ -27,7 +27,7 @@ _REFUSALS = (400, 413, 422)
 _REFUSALS_BEFORE_GIVING_UP = 20
 
 
-class Reply(NamedTuple):
+class Completion(NamedTuple):
     """The model's text, or the reason why this one request has none."""
 
     text: str | None
@@ -86,11 +86,11 @@ class Endpoint:
                 return []
         raise self._failure(self._explain(response, "a list of models"))
 
-    def complete_all(self, conversations: list[Messages]) -> list[Reply]:
+    def complete_all(self, conversations: list[Messages]) -> list[Completion]:
         """A reply to each, in order. Progress is reported from the calling thread."""
         if not conversations:
             return []
-        replies: dict[int, Reply] = {}
+        replies: dict[int, Completion] = {}
         remaining = enumerate(conversations)
         patience = min(len(conversations), _REFUSALS_BEFORE_GIVING_UP)
 
@@ -111,7 +111,7 @@ class Endpoint:
         _run(work_together, lambda: progress.report("Judging", len(replies), len(conversations)))
         return [replies[index] for index in range(len(conversations))]
 
-    async def _complete(self, client: httpx2.AsyncClient, messages: Messages) -> Reply:
+    async def _complete(self, client: httpx2.AsyncClient, messages: Messages) -> Completion:
         request: dict[str, Any] = {"model": self.model, "messages": messages}
         if self._sends_temperature:
             request["temperature"] = 0
@@ -119,14 +119,14 @@ class Endpoint:
         match response:
             case _Response(200, {"choices": [choice, *_]}):
                 replies = read_answers({"object": "chat.completion", "choices": [choice]}) or ()
-                return Reply(well_formed("".join(reply.answer or "" for reply in replies)))
+                return Completion(well_formed("".join(reply.answer or "" for reply in replies)))
         is_refusal = response.status in _REFUSALS
         if is_refusal and "temperature" in request and "temperature" in str(response.body).lower():
             self._sends_temperature = False
             return await self._complete(client, messages)
         problem = self._explain(response, "a chat completion")
         if is_refusal or response.status == 200:
-            return Reply(None, problem)
+            return Completion(None, problem)
         raise self._failure(problem)
 
     async def _request(

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from evalsmith.base import ResultWarning
 from evalsmith.base.json_values import as_text
 from evalsmith.cases.case import Case
-from evalsmith.cases.endpoint import Endpoint, Messages, Reply
+from evalsmith.cases.endpoint import Completion, Endpoint, Messages
 from evalsmith.cases.options import JudgeOptions
 from evalsmith.cases.prompts import JudgeTally, JudgeVote, RegressionResult
 from evalsmith.cases.reading import OutputFile
@@ -51,12 +51,6 @@ class Judge:
 
     def __init__(self, settings: JudgeSettings, options: JudgeOptions) -> None:
         self._endpoint = Endpoint(settings, options)
-        self.model = self._endpoint.model
-        # Without any credentials, so that it can be shown.
-        self.base_url = self._endpoint.address
-
-    def list_models(self) -> list[str]:
-        return self._endpoint.list_models()
 
     def add_opinions(
         self,
@@ -103,7 +97,7 @@ class Judge:
             votes.append(vote)
             tally.update((vote.preferred, doubt))
         return votes, JudgeTally(
-            model=self.model,
+            model=self._endpoint.model,
             baseline=tally["baseline"],
             candidate=tally["candidate"],
             tie=tally["tie"],
@@ -111,7 +105,7 @@ class Judge:
             unreadable=tally["unreadable"],
         )
 
-    def _opinion(self, reply: Reply, a: Preference, b: Preference) -> _Opinion:
+    def _opinion(self, reply: Completion, a: Preference, b: Preference) -> _Opinion:
         if reply.text is None:
             return _Opinion(None, reply.problem)
         choice, reason = _read(reply.text)

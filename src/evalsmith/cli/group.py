@@ -114,17 +114,17 @@ def _dry_run(config: str | None, example: bool) -> str:
 
 
 def _judge(config: str | None, example: bool) -> str:
-    from evalsmith.cases.judge import Judge
-    from evalsmith.cases.options import JudgeOptions
+    from evalsmith.cases.endpoint import Endpoint
+    from evalsmith.cases.options import JudgeConnection
     from evalsmith.settings import JudgeSettings
 
-    prompts = open_suite(config, example=example)[0].prompts
-    judge = Judge(JudgeSettings.from_environment(), prompts.judge if prompts else JudgeOptions())
+    options = open_suite(config, example=example)[0].judge_options()
+    judge = Endpoint(JudgeSettings.from_environment(), options or JudgeConnection())
     models = judge.list_models()
     # Ollama lists a model that was pulled without a tag as NAME:latest.
     if not {judge.model, f"{judge.model}:latest"}.intersection(models):
         raise JudgeError(
-            f"{judge.base_url} does not list the model {quote(judge.model)}; it has "
+            f"{judge.address} does not list the model {quote(judge.model)}; it has "
             f"{sample(models, 5) or 'none'}. Set EVALSMITH_JUDGE_MODEL."
         )
-    return f"{judge.base_url} serves {judge.model}"
+    return f"{judge.address} serves {judge.model}"

@@ -79,9 +79,9 @@ def _graded(
     if choices.offline:
         missing = count(sum(map(len, due.values())), "grade")
         raise RecordError(f"--offline: the judge would have to be asked for {missing}.")
-    from evalsmith.recorder.judging import Judge
+    from evalsmith.recorder.judging import GradingJudge
 
-    judge = Judge(settings, book.project.suite.judge_options() or JudgeConnection())
+    judge = GradingJudge(settings, book.project.suite.judge_options() or JudgeConnection())
     for kind in due:
         judge.test(kind)
     for kind, asked in due.items():

@@ -21,7 +21,7 @@ from evalsmith.errors import InputError
 from evalsmith.files.documents import FORMAT_BY_SUFFIX, load
 from evalsmith.files.sources import File, Folder, Source
 from evalsmith.recorder.answers import Conversation, Outcome, Reader, reply_fields
-from evalsmith.recorder.target import Call, Reply, timed_out
+from evalsmith.recorder.target import Reply, TrialId, timed_out
 from evalsmith.recorder.trials import FirstCalls, in_rounds
 from evalsmith.recorder.worker import attempt, open_parameters
 from evalsmith.store.options import RecordOptions
@@ -73,7 +73,7 @@ def record(
         def run(work: Awaitable[Any]) -> Any:
             return portal.call(asyncio.wait_for, work, timeout_seconds)
 
-        def answer(call: Call) -> Outcome:
+        def answer(call: TrialId) -> Outcome:
             conversation = Conversation(inputs[call.id], reader)
             for request in conversation.requests():
                 value, history, session = copy.deepcopy(request)
@@ -87,7 +87,7 @@ def record(
             for call, outcome in zip(calls, outcomes, strict=True):
                 rows[call] = reader.row(call.id, outcome) | {"recorded": {"format": FORMAT_VERSION}}
                 first.note(call, outcome)
-    return [rows[Call(row_id, trial)] for row_id in inputs for trial in range(1, trials + 1)]
+    return [rows[TrialId(row_id, trial)] for row_id in inputs for trial in range(1, trials + 1)]
 
 
 def _kind_of(source: Source) -> Kind:
@@ -135,7 +135,7 @@ def _within(seconds: float | None, work: Callable[[], dict[str, Any]]) -> dict[s
 
 @contextmanager
 def _outcomes(
-    answer: Callable[[Call], Outcome], calls: list[Call], concurrency: int
+    answer: Callable[[TrialId], Outcome], calls: list[TrialId], concurrency: int
 ) -> Iterator[Iterator[Outcome]]:
     """One call at a time stays on the caller's thread, to which a connection may be tied."""
     if concurrency == 1:

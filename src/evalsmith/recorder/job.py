@@ -18,7 +18,7 @@ from evalsmith.recorder.command_target import CommandTarget
 from evalsmith.recorder.dependencies import Dependencies, Reads
 from evalsmith.recorder.journal import Entry, Journal
 from evalsmith.recorder.python_target import PythonTarget, find_interpreter
-from evalsmith.recorder.target import OUTSIDE_TRIALS, Call, Context, Request, Target
+from evalsmith.recorder.target import OUTSIDE_TRIALS, Context, Request, Target, TrialId
 from evalsmith.recorder.trials import (
     FIRST_CALLS,
     FirstCalls,
@@ -173,7 +173,7 @@ class Job:
         if self._keeps_rows:
             self.dependencies.reads.update(self._ignored)
         # Of the trials that were made since the recording was written.
-        self._replies: dict[Call, list[Any] | None] = {}
+        self._replies: dict[TrialId, list[Any] | None] = {}
         for entry in (each for each in self._resumed if each.system == self.dependencies.system):
             self.dependencies.reads.update(entry.reads)
             if (row := sound_row(bytes(entry.row))) and wanted.asks_for(row):
@@ -227,14 +227,14 @@ class Job:
             program = find_interpreter(self.options.interpreter, self.context.folder).path
         return self.options.model_copy(update={key: [program, *arguments]})
 
-    def _earlier_replies(self, call: Call) -> Any:
+    def _earlier_replies(self, call: TrialId) -> Any:
         if self.choices.afresh or self.journal.is_afresh:
             return None
         # A trial that was tried out is newer than the recording's, even if it is stale by now.
         return self._tried.get(call) or self._recorded_replies(call.id).get(str(call.trial))
 
     @cached_property
-    def _tried(self) -> dict[Call, list[Any] | None]:
+    def _tried(self) -> dict[TrialId, list[Any] | None]:
         rows = ((sound_row(bytes(entry.row)), entry.replies) for entry in self.journal.entries)
         return {_call_of(row): replies for row, replies in rows if row}
 
@@ -278,7 +278,7 @@ class Job:
         unsaved: list[Entry] = []
         crashes: list[Outcome] = []
 
-        def accept(call: Call, outcome: Outcome) -> None:
+        def accept(call: TrialId, outcome: Outcome) -> None:
             self.rows[call] = row = self._row(call, outcome)
             self._replies[call] = replies = self.context.secrets.hide_in(outcome.replies)
             crashes.extend([outcome] if outcome.has_crashed else ())
@@ -307,10 +307,10 @@ class Job:
             )
 
     @cached_property
-    def _old_seconds(self) -> dict[Call, float]:
+    def _old_seconds(self) -> dict[TrialId, float]:
         return {_call_of(row): row.seconds for row in self.stored.rows}
 
-    def _row(self, call: Call, outcome: Outcome) -> Row:
+    def _row(self, call: TrialId, outcome: Outcome) -> Row:
         """A duration that has hardly moved stays as it was, so that the row does too."""
         fields = self.reader.row(call.id, outcome)
         old, new = self._old_seconds.get(call), fields["seconds"]
@@ -324,7 +324,7 @@ class Job:
 
     def ordered_rows(self) -> list[Row]:
         trials = range(1, self.options.trials + 1)
-        return [self.rows[Call(row_id, trial)] for row_id in self.ids for trial in trials]
+        return [self.rows[TrialId(row_id, trial)] for row_id in self.ids for trial in trials]
 
     def write(self) -> None:
         listed = self.dependencies.source_list(self._old_list, keeps_rows=self._keeps_rows)
@@ -374,5 +374,5 @@ class Job:
         return f"{self.file.label}: {' '.join(sentences)}"
 
 
-def _call_of(row: Row) -> Call:
-    return Call(row.id, row.stamp.trial)
+def _call_of(row: Row) -> TrialId:
+    return TrialId(row.id, row.stamp.trial)

@@ -56,7 +56,7 @@ _OBVIOUS: dict[str, list[tuple[dict[str, Any], bool]]] = {
 }
 
 
-class Judge:
+class GradingJudge:
     def __init__(self, settings: JudgeSettings, options: JudgeConnection) -> None:
         self._endpoint = Endpoint(settings, options)
         self.model = self._endpoint.model

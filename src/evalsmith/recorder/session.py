@@ -1,7 +1,7 @@
 """`evalsmith record`: bring each recording of a suite up to date, or try a few of its cases."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from evalsmith.errors import EvalsmithError, InputError
 from evalsmith.files.sources import DataFile, File, Folder, RecordingFolder
-from evalsmith.recorder.grading import make_grades
+from evalsmith.recorder.grading import Tell, make_grades
 from evalsmith.recorder.job import Choices, Job
 from evalsmith.report.files import protect_inputs
 from evalsmith.store.sources import Sources
@@ -18,8 +18,6 @@ from evalsmith.suite.gradebook import Gradebook
 from evalsmith.suite.protocol import Run
 from evalsmith.suite.recordings import Project, Recording, recordings_of
 from evalsmith.text import canonical, quote, suggest
-
-Tell = Callable[[str], None]
 
 
 def record_suite(suite: Suite, folder: Folder, choices: Choices, tell: Tell) -> Iterator[str]:

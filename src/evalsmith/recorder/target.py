@@ -19,7 +19,7 @@ from evalsmith.suite.recordings import Kind
 TOO_LARGE = f"the answer is larger than the limit of {limits.ANSWER_BYTES // limits.MIB} MiB"
 
 
-class Call(NamedTuple):
+class TrialId(NamedTuple):
     """One trial of a case."""
 
     id: str
@@ -27,7 +27,7 @@ class Call(NamedTuple):
 
 
 # An import may ask a model too, as when it builds an index.
-OUTSIDE_TRIALS = Call(NO_CASE, 1)
+OUTSIDE_TRIALS = TrialId(NO_CASE, 1)
 
 
 class Request(NamedTuple):
@@ -89,6 +89,9 @@ class Target(ABC):
     @abstractmethod
     async def call(self, slot: int, request: Request) -> Reply:
         """A failure of this one call is its reply. One that stops all calls is raised."""
+
+    async def call_reset(self, slot: int, request: Request) -> Reply:
+        return await self.call(slot, request)
 
     @abstractmethod
     async def close(self, *, finished: bool) -> None: ...

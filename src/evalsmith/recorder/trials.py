@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from evalsmith import progress
 from evalsmith.errors import RecordError
 from evalsmith.recorder.answers import Conversation, Outcome, Reader
-from evalsmith.recorder.target import Call, Reply, Request, Target
+from evalsmith.recorder.target import Reply, Request, Target, TrialId
 from evalsmith.text import count, quote
 
 if TYPE_CHECKING:
@@ -20,10 +20,10 @@ FIRST_CALLS = 5
 _PROGRESS_SECONDS = 0.1
 
 
-def in_rounds(ids: Iterable[str], trials: int) -> list[Call]:
+def in_rounds(ids: Iterable[str], trials: int) -> list[TrialId]:
     """Every case is tried once before any is tried again, so that the first calls differ."""
     listed = list(ids)
-    return [Call(row_id, trial) for trial in range(1, trials + 1) for row_id in listed]
+    return [TrialId(row_id, trial) for trial in range(1, trials + 1) for row_id in listed]
 
 
 class FirstCalls:
@@ -32,12 +32,12 @@ class FirstCalls:
     They are the first to start, not to end, since failures tend to end sooner.
     """
 
-    def __init__(self, name: str, calls: list[Call], advice: str = "") -> None:
+    def __init__(self, name: str, calls: list[TrialId], advice: str = "") -> None:
         self.name, self.first, self.advice = name, calls[:FIRST_CALLS], advice
-        self.failures: dict[Call, Outcome] = {}
+        self.failures: dict[TrialId, Outcome] = {}
         self.have_passed = False
 
-    def note(self, call: Call, outcome: Outcome) -> None:
+    def note(self, call: TrialId, outcome: Outcome) -> None:
         self.have_passed = self.have_passed or not outcome.has_crashed
         if self.have_passed or call not in self.first:
             return
@@ -62,11 +62,11 @@ class Trials:
     _next_start: float = field(default=0, init=False)
 
     async def run(
-        self, calls: list[Call], accept: Callable[[Call, Outcome], None], task: str
+        self, calls: list[TrialId], accept: Callable[[TrialId, Outcome], None], task: str
     ) -> None:
         """`accept` may raise, which stops the trials that are under way."""
 
-        async def work(slot: int, call: Call) -> None:
+        async def work(slot: int, call: TrialId) -> None:
             accept(call, await self._trial(slot, call))
 
         async with AsyncExitStack() as stack:
@@ -78,7 +78,7 @@ class Trials:
                 stack.push_async_callback(self.reset.close, finished=True)
             await in_slots(self.target, calls, work, task)
 
-    async def _trial(self, slot: int, call: Call) -> Outcome:
+    async def _trial(self, slot: int, call: TrialId) -> Outcome:
         conversation = Conversation(self.inputs[call.id], self.reader)
         await self._reset(slot, Request(session=conversation.session))
         for turn, request in enumerate(conversation.requests()):
@@ -95,12 +95,9 @@ class Trials:
         if not self.target.options.reset:
             return
         # A function shares the target's worker, whose memory it may have to clear.
-        target: Any = self.reset or self.target
-        if self.reset:
-            await self.reset.prepare(slot)
-        is_function = isinstance(self.target.options.reset, str)
-        reply = await (target.call_reset if is_function else target.call)(slot, request)
-        require_success("record.reset", reply, target)
+        target = self.reset or self.target
+        await target.prepare(slot)
+        require_success("record.reset", await target.call_reset(slot, request), target)
 
     async def _keep_pace(self) -> None:
         if per_minute := self.target.options.per_minute:

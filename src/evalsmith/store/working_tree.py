@@ -103,14 +103,14 @@ class WorkingTree:
     @cached_property
     def _tracked(self) -> list[str]:
         rows = (row.partition("\t") for row in (self._list("--stage") if self.repository else ()))
-        files, pointers = {}, {}
+        files, pointers = set(), {}
         for about, _, name in rows:
             if about.startswith("100"):
-                files[name] = None
+                files.add(name)
             else:
                 pointers[seen_from(self._inside, name) + POINTER] = about.split()[1]
         self._hashes |= pointers
-        return [*self._regular(list(files)), *pointers]
+        return [*self._regular(sorted(files)), *pointers]
 
     def tracked(self) -> list[str]:
         return self._tracked

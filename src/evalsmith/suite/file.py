@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
@@ -12,7 +12,6 @@ from evalsmith.base import ON_FIRST_USE, Id, Input
 from evalsmith.base.inputs import fields_of_type
 from evalsmith.base.tags import Limits, ScoreName, split_tag
 from evalsmith.cases.options import JudgeConnection
-from evalsmith.checks.check import Check
 from evalsmith.errors import InputError
 from evalsmith.files.documents import load
 from evalsmith.files.sources import DataFile, File, Folder
@@ -22,8 +21,6 @@ from evalsmith.suite.comparison import CompareSection
 from evalsmith.suite.protocol import Scores, SectionOptions
 from evalsmith.suite.sections import AgentSection, AnswersSection, PromptsSection, RetrievalSection
 from evalsmith.text import quote
-
-T = TypeVar("T")
 
 _PROMPTFOO_KEYS = {"providers", "targets", "defaultTest"}
 
@@ -109,12 +106,12 @@ class Suite(Input):
 
     def files(self) -> Iterator[DataFile]:
         """Every file that the suite names."""
-        return _all_of(DataFile, self)
+        return (part for part in _parts_of(self) if isinstance(part, DataFile))
 
     def grader_modules(self) -> Iterator[str]:
         """The files of the functions that the suite's own checks name."""
-        for check in _all_of(Check, self):
-            if function := getattr(check, "function", None):
+        for part in _parts_of(self):
+            if function := getattr(part, "function", None):
                 yield function.partition(":")[0].replace(".", "/") + ".py"
 
     def paths(self, folder: Folder) -> list[Path]:
@@ -148,9 +145,8 @@ def parse_assignments(lines: Iterable[str], option: str) -> dict[str, float]:
     return values
 
 
-def _all_of(kind: type[T], value: object) -> Iterator[T]:
-    if isinstance(value, kind):
-        yield value
+def _parts_of(value: object) -> Iterator[object]:
+    yield value
     if isinstance(value, Input | list):
         for child in vars(value).values() if isinstance(value, Input) else value:
-            yield from _all_of(kind, child)
+            yield from _parts_of(child)

@@ -13,7 +13,7 @@ import httpx2
 from evalsmith import limits
 from evalsmith.base.http import new_client
 from evalsmith.recorder.replay.replies import ModelReply
-from evalsmith.recorder.replay.requests import Request
+from evalsmith.recorder.replay.requests import ModelRequest
 from evalsmith.recorder.replay.tape import Tape
 
 # These describe one connection, or a body as it was encoded on that connection.
@@ -111,7 +111,7 @@ class Proxy:
             return client.refuse(413, f"the request {_TOO_LARGE}.")
         slot, variable = self._routes[token]
         headers = _forwarded(head.headers)
-        request = Request(variable, head.method.decode(), slash + target, headers, content)
+        request = ModelRequest(variable, head.method.decode(), slash + target, headers, content)
         tape = self.tapes.get(slot, self.outside_trials)
         if stored := tape.replay(request):
             return client.answer(200, stored.type, stored.body)
@@ -122,7 +122,7 @@ class Proxy:
         return await task
 
     async def _forward(
-        self, provider: httpx2.AsyncClient, request: Request, client: _Client, tape: Tape
+        self, provider: httpx2.AsyncClient, request: ModelRequest, client: _Client, tape: Tape
     ) -> None:
         endpoint, turn, content = self.endpoints[request.variable], tape.turn, bytearray()
         try:

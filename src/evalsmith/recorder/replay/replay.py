@@ -13,7 +13,7 @@ from evalsmith.recorder.replay.bill import Bill
 from evalsmith.recorder.replay.proxy import Proxy
 from evalsmith.recorder.replay.replies import ModelReply
 from evalsmith.recorder.replay.tape import StoredReply, Tape
-from evalsmith.recorder.target import OUTSIDE_TRIALS, Call, Context
+from evalsmith.recorder.target import OUTSIDE_TRIALS, Context, TrialId
 from evalsmith.store.recording import short_hash
 from evalsmith.suite.recordings import Recording
 from evalsmith.text import quote
@@ -26,7 +26,11 @@ class Replay:
     """`stored` gives a trial's earlier replies. After `close`, `outside_trials` has the new."""
 
     def __init__(
-        self, recording: Recording, context: Context, stored: Callable[[Call], Any], offline: bool
+        self,
+        recording: Recording,
+        context: Context,
+        stored: Callable[[TrialId], Any],
+        offline: bool,
     ) -> None:
         self.recording, self.secrets = recording, context.secrets
         self.stored, self.offline = stored, offline
@@ -52,12 +56,12 @@ class Replay:
     def environment(self, slot: int) -> dict[str, str]:
         return self.proxy.addresses(slot) | environment.other_variables(offline=self.offline)
 
-    def start_turn(self, slot: int, call: Call, turn: int) -> None:
+    def start_turn(self, slot: int, call: TrialId, turn: int) -> None:
         if turn == 0:
             self.proxy.tapes[slot] = Tape(_stored_replies(self.stored(call)))
         self.proxy.tapes[slot].turn = turn
 
-    async def finish(self, slot: int, call: Call, outcome: Outcome) -> None:
+    async def finish(self, slot: int, call: TrialId, outcome: Outcome) -> None:
         tape, trace = self.proxy.tapes.pop(slot), outcome.trace
         seconds = self.recording.options.timeout_seconds
         await tape.settle(_SECONDS_AFTER_A_CRASH if outcome.has_crashed else seconds)

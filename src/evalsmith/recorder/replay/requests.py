@@ -41,7 +41,7 @@ class RequestHashes(msgspec.Struct, frozen=True):
 
 
 @dataclass
-class Request:
+class ModelRequest:
     """`variable` names the endpoint, and `target` is the path and query below its address."""
 
     variable: str

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from evalsmith.recorder.replay.replies import ModelReply
-from evalsmith.recorder.replay.requests import Request, RequestHashes
+from evalsmith.recorder.replay.requests import ModelRequest, RequestHashes
 
 
 class StoredReply(msgspec.Struct, omit_defaults=True):
@@ -24,7 +24,7 @@ class StoredReply(msgspec.Struct, omit_defaults=True):
 
 
 class Exchange(NamedTuple):
-    request: Request
+    request: ModelRequest
     reply: ModelReply
     stored: StoredReply
     turn: int
@@ -59,7 +59,7 @@ class Tape:
         """A list of models or a count of tokens is replayed too, but is no call of a model."""
         return [each for each in self.exchanges if each.reply.is_chat or each.reply.usage]
 
-    def replay(self, request: Request) -> StoredReply | None:
+    def replay(self, request: ModelRequest) -> StoredReply | None:
         """A request that is made twice gets the first stored reply, and then the second."""
         for at, stored in enumerate(self.unused):
             if stored.request == request.hashes:
@@ -71,7 +71,7 @@ class Tape:
         self.first_new = self.first_new or self._difference(request)
         return None
 
-    def _difference(self, request: Request) -> Difference:
+    def _difference(self, request: ModelRequest) -> Difference:
         each = [request.hashes.differences(stored.request) for stored in self.unused]
         is_only_time = any(stored.timeless == request.timeless_hash for stored in self.unused)
         return Difference(min(each, key=len, default=[]), is_only_time)
@@ -82,7 +82,7 @@ class Tape:
         self.forwarding.add(task)
         task.add_done_callback(self.forwarding.discard)
 
-    def add(self, request: Request, reply: ModelReply, turn: int) -> None:
+    def add(self, request: ModelRequest, reply: ModelReply, turn: int) -> None:
         now = time.perf_counter()
         seconds, self._counted_until = round(now - self._counted_until, 6), now
         hashes, body = (request.hashes, request.timeless_hash), reply.without_prompt()
