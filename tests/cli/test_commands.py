@@ -58,7 +58,7 @@ def test_a_report_format_overrides_the_name(tmp_path):
         (["run", SUITE, "--fail-under", "mrr=nan"], "METRIC=VALUE"),
         (["run", SUITE, "--fail-under", "mrr=80"], "from 0 to 1"),
         (["run", SUITE, "--fail-under", "recall@0=1"], "cut-off"),
-        (["run", SUITE, "--max-drop", "tool_calls=0"], "needs a section with that score"),
+        (["run", SUITE, "--max-drop", "tool_calls=0"], "has no drop limit"),
         (["run", SUITE, "--report", "r.txt"], "End it in"),
         (["run", SUITE, "--report", EXAMPLES / "README.md" / "r.md"], "cannot be written"),
         (["run", SUITE, "--frmat", "json"], "--format"),

@@ -94,6 +94,16 @@ def test_a_drop_limit_without_a_baseline_offers_against(tmp_path, sections):
     assert run(tmp_path).passed
 
 
+@pytest.mark.parametrize("score", ["macro_f1", "macro_f1[billing]", "tool_calls"])
+def test_the_pass_rate_does_not_stand_in_for_a_score_without_a_drop_limit(tmp_path, score):
+    prompts(tmp_path, "ab", checks=[{"type": "label", "value": "ok"}], tags="billing")
+    suite(tmp_path, prompts=PROMPTS, maxDrop={score: 0.1})
+    start_branch(tmp_path)
+
+    with pytest.raises(InputError, match="has no drop limit"):
+        run(tmp_path)
+
+
 def test_the_last_line_counts_what_was_taken_away(tmp_path):
     prompts(tmp_path, "abc")
     suite(tmp_path, prompts=PROMPTS, gates={"prompt_pass_rate": 1})

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from evalsmith.base import ResultWarning, parse
 from evalsmith.base.section import Section
+from evalsmith.base.tags import split_tag
 from evalsmith.errors import InputError, StaleError
 from evalsmith.files.sources import Folder
 from evalsmith.settings import JudgeSettings
@@ -50,6 +51,9 @@ def run(
         minimums, drops = (_on(sections.values(), each, project) for each in (minimums, drops))
     minimums = minimums | (parse(Gates, gates, "gates") if gates else {})
     drops = drops | (parse(Gates, max_drop, "maxDrop") if max_drop else {})
+    for name in drops:
+        if split_tag(name).metric in ("tool_calls", "macro_f1"):
+            raise InputError(f"maxDrop: {quote(name)} has no drop limit. Give it a minimum.")
     needed = {name: each for name, each in sections.items() if not each.informs} or sections
     warnings = require_fresh(project, _recordings(suite, needed))
     limits = {name: _on([each], each.own(drops), project) for name, each in sections.items()}
