@@ -1,6 +1,7 @@
-import inspect
+import os
 import re
 import sys
+import threading
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,7 +23,6 @@ settings.load_profile("seeded")
 
 # Nearly every test in these starts programs or servers, or scores hundreds of suites.
 SLOW_PLACES = re.compile(r"cli|recorder|server|shipping|test_(docs|app|judge|sabotage|month)\.py")
-STARTS_A_PROGRAM = re.compile(r"\b(evalsmith|command)\(|\bsubprocess\.")
 
 # These files need Linux's resource limits and /dev/full.
 collect_ignore_glob = [] if sys.platform == "linux" else ["cli/test_at_the_limits.py"]
@@ -51,6 +51,15 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes seconds, and is left out by --quick")
     if config.getoption("quick"):
         settings.load_profile("quick")
+        sys.addaudithook(skip_if_a_program_starts)
+
+
+def skip_if_a_program_starts(event, details):
+    """Any but the regex worker, which is quick and is shared."""
+    if event == "subprocess.Popen" and "search_worker" not in str(details[1]):
+        is_in_a_test = "PYTEST_CURRENT_TEST" in os.environ
+        if is_in_a_test and threading.current_thread() is threading.main_thread():
+            pytest.skip("it starts a program")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -69,7 +78,6 @@ def is_slow(item):
     return (
         any(mark.name == "slow" or mark == needs_data.mark for mark in item.iter_markers())
         or "browser" in item.fixturenames
-        or STARTS_A_PROGRAM.search(inspect.getsource(item.function))
     )
 
 

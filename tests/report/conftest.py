@@ -35,7 +35,9 @@ def large(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(pytestconfig):
+    if pytestconfig.getoption("quick"):
+        pytest.skip("it starts a browser")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
