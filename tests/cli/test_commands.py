@@ -62,7 +62,7 @@ def test_a_report_format_overrides_the_name(tmp_path):
         (["run", SUITE, "--report", "r.txt"], "End it in"),
         (["run", SUITE, "--report", EXAMPLES / "README.md" / "r.md"], "cannot be written"),
         (["run", SUITE, "--frmat", "json"], "--format"),
-        (["compare", RAG / "qrels.json", RAG / "runs/bm25.json"], "from 2 to"),
+        (["compare", RAG / "qrels.json", RAG / "runs/bm25.json"], "two or more"),
     ],
 )
 def test_no_verdict_is_exit_2_with_a_message(tmp_path, arguments, message):

@@ -51,7 +51,8 @@ def node(tmp_path_factory):
 def test_the_typescript_client_calls_every_tool(node, served, transport):
     job = {transport: served.url if transport == "url" else COMMAND, "calls": sample_calls()}
     seen = json.loads(node("node", "client.mjs", input=json.dumps(job)))
-    assert set(seen["listed"]) - {"explain"} == seen["results"].keys() - {"explain"}
+    # These two need a project of their own.
+    assert set(seen["listed"]) - {"explain", "history"} == seen["results"].keys() - {"explain"}
     for tool, arguments in sample_calls().values():
         expected = getattr(evalsmith, tool)(**arguments).model_dump(mode="json")
         assert seen["results"][tool] == expected

@@ -61,7 +61,11 @@ def test_run_suite_runs_the_bundled_example(client):
         "markdown",
         answer.content[0].text,
     )
-    assert run["suite"] == evalsmith.run_suite().suite.model_dump(mode="json")
+    whole = evalsmith.run_suite().suite.model_dump(mode="json")
+    # Positions in `perQuery` mean nothing in a reply whose rows may be cut.
+    for piece in whole["retrieval"]["slices"]:
+        del piece["rows"]
+    assert run["suite"] == whole
     assert client.ok("run_suite", gates={"precision@10": 0.99})["passed"] is False
 
 
@@ -102,7 +106,7 @@ def test_resources(client):
 )
 def test_prompts(client, name, argument, value, default, chosen):
     listed = {prompt.name: prompt for prompt in client.list_prompts().prompts}
-    assert len(listed) == 4
+    assert len(listed) == 5
     assert [(a.name, a.required) for a in listed[name].arguments] == [(argument, False)]
     assert default in client.get_prompt(name).messages[0].content.text
     assert chosen in client.get_prompt(name, {argument: value}).messages[0].content.text

@@ -28,7 +28,7 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new))
 
 
-def test_a_passing_suite_sets_all_ten_outputs(action, workspace):
+def test_a_passing_suite_sets_every_output(action, workspace):
     step = action(install=True, report_file="out/a b.json", html_report="out/report.html")
 
     assert step.code == 0, step.log
@@ -41,6 +41,7 @@ def test_a_passing_suite_sets_all_ten_outputs(action, workspace):
         "mrr": "0.8222",
         "tool-calls": "1",
         "agent-pass-rate": "",
+        "answer-pass-rate": "",
         "prompt-pass-rate": "1",
         "prompt-regressions": "0",
         "winner": "hybrid+rerank",
@@ -200,7 +201,8 @@ def test_agent_cases_leave_the_tool_calls_output_empty(action, workspace):
 
     step = action(config=suite.name)
 
-    assert filled(step) == {"verdict": "fail", "failed-gates": "0", "metrics": "{}"}
+    rates = {"metrics": "{}", "agent-pass-rate": "0"}
+    assert filled(step) == {"verdict": "fail", "failed-gates": "0", **rates}
     assert [error.split(":")[0] for error in step.annotations("error")] == ["Agent case greet"]
 
 
