@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Folder
 from evalsmith.retrieval.detail_models import (
@@ -136,16 +135,14 @@ def _targets(
 
 
 def retrieved(
-    loader: Loader, qrels: object, run: object, options: ScoringOptions
+    loader: Loader, qrels: object, run: OwnRun, options: ScoringOptions
 ) -> dict[str, Retrieved]:
-    """What a run has for each labelled query. `run` is its reference, its data or an `OwnRun`.
+    """What a run has for each labelled query.
 
     Evidence is found if every quote is nearly whole, or if any relevant document is retrieved.
     """
     truth = loader.truth(qrels, options, options.metrics)
-    own = run if isinstance(run, OwnRun) else OwnRun(run, options.chunks)
-    ranked = loader.run(own, "run", truth.labels, options)
-    scorer = truth.scorer(ranked, truth.rank(ranked, limits.CUTOFF, range(truth.size)))
+    scorer = loader.scorer(truth, loader.run(run, "run", truth.labels, options), with_hits=True)
     family = "hit_rate" if isinstance(truth.labels, Qrels) else "evidence_complete"
     found, hits = scorer.score(Metric(family, None)) > 0, scorer.top_hits()
     has_labels = truth.per_query(truth.queries, truth.worth) > 0

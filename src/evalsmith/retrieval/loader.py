@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from evalsmith import limits
 from evalsmith.errors import InputError
 from evalsmith.files.sources import File, Folder, Inline, Source, inline, names_a_file
 from evalsmith.retrieval.labels import Labels, Qrels, Queries
@@ -41,8 +42,9 @@ class Loader:
         is_list = isinstance(given, list | tuple) and given and names_a_file(given[0])
         sources = [self.source(each, "qrels") for each in (given if is_list else [given])]
         rows = [self._rows(source, QRELS) for source in sources]
-        key = ("labels", any(rows) and wanted, *map(_identity, sources))
-        return self._once(key, lambda: make_labels(sources, rows, wanted), sources)
+        is_quoted = [each is not None and each.serves_evidence(wanted) for each in rows]
+        key = ("labels", *is_quoted, *map(_identity, sources))
+        return self._once(key, lambda: make_labels(sources, rows, is_quoted), sources)
 
     def truth(self, given: object, options: ScoringOptions, metrics: Iterable[str]) -> Truth:
         """`metrics` are those that were asked for by name."""
@@ -100,10 +102,16 @@ class Loader:
             judged_only=options.judged_only,
         )
 
-    def scorer(self, truth: Truth, run: Run, top_depth: int = 0) -> Scorer:
-        """With `top_depth`, a run of ids also keeps its top documents."""
+    def scorer(
+        self, truth: Truth, run: Run, top_depth: int = 0, *, with_hits: bool = False
+    ) -> Scorer:
+        """With `top_depth`, a run of ids keeps its top documents. `with_hits` keeps every hit."""
         key = ("ranking", truth.labels, _identity(run.source), replace(run, source=_NO_SOURCE))
-        ranking = self._once((key, top_depth), lambda: truth.rank(run, top_depth), run.source)
+        every_hit = limits.CUTOFF, range(truth.size)
+        # A suite grades its answers first, and what that kept serves for the scores too.
+        is_known = not top_depth and (key, every_hit) in self._loaded
+        kept = every_hit if with_hits or is_known else (top_depth, None)
+        ranking = self._once((key, kept), lambda: truth.rank(run, *kept), run.source)
         return truth.scorer(run, ranking)
 
     def source(self, given: object, name: str) -> Source:

@@ -69,6 +69,12 @@ class QuestionRows:
     def has(self, role: str) -> bool:
         return any(record.get(role) for _, record in self.records)
 
+    def serves_evidence(self, wanted: str | None) -> bool:
+        """`wanted` is "ids" or "evidence" if the metrics say which. It settles a file with both."""
+        if self.has_qrels:
+            return wanted == "evidence"
+        return not (self.has("relevant") and (wanted == "ids" or not self.has("evidence")))
+
 
 def is_label_key(key: object) -> bool:
     """Whether retrieval reads this key of a question's row."""
@@ -76,33 +82,19 @@ def is_label_key(key: object) -> bool:
 
 
 def make_labels(
-    sources: Sequence[Source], rows: Sequence[QuestionRows | None], wanted: str | None
+    sources: Sequence[Source], rows: Sequence[QuestionRows | None], is_quoted: list[bool]
 ) -> Labels:
-    """`wanted` is "ids" or "evidence" if the metrics say which, and settles a file with both."""
-    quoting = [each for each in rows if each and _serves_evidence(each, wanted)]
-    if quoting:
-        if len(quoting) < len(rows):
-            other = next(
-                s
-                for s, r in zip(sources, rows, strict=True)
-                if not (r and _serves_evidence(r, wanted))
-            )
-            raise InputError(
-                f"{other.label}: judges documents by id, so it cannot be merged with evidence."
-            )
+    if all(is_quoted):
         from evalsmith.retrieval.evidence import Evidence
 
-        return Evidence(sources, [record for each in quoting for record in each.records])
+        return Evidence(sources, [record for each in rows if each for record in each.records])
+    if any(is_quoted):
+        other = sources[is_quoted.index(False)].label
+        raise InputError(f"{other}: judges documents by id, so it cannot be merged with evidence.")
     parts = [_id_labels(source, each) for source, each in zip(sources, rows, strict=True)]
     qrels = Qrels(sources, [data for data, _ in parts])
     qrels.described = next((queries for _, queries in parts if queries), None)
     return qrels
-
-
-def _serves_evidence(rows: QuestionRows, wanted: str | None) -> bool:
-    if rows.has_qrels:
-        return wanted == "evidence"
-    return not (rows.has("relevant") and (wanted == "ids" or not rows.has("evidence")))
 
 
 def _id_labels(source: Source, rows: QuestionRows | None) -> tuple[Source, Queries | None]:

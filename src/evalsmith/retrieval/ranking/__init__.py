@@ -110,7 +110,7 @@ def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_dep
         # As in trec_eval, a negative grade counts as unjudged.
         rows, judgements = qrels.index.find(batch.docs, keys)
         kept = rows[qrels.grades[judgements] >= 0]
-        batch, keys, starts = batch.take(kept), keys[kept], _query_starts(batch.queries[kept])
+        batch, keys, starts = batch.take(kept), keys[kept], query_starts(batch.queries[kept])
     repeats = np.empty(0, np.int64)
     repeat_places = np.empty((2, 0), np.int64)
     if (first := first_appearances(batch.docs, batch.queries, keys, qrels.index)) is not None:
@@ -122,7 +122,7 @@ def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_dep
         batch, keys = batch.take(kept), keys[kept]
         # From here on, a repeat is known by the row that follows it.
         repeats = repeats - np.arange(len(repeats))
-        starts = _query_starts(batch.queries)
+        starts = query_starts(batch.queries)
     lists = _Lists(batch, starts, repeats)
     rows, judgements = qrels.index.find(batch.docs, keys)
     places = lists.places(rows)
@@ -138,7 +138,7 @@ def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_dep
     return _Ranked(queries, lists.lengths, hits, len(repeats), repeat_places, top)
 
 
-def _query_starts(queries: NDArray[np.int32]) -> Positions:
+def query_starts(queries: NDArray[np.int32]) -> Positions:
     return stretch_starts(queries[1:] == queries[:-1])[: len(queries)]
 
 

@@ -11,7 +11,7 @@ from evalsmith.errors import InputError
 from evalsmith.retrieval.detail_models import Hit
 from evalsmith.retrieval.labels import Qrels, places_within
 from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, Cutoff, Metric
-from evalsmith.retrieval.ranking import Ranking, rank_run
+from evalsmith.retrieval.ranking import Ranking, query_starts, rank_run
 from evalsmith.retrieval.ranking.streaming import Run
 from evalsmith.retrieval.scoring import Column, Places, Scorer, Scores, Truth, ratio
 
@@ -82,11 +82,12 @@ class IdScorer(Scorer):
         judgements = ranking.judgements.astype(np.intp)
         self.queries = truth.queries.take(judgements)
         self.grades = truth.grades.take(judgements)
-        self._is_relevant = truth.is_relevant.take(judgements)
+        self._is_relevant = truth.counts_as_relevant(self.grades)
         relevant = np.flatnonzero(self._is_relevant)
-        self._relevant_queries = self.queries[relevant]
-        self._relevant_ranks = ranking.ranks[relevant]
-        self._relevant_depths = ranking.depths[relevant]
+        self._relevant_queries = self.queries.take(relevant)
+        self._relevant_ranks = self._relevant_depths = ranking.ranks.take(relevant)
+        if ranking.repeat_places is not None:
+            self._relevant_depths = ranking.depths.take(relevant)
 
     def score(self, metric: Metric) -> Scores:
         return _DEFINITIONS[metric.family](self, metric.cutoff.number if metric.cutoff else np.inf)
@@ -173,7 +174,8 @@ class IdScorer(Scorer):
         return np.minimum(self._found(k), 1)
 
     def mrr(self, k: float) -> Scores:
-        first = (self._found_so_far == 1) & (self._relevant_depths <= k)
+        first = query_starts(self._relevant_queries)
+        first = first[self._relevant_depths[first] <= k]
         return self.truth.per_query(self._relevant_queries[first], 1 / self._relevant_ranks[first])
 
     def average_precision(self, k: float) -> Scores:
