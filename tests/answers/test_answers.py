@@ -43,6 +43,7 @@ def failures(folder, answer, contexts=PASSAGES, label=QUESTION, **answers):
         "30 days [^2].",
         "30 days 【2】",
         "30 days [Source 2].",
+        "30 days [2, p. 14].",
         "30 days [refunds, 2031].",
         "30 days [2](https://help.example.test).",
         "30 days [2]. See [our page](https://help.example.test), `days[7]` and [your plan].",
@@ -69,6 +70,22 @@ def test_a_missing_invented_or_idle_citation_fails(tmp_path, answer, reason):
     cause, failure = failures(tmp_path, answer, checks=CITATIONS)
     assert cause == "generation"
     assert reason in failure
+
+
+def test_a_number_cites_its_place_although_another_passage_has_it_as_an_id(tmp_path):
+    rows = [{"id": 2, "text": INVOICE}, {"id": 7, "text": REFUND}]
+    assert failures(tmp_path, "30 days [2].", rows, checks=CITATIONS) == (None, "")
+
+
+def test_citations_count_passages_as_listed_where_scores_rank_them_otherwise(tmp_path):
+    contexts = [{"body": INVOICE, "score": 0.1}, {"body": REFUND, "score": 0.9}]
+    run = {cited: {"answer": f"30 days [{cited}].", "contexts": contexts} for cited in "12"}
+    write(tmp_path / "labels.json", [QUESTION | {"id": cited} for cited in run])
+    write(tmp_path / "run.json", run)
+    retrieval = {"qrels": "labels.json", "run": "run.json", "orderBy": "score"}
+    suite = {"retrieval": retrieval, "answers": {"checks": CITATIONS}}
+    result = evalsmith.run_suite(write(tmp_path / "evalsmith.yaml", suite)).suite
+    assert {row.id: row.cause for row in result.answers.per_case} == {"1": "generation", "2": None}
 
 
 def test_citations_need_no_evidence_that_was_not_retrieved(tmp_path):

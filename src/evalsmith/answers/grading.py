@@ -23,7 +23,7 @@ from evalsmith.retrieval.loader import Loader
 from evalsmith.retrieval.options import OwnRun, ScoringOptions
 from evalsmith.traces.plain import to_plain
 from evalsmith.traces.reading import read_row
-from evalsmith.traces.returned import ANSWER_KEYS, passage_ids, passage_text, passages_in
+from evalsmith.traces.returned import ANSWER_KEYS, passage_ids, passages_in
 from evalsmith.traces.rows import is_plain_row
 from evalsmith.traces.shapes import ShapeError, first
 from evalsmith.traces.trace import Trace
@@ -123,7 +123,15 @@ def _labelled(trace: Trace, row: Mapping[str, Any], retrieval: Retrieved) -> Lab
 def _is_hit(passage: Any, hit: Hit) -> bool:
     # Quoted evidence is in one passage. A judged id stands for all chunks of its document.
     is_by_id = hit.evidence is None and hit.doc_id in passage_ids(passage)
-    return is_by_id or hit.text == passage_text(passage)
+    return is_by_id or (hit.text is not None and _has_value(passage, hit.text))
+
+
+def _has_value(passage: Any, text: str) -> bool:
+    """`columns` may have named any field as the text."""
+    if isinstance(passage, dict | list):
+        parts = passage.values() if isinstance(passage, dict) else passage
+        return any(_has_value(part, text) for part in parts)
+    return bool(passage == text)
 
 
 def check_answers(

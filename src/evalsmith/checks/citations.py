@@ -14,6 +14,7 @@ from evalsmith.traces.trace import Trace
 # Code comes first, so that the brackets in it are passed over.
 _BRACKETS = re.compile(r"```.*?```|`[^`\n]*`|[\[【]\^?([^\[\]【】\n]{1,300})[\]】](\()?", re.DOTALL)
 _PREFIX = re.compile(r"(source|doc|document|passage|context)s?\b[ :#]*", re.IGNORECASE)
+_PAGE = re.compile(r", *(pp?\.|pages?) ?[0-9]+([-\N{EN DASH}][0-9]+)?", re.IGNORECASE)
 _NUMBERS = re.compile(r"([0-9]{1,6})(?: ?[-\N{EN DASH}] ?([0-9]{1,6}))?")
 
 
@@ -84,7 +85,7 @@ def _citations(answer: Answer) -> Iterator[_Citation]:
             continue
         place = match.start(), match.end() - bool(match[2])
         # An id may itself have a comma in it.
-        for text in [inside] if _named(inside, ids) else re.split(r" *[,;] *", inside):
+        for text in [inside] if _named(inside, ids) else _parts(inside):
             passages = _named(text, ids) or _named(_PREFIX.sub("", text, count=1), ids)
             # Words in brackets, and a link's title, are no citation unless they name a passage.
             is_prose = match[2] or (" " in inside and not re.search("[0-9]", inside))
@@ -92,13 +93,19 @@ def _citations(answer: Answer) -> Iterator[_Citation]:
                 yield _Citation(text, place, passages)
 
 
+def _parts(inside: str) -> list[str]:
+    """A page number belongs to the source before it."""
+    return re.split(r" *[,;] *", _PAGE.sub("", inside))
+
+
 def _named(text: str, ids: list[set[str]]) -> set[int]:
-    """The passages that have this id or, failing that, these numbers. The first is 1."""
-    by_id = {at for at, own in enumerate(ids) if text in own}
-    if by_id or not (numbers := _NUMBERS.fullmatch(text)):
-        return by_id
-    low, high = int(numbers[1]), int(numbers[2] or numbers[1])
-    return set(range(low - 1, high)) if low >= 1 and high <= len(ids) else set()
+    """The passages that have this id or these numbers. The first is 1."""
+    named = {at for at, own in enumerate(ids) if text in own}
+    if numbers := _NUMBERS.fullmatch(text):
+        low, high = int(numbers[1]), int(numbers[2] or numbers[1])
+        if low >= 1 and high <= len(ids):
+            named.update(range(low - 1, high))
+    return named
 
 
 class Abstains(Check):

@@ -5,8 +5,8 @@ scores, which is harmless to a gate; in a baseline the same signs hide a drop.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -46,20 +46,26 @@ def run_warnings(
     name: str, scorer: Scorer, role: Role, minimums: Iterable[str] = ()
 ) -> list[ResultWarning]:
     """`name` says which run is meant, and `minimums` which of its metrics have one."""
-    checks: dict[str, Callable[[Any], str | None]] = dict(_CHECKS)
-    if isinstance(scorer, IdScorer):
-        checks |= _ID_CHECKS
+    by_id = scorer if isinstance(scorer, IdScorer) else None
+    found = {
+        "nothing_judged": _nothing_judged(by_id) if by_id else _no_evidence(scorer),
+        "reversed_list": _reversed(scorer),
+        "ties": _ties(by_id) if by_id else None,
+        "missing_queries": _missing_queries(scorer),
+        "failed_queries": _failed_queries(scorer),
+        "repeats_removed": _repeats(by_id) if by_id else None,
+        "unmapped_chunks": unmapped(scorer),
+    }
     blocking = {"nothing_judged"} if role == "baseline" else set()
     if role != "idle" and scorer.lists.has_ranks:
         # The order that was served is in the file, and the tied scores hide it.
         blocking.add("ties")
-    found = {code: check(scorer) for code, check in checks.items()}
     if found["reversed_list"] and _order_matters(scorer, minimums):
         blocking.add("reversed_list")
     return [
-        warning(code, f"{name}: {found[code]}", blocking=code in blocking)
-        for code in _ORDER
-        if found.get(code)
+        warning(code, f"{name}: {problem}", blocking=code in blocking)
+        for code, problem in found.items()
+        if problem
     ]
 
 
@@ -301,17 +307,3 @@ def unmapped(scorer: Scorer) -> str | None:
         f"the chunk map lacks {chunks}, each taken as a document of its own. A baseline or a "
         "config can have its own map, as in `baseline: {path: main.json, chunks: {map: ...}}`."
     )
-
-
-_CHECKS = {
-    "nothing_judged": _no_evidence,
-    "reversed_list": _reversed,
-    "missing_queries": _missing_queries,
-    "failed_queries": _failed_queries,
-    "unmapped_chunks": unmapped,
-}
-_ID_CHECKS = {"nothing_judged": _nothing_judged, "ties": _ties, "repeats_removed": _repeats}
-_ORDER = (
-    *("nothing_judged", "reversed_list", "ties", "missing_queries", "failed_queries"),
-    *("repeats_removed", "unmapped_chunks"),
-)

@@ -9,12 +9,8 @@ from evalsmith.errors import InputError
 from evalsmith.retrieval.detail_models import Hit
 from evalsmith.retrieval.evidence import Evidence
 from evalsmith.retrieval.evidence.ranking import EvidenceRanking, match_run
-from evalsmith.retrieval.metric_names import (
-    DEFAULT_SIZE,
-    EVIDENCE_FAMILIES,
-    Cutoff,
-    Metric,
-)
+from evalsmith.retrieval.labels import stretch_starts
+from evalsmith.retrieval.metric_names import DEFAULT_SIZE, EVIDENCE_FAMILIES, Cutoff, Metric
 from evalsmith.retrieval.ranking.streaming import Run
 from evalsmith.retrieval.scoring import Places, Scorer, Scores, Truth, ratio
 
@@ -135,7 +131,7 @@ class EvidenceScorer(Scorer):
         # A quote's matches are together, by rank.
         quotes, sizes = self._matches["fact"], self._matches["size"]
         totals = np.cumsum(sizes)
-        starts = np.flatnonzero(np.diff(quotes, prepend=-1))
+        starts = stretch_starts(quotes)
         so_far = totals - np.repeat((totals - sizes)[starts], np.diff(starts, append=len(quotes)))
         enough = so_far / self.truth.evidence.sizes[quotes] >= NEARLY_WHOLE
         found, first = np.unique(quotes[enough], return_index=True)

@@ -14,7 +14,7 @@ from evalsmith.retrieval.evidence import Evidence, Fact, size_of
 from evalsmith.retrieval.evidence.matching import find_quote
 from evalsmith.retrieval.evidence.overlaps import Passages, Piece, Quote
 from evalsmith.retrieval.evidence.screening import Screened, screen
-from evalsmith.retrieval.labels import Positions
+from evalsmith.retrieval.labels import Positions, places_within
 from evalsmith.retrieval.ranking.streaming import Batch, Lists, Run, stream
 from evalsmith.text import well_formed
 
@@ -90,7 +90,6 @@ def _screened_queries(
 
 def _match_batch(batch: Batch, starts: Positions, evidence: Evidence, top_depth: int) -> _Matched:
     matches, sizes, top, one_word, blank = [], [], {}, [], []
-    rows = len(batch.queries)
     queries = _screened_queries(batch, starts, evidence, with_marks=top_depth > 0)
     for query, passages, screened in queries:
         if top_depth:
@@ -106,9 +105,9 @@ def _match_batch(batch: Batch, starts: Positions, evidence: Evidence, top_depth:
             one_word.append(query)
         if all(not text or text.isspace() for text in passages.texts):
             blank.append(query)
-    listed = np.empty(rows, _PASSAGE)
+    listed = np.empty(len(sizes), _PASSAGE)
     listed["query"], listed["size"] = batch.queries, sizes
-    listed["rank"] = np.arange(1, rows + 1) - np.repeat(starts, np.diff(starts, append=rows))
+    listed["rank"] = places_within(batch.queries)
     return _Matched(np.array(matches, _MATCH), listed, top, one_word, blank)
 
 

@@ -47,12 +47,19 @@ def screen(
     # A row for each quote and passage.
     owners = np.repeat(np.arange(len(counts)), counts)
     numbers = places_within(owners) - 1
-    text = pl.Series(forms).gather(np.repeat(starts, counts) + numbers)
-    plain = pl.Series([quote.plain for quote in screened]).gather(owners)
-    shortest = pl.Series([quote.shortest for quote in screened]).gather(owners)
-    is_near = text.str.contains(plain.str.tail(shortest), literal=True)
-    is_near |= plain.str.contains(text.str.tail(shortest), literal=True)
-    rows, near = np.flatnonzero(is_near.to_numpy()), [each.near for each in screened.values()]
+    pairs = pl.DataFrame(
+        {
+            "text": pl.Series(forms).gather(np.repeat(starts, counts) + numbers),
+            "quote": pl.Series([quote.plain for quote in screened]).gather(owners),
+            "shortest": np.repeat([quote.shortest for quote in screened], counts),
+        }
+    )
+    is_near = pairs.select(_holds_ending("text", "quote") | _holds_ending("quote", "text"))
+    rows, near = np.flatnonzero(is_near.to_series()), [each.near for each in screened.values()]
     for owner, number in zip(owners[rows].tolist(), numbers[rows].tolist(), strict=True):
         near[owner].append(number)
     return screened
+
+
+def _holds_ending(column: str, other: str) -> pl.Expr:
+    return pl.col(column).str.contains(pl.col(other).str.tail("shortest"), literal=True)

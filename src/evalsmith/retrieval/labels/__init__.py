@@ -30,9 +30,14 @@ def gather(column: pl.Series, rows: NDArray[np.integer]) -> pl.Series:
     return column[pl.Series(rows.astype(np.uint32))]
 
 
+def stretch_starts(groups: NDArray[Any]) -> Positions:
+    """Where each stretch of equal values begins."""
+    return np.flatnonzero(np.append(True, groups[1:] != groups[:-1]))[: len(groups)]
+
+
 def places_within(groups: NDArray[Any]) -> NDArray[Any]:
     """1, 2, 3... along each stretch of equal values."""
-    starts = np.flatnonzero(np.append(True, groups[1:] != groups[:-1]))[: len(groups)]
+    starts = stretch_starts(groups)
     return np.arange(1, len(groups) + 1) - np.repeat(starts, np.diff(starts, append=len(groups)))
 
 
@@ -213,14 +218,14 @@ class Qrels(Labels):
         self._by_grade *= len(self._levels)
         self._by_grade += self._levels.searchsorted(self.grades)
         self._by_grade.sort()
+        self._counts = np.bincount(self.queries, minlength=len(self.query_ids))
 
     def ideal(self, k: float) -> tuple[Positions, Positions, NDArray[np.float64]]:
         """The query, rank and grade of each query's top `k`, in the best order there is."""
-        bounds = self._by_grade.searchsorted(np.arange(len(self.query_ids) + 1) * len(self._levels))
-        sizes = np.minimum(np.diff(bounds), k).astype(np.int64)
+        sizes = np.minimum(self._counts, k).astype(np.int64)
         queries = np.repeat(np.arange(len(sizes)), sizes)
-        ranks = places_within(queries)
-        levels = self._by_grade.take(np.repeat(bounds[1:], sizes) - ranks) % len(self._levels)
+        ranks, ends = places_within(queries), np.cumsum(self._counts)
+        levels = self._by_grade.take(ends.take(queries) - ranks) - queries * len(self._levels)
         return queries, ranks, self._levels.take(levels)
 
     def relevant(self, *, with_misses: bool = False) -> dict[str, set[str]]:

@@ -73,14 +73,8 @@ def describe_query(queries: Queries, query: str, row: Mapping[str, Any], place: 
         queries.known_failures[query] = reason
     if query in queries.rows:
         place, earlier = queries.rows[query]
-        written = {
-            **written,
-            **{
-                key: value
-                for key, value in earlier.items()
-                if not (isinstance(value, str) and not value)
-            },
-        }
+        filled = {k: v for k, v in earlier.items() if not (isinstance(v, str) and not v)}
+        written = {**written, **filled}
     queries.rows[query] = str(place), written
 
 

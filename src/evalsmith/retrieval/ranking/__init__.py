@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalsmith.parallel import in_parallel
-from evalsmith.retrieval.labels import Positions, Qrels, first_appearances, gather
-from evalsmith.retrieval.ranking.streaming import Batch, Lists, Run, stream, stretch_starts
+from evalsmith.retrieval.labels import Positions, Qrels, first_appearances, gather, stretch_starts
+from evalsmith.retrieval.ranking.streaming import Batch, Lists, Run, stream
 from evalsmith.retrieval.readers.rows import BATCH_ROWS
 from evalsmith.text import well_formed
 
@@ -110,7 +110,7 @@ def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_dep
         # As in trec_eval, a negative grade counts as unjudged.
         rows, judgements = qrels.index.find(batch.docs, keys)
         kept = rows[qrels.grades[judgements] >= 0]
-        batch, keys, starts = batch.take(kept), keys[kept], query_starts(batch.queries[kept])
+        batch, keys, starts = batch.take(kept), keys[kept], stretch_starts(batch.queries[kept])
     repeats = np.empty(0, np.int64)
     repeat_places = np.empty((2, 0), np.int64)
     if (first := first_appearances(batch.docs, batch.queries, keys, qrels.index)) is not None:
@@ -122,7 +122,7 @@ def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_dep
         batch, keys = batch.take(kept), keys[kept]
         # From here on, a repeat is known by the row that follows it.
         repeats = repeats - np.arange(len(repeats))
-        starts = query_starts(batch.queries)
+        starts = stretch_starts(batch.queries)
     lists = _Lists(batch, starts, repeats)
     rows, judgements = qrels.index.find(batch.docs, keys)
     places = lists.places(rows)
@@ -136,10 +136,6 @@ def _rank_batch(batch: Batch, starts: Positions, qrels: Qrels, run: Run, top_dep
     if (places[0][1:] < places[0][:-1]).any():
         hits = hits.take(np.argsort(places[0], kind="stable"), axis=1)
     return _Ranked(queries, lists.lengths, hits, len(repeats), repeat_places, top)
-
-
-def query_starts(queries: NDArray[np.int32]) -> Positions:
-    return stretch_starts(queries[1:] == queries[:-1])[: len(queries)]
 
 
 def _top(
@@ -183,7 +179,7 @@ class _Lists:
             ties = ties[tied]
             starts, sizes = self._tie_starts[ties], self._tie_ends[ties] - self._tie_starts[ties]
             first[tied], last[tied] = starts, starts + sizes - 1
-            distinct = stretch_starts(ties[1:] == ties[:-1])
+            distinct = stretch_starts(ties)
             if sizes.sum() <= _COMPARISONS_PER_SORTED_ID * sizes[distinct].sum():
                 place[tied] = starts + self._count_ahead(rows[tied], starts, sizes)
             else:

@@ -9,9 +9,9 @@ import numpy as np
 
 from evalsmith.errors import InputError
 from evalsmith.retrieval.detail_models import Hit
-from evalsmith.retrieval.labels import Qrels, places_within
+from evalsmith.retrieval.labels import Qrels, places_within, stretch_starts
 from evalsmith.retrieval.metric_names import DEFAULT_FAMILIES, Cutoff, Metric
-from evalsmith.retrieval.ranking import Ranking, query_starts, rank_run
+from evalsmith.retrieval.ranking import Ranking, rank_run
 from evalsmith.retrieval.ranking.streaming import Run
 from evalsmith.retrieval.scoring import Column, Places, Scorer, Scores, Truth, ratio
 
@@ -174,7 +174,7 @@ class IdScorer(Scorer):
         return np.minimum(self._found(k), 1)
 
     def mrr(self, k: float) -> Scores:
-        first = query_starts(self._relevant_queries)
+        first = stretch_starts(self._relevant_queries)
         first = first[self._relevant_depths[first] <= k]
         return self.truth.per_query(self._relevant_queries[first], 1 / self._relevant_ranks[first])
 

@@ -14,7 +14,7 @@ from evalsmith import progress
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
 from evalsmith.parallel import in_parallel
-from evalsmith.retrieval.labels import Labels, Positions, gather
+from evalsmith.retrieval.labels import Labels, Positions, gather, stretch_starts
 from evalsmith.retrieval.readers import read
 from evalsmith.retrieval.readers.roles import HOW_TO_ORDER, RUN
 from evalsmith.retrieval.readers.rows import BATCH_ROWS, Job, Numbers, Texts
@@ -61,16 +61,11 @@ def joined(batches: Sequence[Batch]) -> Batch:
     )
 
 
-def stretch_starts(continues: NDArray[np.bool_]) -> Positions:
-    """Where each stretch begins, given whether each row after the first continues the last."""
-    return np.flatnonzero(np.append(True, ~continues))
-
-
 def best_first(batch: Batch) -> tuple[Batch, Positions]:
     """Each query's rows together with scores falling, and where each query starts."""
     same_query = batch.queries[1:] == batch.queries[:-1]
     if not (same_query & (batch.scores[1:] > batch.scores[:-1])).any():
-        starts = stretch_starts(same_query)
+        starts = stretch_starts(batch.queries)
         listed = np.sort(batch.queries[starts])
         if (listed[1:] != listed[:-1]).all():
             return batch, starts
@@ -81,7 +76,7 @@ def best_first(batch: Batch) -> tuple[Batch, Positions]:
     packed |= np.arange(len(packed))
     packed.sort()
     batch = batch.take(by_score.take(packed & 0xFFFFFFFF))
-    return batch, stretch_starts(batch.queries[1:] == batch.queries[:-1])
+    return batch, stretch_starts(batch.queries)
 
 
 class Agreement(NamedTuple):
@@ -102,7 +97,7 @@ def agreement(batch: Batch) -> Agreement:
     if not (same_query & (second[1:] > second[:-1])).any():
         falls = same_query & (second[1:] < second[:-1]) & (scores[1:] < scores[:-1])
         return Agreement(None, bool(falls.any()))
-    ties = stretch_starts(same_query & (scores[1:] == scores[:-1]))
+    ties = np.flatnonzero(np.append(True, ~same_query | (scores[1:] != scores[:-1])))
     lowest, highest = np.minimum.reduceat(second, ties), np.maximum.reduceat(second, ties)
     follows = same_query[ties[1:] - 1]
     against = ties[1:][follows & (highest[1:] > lowest[:-1])]

@@ -10,7 +10,7 @@ retrieval:
     sources: [search.py, docs/] # a change here makes the recording stale
 answers: # remove it if your target only retrieves
   checks: [{ type: citations }] # for every answer; a label may add its own
-  abstains: [{ type: contains, value: "don't know" }]
+  abstains: [{ type: contains_any, values: ["don't know", "don\u2019t know"] }] # either apostrophe
 gates:
   evidence_recall@3: 1
 # Once some questions are too hard, lower that and limit the fall. `run` then needs --against.
