@@ -122,6 +122,15 @@ def against(tmp_path):
 
 
 @pytest.mark.parametrize("is_lost", [False, True])
+def test_a_question_with_a_new_id_is_still_compared(against, is_lost):
+    labels, run = labels_of(DOCUMENTS), run_of(DOCUMENTS)
+    labels[0]["id"], hits = "sending-back", run.pop("returns")
+    run["sending-back"] = hits[is_lost:]
+    main = labels_of(DOCUMENTS), run_of(DOCUMENTS)
+    assert against(main, (labels, run), "evidence_recall@5") == (not is_lost, 1)
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
 def test_an_edited_label_is_no_gain_that_could_cancel_a_loss(against, is_lost):
     edited = DOCUMENTS | {"returns": DOCUMENTS["returns"].replace("30", "45")}
     run = run_of(edited) | ({"billing": ["Thank you for reading."]} if is_lost else {})

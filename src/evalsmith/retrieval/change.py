@@ -41,6 +41,7 @@ class MainsLabels(NamedTuple):
 
     loader: Loader
     qrels: object
+    queries: object
 
 
 class Baseline:
@@ -55,7 +56,8 @@ class Baseline:
         self._is_compared = self.scorer.lists.sizes[truth.scored] > 0
         if not self._is_compared.any():
             raise InputError("baseline: ranks no document for any scored query. Give main's run.")
-        self.relabelled: list[str] = []
+        # The queries that are scored under main's own labels too, each with its id there.
+        self.relabelled: dict[str, str] = {}
 
     def _scorer(self, truth: Truth) -> Scorer:
         run = self._loader.run(self._run, "baseline", truth.labels, self._options)
@@ -63,16 +65,24 @@ class Baseline:
             truth, run, top_depth(truth.size) if self._options.max_drop else 0
         )
 
-    def add_own_labels(self, main: MainsLabels, asked: list[str]) -> None:
-        """Where a label was removed or replaced, today's may ask for what main could not have."""
+    def add_own_labels(self, main: MainsLabels, asked: list[str], texts: Mapping[str, str]) -> None:
+        """Today's labels may ask for what main could not have, or ask it under another id."""
         truth = self.scorer.truth
         # Labels of main's that cannot give today's metrics leave today's to score it.
         with suppress(InputError):
             own = main.loader.truth(main.qrels, self._options, [*asked, truth.headline])
             then, now = own.labels.relevant(), truth.labels.relevant(with_misses=True)
-            lost = [q for q in truth.ids(truth.scored) if q in then and then[q] - now[q]]
-            if lost:
-                self._as_labelled, self.relabelled = self._scorer(own), lost
+            described = main.loader.queries(main.queries, own.labels)
+            old_texts = described.texts if described else {}
+            gone = {text: q for q, text in old_texts.items() if then.get(q) and q not in now}
+            ids = truth.ids(truth.scored)
+            lost = {q: q for q in ids if q in then and then[q] - now[q]}
+            renamed = {q: gone[texts[q]] for q in ids if q not in then and texts.get(q) in gone}
+            if lost or renamed:
+                self._as_labelled, self.relabelled = self._scorer(own), lost | renamed
+                sizes = self._as_labelled.lists.sizes
+                rows = truth.scored.searchsorted(_positions(self.scorer, renamed))
+                self._is_compared[rows] = sizes[_positions(self._as_labelled, renamed.values())] > 0
 
     def leave_out(self, queries: Collection[str]) -> None:
         """Unless nothing would be left to compare."""
@@ -84,7 +94,8 @@ class Baseline:
 
     def scores(self, names: Iterable[str]) -> dict[str, Scores]:
         """Over the scored queries, with NaN for those that are not compared."""
-        today, own = (_positions(s, self.relabelled) for s in (self.scorer, self._as_labelled))
+        today = _positions(self.scorer, self.relabelled)
+        own = _positions(self._as_labelled, self.relabelled.values())
         scores = {}
         for name in names:
             column = self.scorer.score(metric := parse_metric(name))

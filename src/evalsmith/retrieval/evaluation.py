@@ -75,7 +75,7 @@ def evaluate(
         runs["baseline"] = baseline_run(baseline, options.chunks)
         before = Baseline(loader, truth, runs["baseline"], options)
         if mains_labels:
-            before.add_own_labels(mains_labels, asked)
+            before.add_own_labels(mains_labels, asked, texts)
         before.leave_out({problem.query_id for problem in outdated})
         change = measure_change(before, scorer, scores, options, texts, slices)
         warnings += before.warnings(scorer, slices, asked)
@@ -89,7 +89,7 @@ def evaluate(
         failed_queries=truth.ids(scorer.failed()) or None,
         known_failures=_known_failures(ids, described, truth.labels.described) or None,
         outdated_quotes=outdated or None,
-        relabelled_queries=(before and before.relabelled) or None,
+        relabelled_queries=list(before.relabelled) if before and before.relabelled else None,
         max_seconds=options.max_seconds,
         slow_queries=_slow_queries(scorer, options.max_seconds) or None,
         metrics=means(scores),

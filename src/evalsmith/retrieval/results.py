@@ -121,7 +121,7 @@ class RetrievalResult(Section):
         "Quotes that `corpus` lacks. Their queries are left out of all gates."
     )
     relabelled_queries: Annotated[list[str] | None, Rows()] = optional(
-        "Those that lost a label since main, which scores the better of its own and today's."
+        "Those that lost a label or changed id. Main scores the better of its labels and today's."
     )
     max_seconds: float | None = optional()
     slow_queries: Annotated[list[SlowQuery] | None, Rows()] = optional("Over `maxSeconds`.")

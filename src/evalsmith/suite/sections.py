@@ -59,7 +59,8 @@ class RetrievalSection(RecordedSection, retrieval.RetrievalSection, QuerySection
         bootstrap = compare.bootstrap if compare else None
         earlier = None
         if run.main and not run.main.same_labels:
-            earlier = MainsLabels(run.main.project.loader, run.main.section.qrels)
+            main = run.main.section
+            earlier = MainsLabels(run.main.project.loader, main.qrels, main.queries)
         result = evaluate(
             run.project.loader,
             *files,
