@@ -268,3 +268,23 @@ def test_a_runaway_regex_is_named_with_its_case():
         check_agent_cases(
             cases("calm", "wild"), traces, failed_calls="ignore", error_pattern="^(a+)+$"
         )
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"tool": "f"},
+        {"tool": "f", "args": {}},
+        *({"tool": "f", "args": {"x": x}} for x in (0, False, "", 1, True, "1")),
+        *({"tool": "f", "args": {"x": {"type": "exact", "value": x}}} for x in (0, None, [0])),
+    ],
+)
+def test_a_plain_step_is_read_as_one_that_spells_out_a_default(step):
+    def failures(written):
+        given = [{}, *({"x": x} for x in (0, False, "", 1, None, [0]))]
+        listed = [{"id": n, "expected": [written]} for n in range(len(given))]
+        traces = [{"id": n, "trace": [{"tool": "f", "args": a}]} for n, a in enumerate(given)]
+        result = check_agent_cases(listed, traces, extra_args="forbid")
+        return [row.failures for row in result.per_case]
+
+    assert failures(step) == failures(step | {"optional": False})

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import msgspec
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from evalsmith.base import BY_TYPE, ON_FIRST_USE, Input
@@ -72,10 +73,17 @@ Matcher = TypedCheck | ArgumentOnly
 BARE = (str, int, float, bool)
 
 
+def _bare(value: Any) -> object:
+    """The text, number or boolean that a matcher asks for exactly, if that is all it asks."""
+    if type(value) is dict and len(value) == 2 and value.get("type") == "exact":
+        value = value.get("value")
+    return value if isinstance(value, BARE) else None
+
+
 def _bare_or_matcher(value: object, build: ValidatorFunctionWrapHandler) -> object:
+    if (bare := _bare(value)) is not None:
+        return bare
     if isinstance(value, dict) and "type" in value:
-        if value["type"] == "exact" and len(value) == 2 and isinstance(value.get("value"), BARE):
-            return value["value"]
         if "name" in value:
             raise ValueError("only a check on the answer takes a `name`. Remove it.")
     elif isinstance(value, BARE):
@@ -113,7 +121,7 @@ def as_written(wanted: Wanted | Check) -> object:
     return written
 
 
-class ExpectedCall(Input):
+class WrittenCall(Input):
     tool: ToolName | Annotated[ToolList, Field(min_length=1)] = Field(
         union_mode="left_to_right",
         description="The tool's name, or a list of names of which any will do.",
@@ -126,6 +134,17 @@ class ExpectedCall(Input):
     optional: bool = Field(False, description="The call may be left out.")
     succeeded: bool | None = Field(None, description="Whether the call must succeed, or must fail.")
 
+
+class ExpectedCall(msgspec.Struct):
+    """A `WrittenCall` once it is read. A struct is far lighter, and a large set has many."""
+
+    tool: str | list[str]
+    args: dict[str, Wanted]
+    # A step without `args` says nothing of them. `args: {}` says that there are none.
+    lists_args: bool
+    optional: bool = False
+    succeeded: bool | None = None
+
     @property
     def tools(self) -> tuple[str, ...]:
         return (self.tool,) if isinstance(self.tool, str) else tuple(self.tool)
@@ -134,10 +153,34 @@ class ExpectedCall(Input):
     def name(self) -> str:
         return " or ".join(self.tools)
 
-    @property
-    def lists_args(self) -> bool:
-        """A step without `args` says nothing of them. `args: {}` says that there are none."""
-        return "args" in self.model_fields_set
+
+def _plain_call(written: Any) -> ExpectedCall | None:
+    """Most steps are a tool with exact arguments, and leave nothing for a model to validate."""
+    if type(written) is not dict or len(written) != 1 + ("args" in written):
+        return None
+    tool, given, args = written.get("tool"), written.get("args", {}), {}
+    if not (type(tool) is str and tool and tool.isascii() and type(given) is dict):
+        return None
+    for name, wanted in given.items():
+        args[name] = bare = _bare(wanted)
+        if bare is None or type(name) is not str or not name.isascii():
+            return None
+    return ExpectedCall(tool, args, "args" in written)  # type: ignore[arg-type]
+
+
+def _read_calls(written: Any, build: ValidatorFunctionWrapHandler) -> list[Any]:
+    if type(written) is list and all(calls := list(map(_plain_call, written))):
+        return calls
+    return [
+        ExpectedCall(c.tool, c.args, "args" in c.model_fields_set, c.optional, c.succeeded)
+        for c in build(written)
+    ]
+
+
+if TYPE_CHECKING:
+    ExpectedCalls = list[ExpectedCall]
+else:
+    ExpectedCalls = Annotated[list[WrittenCall], ON_FIRST_USE, WrapValidator(_read_calls)]
 
 
 # Ids have a digit or an @, and the names of fields seldom do.

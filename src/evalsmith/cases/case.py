@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from evalsmith.base import ON_FIRST_USE, Id, parse
 from evalsmith.base.inputs import one_or_more
 from evalsmith.base.spelling import KeyGuard
-from evalsmith.calls.expected import ExpectedCall
+from evalsmith.calls.expected import ExpectedCalls
 from evalsmith.cases.columns import ColumnChecks
 from evalsmith.cases.options import AgentRules, Checks, PassRate, TrialRules
 from evalsmith.checks.check import Check
@@ -56,7 +56,7 @@ class CaseTurn(TrialRules):
 
 
 class AgentTurn(AgentRules, CaseTurn):
-    expected: list[ExpectedCall] | None = Field(
+    expected: ExpectedCalls | None = Field(
         None, description="The calls to make in this turn. Without it, its calls are free."
     )
 
@@ -159,7 +159,7 @@ class AgentCase(AgentRules, Case):
     turns: Annotated[list[AgentTurn], ON_FIRST_USE] | None = Field(  # type: ignore[assignment]
         None, description="A conversation, in place of `input`."
     )
-    expected: list[ExpectedCall] | None = Field(
+    expected: ExpectedCalls | None = Field(
         None, description="The calls that the agent should make. Without it, its calls are free."
     )
 

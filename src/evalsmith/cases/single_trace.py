@@ -21,7 +21,7 @@ from evalsmith.base.section import (
 from evalsmith.base.shortening import Rows
 from evalsmith.base.tags import ScoreName
 from evalsmith.calls.alignment import Alignment
-from evalsmith.calls.expected import ExpectedCall
+from evalsmith.calls.expected import ExpectedCalls
 from evalsmith.calls.results import Aligned, Fault, Order, Step, UnexpectedCall, Violation, line_up
 from evalsmith.calls.warnings import rule_warnings, trace_warnings
 from evalsmith.cases.case import AgentCase, load_list
@@ -152,7 +152,7 @@ def check_trace(source: Source, expected: Source | None, rules: AgentRules) -> T
     from evalsmith.cases.summary import count_trial
     from evalsmith.traces.reading import load_trace
 
-    steps = None if expected is None else load_list(expected, "tool").parse(list[ExpectedCall])
+    steps = None if expected is None else load_list(expected, "tool").parse(ExpectedCalls)
     case = AgentCase.model_construct(set(), id=TRACE_ID, expected=steps)
     trial = Trial(_TraceRubric.of(case, rules, source.label), load_trace(source))
     grade([trial])

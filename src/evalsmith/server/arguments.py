@@ -15,7 +15,7 @@ from pydantic import (
 from evalsmith import limits
 from evalsmith.answers.results import AnswersResult
 from evalsmith.base import WHOLE, Id, Input
-from evalsmith.calls.expected import ArgumentOnly, ExpectedCall
+from evalsmith.calls.expected import ArgumentOnly, WrittenCall
 from evalsmith.cases.agents import AgentCasesResult
 from evalsmith.cases.case import AgentCase, GoldenCase
 from evalsmith.cases.options import (
@@ -212,7 +212,7 @@ class ToolCallArguments(AgentRules, TraceArguments):
     shapes: ClassVar = {
         "checks": _SEE_CHECKS,
         "forbiddenTools": _WILDCARD,
-        "expected": f"{explained(ExpectedCall)} A matcher is any check of "
+        "expected": f"{explained(WrittenCall)} A matcher is any check of "
         "detect_prompt_regression, such as {type: one_of, values}, or one of these. "
         f"{kinds(get_args(ArgumentOnly))} from_result's `path` is a JSON pointer, "
         "in which * is any item.",
