@@ -50,11 +50,9 @@ class Rubric(msgspec.Struct, gc=False):
             rubric.state = case.state or ()
             if case.turns:
                 inherited = rules.model_copy(update=_WHOLE_RUN) if rubric.rules else None
-                # A turn's checks must not see the questions that come after it.
-                asked = ({"input": case.input[:n]} for n in range(1, len(case.turns) + 1))
                 rubric.turns = [
-                    cls.of(case.model_copy(update=so_far), inherited, label, each)
-                    for so_far, each in zip(asked, case.turns, strict=True)
+                    cls.of(_as_far_as(case, at, each), inherited, label, each)
+                    for at, each in enumerate(case.turns)
                 ]
         return rubric
 
@@ -90,6 +88,12 @@ class Rubric(msgspec.Struct, gc=False):
         rules = self.rules and [getattr(self.rules, name) for name in Rules.model_fields]
         turns = [turn.demands() for turn in self.turns]
         return [self.checks, self.budgets, rules, self.expected, self.state, turns]
+
+
+def _as_far_as(case: Case, at: int, turn: CaseTurn) -> Case:
+    """A check that reads the case must not see the questions that come after its turn."""
+    reads_case = any(check.reads_trial for check in turn.checks)
+    return case.model_copy(update={"input": case.input[: at + 1]}) if reads_case else case
 
 
 @lru_cache(maxsize=1024)
