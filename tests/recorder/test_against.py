@@ -86,7 +86,7 @@ def test_a_result_keeps_its_baseline_and_explain_sees_the_same(evals):
     assert '"ok"' in result.details("b")["regression"].model_dump_json()
 
 
-def test_each_run_is_read_as_its_own_suite_says_and_scored_with_todays_labels(evals):
+def test_each_run_is_read_as_its_own_suite_says(evals):
     write(evals / "map.json", {f"old-{query}": query for query in QUERIES} | {"old-x": "x"})
     write(evals / "run.json", {query: {f"old-{query}": 0.9, "old-x": 0.1} for query in QUERIES})
     suite(evals, retrieval=RETRIEVAL | {"chunks": {"map": "map.json"}})
@@ -100,7 +100,8 @@ def test_each_run_is_read_as_its_own_suite_says_and_scored_with_todays_labels(ev
     result = run(evals)
 
     change = next(each for each in result.retrieval.change if each.metric == "mrr")
-    assert (change.baseline, change.candidate, result.passed) == (0.875, 0.625, False)
+    # The label of q0 was replaced, so main keeps the score that its own label gave it.
+    assert (change.baseline, change.candidate, result.passed) == (1, 0.625, False)
     assert removed(result) == ['retrieval: labels removed or changed: "q0"']
 
 
