@@ -319,6 +319,15 @@ def test_doctor_lists_the_models(serve, tmp_path):
     assert [request.path for request in server.requests] == ["/v1/models"]
 
 
+def test_doctor_asks_for_the_model_that_grades(serve, tmp_path):
+    server = serve(lambda _: (200, {"data": [{"id": "grader"}]}, {}))
+    sections = {"prompts": {"golden": "cases.json", "candidate": "outputs.json"}}
+    write(tmp_path / "cases.json", [{"id": "a", "expected": "x"}])
+    write(tmp_path / "outputs.json", {"a": "x"})
+    write(tmp_path / "graded.yaml", sections | {"judge": {"model": "grader"}})
+    assert "serves grader" in run(tmp_path, server.url, "doctor", "graded.yaml", "--judge").stdout
+
+
 def test_an_endpoint_that_is_down_exits_2(tmp_path):
     # Bound, so that the port is ours, but not listening.
     with socket.socket() as ours:

@@ -104,11 +104,12 @@ class Proxy:
             client.writer.close()
 
     async def _answer(self, client: _Client, head: h11.Request) -> None:
+        # A client that is still sending would see a broken pipe, and not the refusal.
+        if (content := await client.read_body()) is None:
+            return client.refuse(413, f"the request {_TOO_LARGE}.")
         token, slash, target = head.target.decode().removeprefix("/").partition("/")
         if token not in self._routes or ".." in unquote(target.partition("?")[0]):
             return client.refuse(404, "there is no such address.")
-        if (content := await client.read_body()) is None:
-            return client.refuse(413, f"the request {_TOO_LARGE}.")
         slot, variable = self._routes[token]
         headers = _forwarded(head.headers)
         request = ModelRequest(variable, head.method.decode(), slash + target, headers, content)
