@@ -166,6 +166,17 @@ def test_the_table_counts_each_answer_once(tmp_path):
     assert not evalsmith.generate_report(answers=saved, gates={"answer_pass_rate": 0.6}).passed
 
 
+def test_a_minimum_leaves_out_known_failures(tmp_path):
+    labels = [QUESTION, QUESTION | {"id": "hard", "knownFailure": "not indexed", "tags": ["x"]}]
+    run = {"hard": {"answer": "No.", "contexts": []}}
+    for answer, passes in (("30 days [2].", True), ("30 days.", False)):
+        run["q"] = {"answer": answer, "contexts": PASSAGES}
+        result = judge(tmp_path, labels, run, {"answer_pass_rate": 1}, checks=CITATIONS)
+        assert result.passed == passes
+    run["q"]["answer"] = run["hard"]["answer"] = "30 days [2]."
+    assert not judge(tmp_path, labels, run, {"answer_pass_rate[x]": 0.1}, checks=CITATIONS).passed
+
+
 def test_judged_ids_serve_as_evidence(tmp_path):
     run = {"q": {"answer": "30 days [1].", "contexts": PASSAGES}}
     assert judge(tmp_path, {"q": {"invoices": 1}}, run, checks=CITATIONS).passed

@@ -5,7 +5,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from evalsmith.base import Result, optional
-from evalsmith.base.section import Finding, Gate
+from evalsmith.base.section import Finding, Gate, Measurement
+from evalsmith.base.tags import ScoreName, tag_key
 from evalsmith.cases.prompts import PromptRow, PromptTag, RegressionResult
 
 
@@ -60,6 +61,20 @@ class AnswersResult(RegressionResult):
 
     def rates(self) -> dict[str, float]:
         return {"answer_pass_rate": self.candidate_pass_rate}
+
+    def measure(self, name: ScoreName) -> Measurement | None:
+        """As in retrieval, a minimum leaves out the known failures. A shortened result cannot."""
+        measured = super().measure(name)
+        if measured and name.metric == "answer_pass_rate" and len(self.per_case) == self.cases:
+            passes = [
+                row.candidate.passed
+                for row in self.per_case
+                if name.tag is None or tag_key(name.tag) in map(tag_key, row.tags or ())
+                if not row.known_failure
+            ]
+            coverage = measured.coverage.model_copy(update={"compared": len(passes)})
+            return Measurement(sum(passes) / (len(passes) or 1), coverage)
+        return measured
 
     def failures(self, gated: bool) -> list[Finding]:
         return list(map(self._with_causes, super().failures(gated)))
