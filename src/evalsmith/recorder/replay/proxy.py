@@ -149,12 +149,13 @@ class Proxy:
             return None
         finally:
             await response.aclose()
+        client.send(h11.EndOfMessage())
         reply = ModelReply(
             content.decode(errors="replace"), response.headers.get("content-type", "")
         )
         if response.is_success and reply.is_whole:
             tape.add(request, reply, turn)
-        return client.send(h11.EndOfMessage())
+        return None
 
 
 def _forwarded(headers: Iterable[tuple[bytes, bytes]], *more: bytes) -> list[tuple[bytes, bytes]]:

@@ -18,7 +18,10 @@ _MESSAGES = ("messages", "contents", "input")
 # These label a request for the provider's logs and caches. The model never sees them.
 _LABELS = ("metadata", "user", "safety_identifier", "prompt_cache_key")
 _GEMINI_CALLS = ("functionCall", "functionResponse", "function_call", "function_response")
-_TIME_OR_ID = re.compile(rb"\d{4}-\d\d-\d\d|\d\d?:\d\d[\d:.]*|\d{10}[\d.]*|[0-9a-f-]{32,}")
+# The lookahead only saves time.
+_TIME_OR_ID = re.compile(
+    rb"(?=[0-9a-f][0-9a-f:-])(?:\d{4}-\d\d-\d\d|\d\d?:\d\d[\d:.]*|\d{10}[\d.]*|[0-9a-f-]{32,})"
+)
 
 
 class RequestHashes(msgspec.Struct, frozen=True):
