@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import shutil
 
 import pytest
 from support import DATA, needs_data, write
@@ -200,14 +201,13 @@ def test_a_gate_on_a_tag_needs_the_tags_of_every_query():
 
 
 @needs_data
-def test_no_real_trec_run_is_doubted_as_a_baseline():
+def test_no_real_trec_run_is_doubted_as_a_baseline(tmp_path):
     folder = DATA / "retrieval" / "robust03"
     qrels, runs = folder / "qrels.txt.gz", sorted(folder.glob("input.*"))
     for baseline in runs:
         limits = {"ndcg@10": 0.02, "map": 0.02}
-        result = evaluate_retrieval(
-            qrels, folder / "input.pircRBa1.gz", baseline=baseline, max_drop=limits
-        )
+        run = shutil.copy(folder / "input.pircRBa1.gz", tmp_path)
+        result = evaluate_retrieval(qrels, run, baseline=baseline, max_drop=limits)
         assert not any(warning.blocking for warning in result.warnings), baseline
 
 

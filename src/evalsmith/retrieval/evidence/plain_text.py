@@ -53,11 +53,12 @@ def normal_form(text: str) -> str:
     return _encoded(text).translate(_LOWER_CASE, _PUNCTUATION).decode()
 
 
-def normal_forms(texts: Sequence[str]) -> list[str]:
-    """The same for one or more texts. Polars drops bytes several times as fast as Python."""
+def normal_forms(texts: Sequence[str]) -> pl.Series:
+    """The same for one or more texts. Polars drops the bytes, outside the interpreter's lock."""
     joined = _BETWEEN.join(map(_encoded, texts)).translate(_ZERO_IF_DROPPED)
     codes = pl.Series(np.frombuffer(joined, np.uint8))
-    return codes.filter(codes != 0).to_numpy().tobytes().decode().split("\n")
+    lines = str(codes.filter(codes != 0).to_numpy().data, "utf-8")
+    return pl.Series([lines]).str.split("\n").explode()
 
 
 def _encoded(text: str) -> bytes:

@@ -22,7 +22,7 @@ _MATCH = np.dtype(
     [("fact", np.int64), ("rank", np.int64), *((n, np.float64) for n in ("size", "start", "end"))]
 )
 _PASSAGE = np.dtype([(name, np.int64) for name in ("query", "rank", "size")])
-_QUERIES_SCREENED_TOGETHER = 128
+_QUERIES_SCREENED_TOGETHER = 256
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def screen(
     if not texts:
         return screened
     forms = normal_forms(texts)
-    remaining = iter(forms)
+    remaining = iter(forms.to_list())
     for (_, passages), depth in zip(queries, depths, strict=True):
         passages.plain += islice(remaining, depth)
     # A row for each quote and passage.
@@ -49,7 +49,7 @@ def screen(
     numbers = places_within(owners) - 1
     pairs = pl.DataFrame(
         {
-            "text": pl.Series(forms).gather(np.repeat(starts, counts) + numbers),
+            "text": forms.gather(np.repeat(starts, counts) + numbers),
             "quote": pl.Series([quote.plain for quote in screened]).gather(owners),
             "shortest": np.repeat([quote.shortest for quote in screened], counts),
         }
