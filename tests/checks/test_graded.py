@@ -215,6 +215,28 @@ def test_agents_are_graded_on_their_results_and_arguments(project):
     assert [row.id for row in project.run().agent_cases.per_case if row.passed] == ["a", "c"]
 
 
+def test_a_grader_of_an_argument_or_the_state_sees_the_case_and_the_trial(project):
+    project.suite({"agent": {"cases": "cases.json", "traces": "traces.json"}})
+    write(
+        project.folder / "graders.py",
+        "def seen(input, calls, metadata):\n"
+        "    return f'{input} {[call[\"tool\"] for call in calls]} {metadata}'\n",
+    )
+    seen = {"type": "python", "function": "graders:seen"}
+    expected = [{"tool": "mail", "args": {"body": seen}}]
+    cases = [
+        {"id": "a", "input": "Hi", "metadata": {"n": 1}, "expected": expected, "state": [seen]},
+        {"id": "b", "turns": [{"input": "One", "expected": expected}, {"input": "Two"}]},
+    ]
+    write(project.folder / "cases.json", cases)
+    trial = {"trace": [{"tool": "mail", "args": {"body": "x"}}], "state": {"sent": 1}}
+    write(project.folder / "traces.json", [{"id": i, **trial} for i in "ab"])
+    project.record()
+    shown = [" ".join(project.command("explain", i).stdout.split()) for i in "ab"]
+    assert shown[0].count("the grade says: Hi ['mail'] {'n': 1}") == 2
+    assert "the grade says: ['One'] ['mail']" in shown[1]
+
+
 GRADER = """from words import LIMIT
 def brief(answer, metadata):
     return len(answer) <= metadata.get("limit", LIMIT) or f"it has {len(answer)} characters"
@@ -298,6 +320,35 @@ def test_a_rag_pipelines_answers_are_held_to_their_passages(project):
         "noon": "generation",
     }
     assert "the grade says" in result.details("noon")["answers"].trials[0].failures[0]
+
+
+def test_one_recording_makes_all_the_grades_of_abstains(project):
+    abstains = [POLITE, {**POLITE, "value": "It says that it does not know."}]
+    retrieval = {"qrels": "labels.json", "run": "run.json"}
+    project.suite({"retrieval": retrieval, "answers": {"abstains": abstains}})
+    passage = "The shop opens at 9 am on weekdays."
+    labels = [{"id": "a", "evidence": [passage]}, {"id": "b", "evidence": []}]
+    write(project.folder / "labels.json", labels)
+    hits = [{"id": "1", "text": passage}]
+    answers = {"a": "At 9 am.", "b": SORRY}
+    rows = [{"id": i, "answer": answer, "hits": hits} for i, answer in answers.items()]
+    write(project.folder / "run.json", rows)
+    project.record()
+    assert project.run().answers.passed
+
+
+def test_each_turn_is_held_to_its_own_passages(project):
+    section = {"golden": "cases.json", "candidate": "outputs", "record": {"python": "app:ask"}}
+    project.suite({"prompts": section})
+    write(project.folder / "app.py", "def ask(q): return dict(answer='9 am [1]', contexts=[q])")
+    checks = [{"type": "grounded"}, {"type": "citations"}]
+    cases = [
+        {"id": first, "turns": [{"input": each, "checks": checks} for each in (first, "9 am")]}
+        for first in ("9 am", "noon")
+    ]
+    write(project.folder / "cases.json", cases)
+    project.record()
+    assert passes(project.run()) == {"9 am": True, "noon": False}
 
 
 def test_configs_are_compared_on_graded_checks(project):

@@ -110,15 +110,16 @@ class Mismatches:
             return others[0], f"has {sample(others)}, which `args` does not list"
         matcher, value = as_matcher(wanted.args[unmet]), argument(call, unmet)
         inside: KeyPath = ()
+        subject = as_subject(value, self.fits.trace, self.fits.case)
         if value is MISSING:
             verb = "should not" if matcher.negated else "should"
             problem = f"is missing ({verb} {matcher.argument_demand()})"
         elif isinstance(matcher, FromResult):
             problem = self.fits.provenance(matcher).problem(call, value)
         elif matcher.negated or matcher.extract:
-            problem = f"is {quote(value)}: {matcher.mark(as_subject(value)).reason}"
+            problem = f"is {quote(value)}: {matcher.mark(subject).reason}"
         else:
-            inside, problem = matcher.argument_fault(as_subject(value))
+            inside, problem = matcher.argument_fault(subject)
         path = spell_path((unmet, *inside))
         return path, f"{clip(path, 120)} {problem}"
 

@@ -19,7 +19,7 @@ from evalsmith.calls.expected import (
 )
 from evalsmith.calls.pairing import each, lowest
 from evalsmith.calls.rules import Rules, is_call_to
-from evalsmith.checks.check import Answer, Check, Query, prefetch
+from evalsmith.checks.check import Answer, Check, Query, Task, prefetch
 from evalsmith.checks.json_checks import OneOf, Subset
 from evalsmith.checks.searching import search_all
 from evalsmith.checks.text_checks import Exact
@@ -49,9 +49,9 @@ def unlisted_arguments(step: ExpectedCall, call: Call) -> list[str]:
     return [name for name in call.args if canonical(name) not in listed]
 
 
-def as_subject(value: object) -> Answer:
+def as_subject(value: object, trace: Trace, case: Task) -> Answer:
     """Whoever catches an error knows the trial, and names it."""
-    return Answer(value, "a matcher", {}, True)
+    return Answer(value, "a matcher", {}, True, trace=trace, case=case)
 
 
 def _may_be_missing(wanted: Wanted) -> bool:
@@ -61,7 +61,10 @@ def _may_be_missing(wanted: Wanted) -> bool:
 class _Column:
     """The distinct values that the calls to one tool give one argument."""
 
-    def __init__(self, calls: list[Call], members: int, name: str) -> None:
+    def __init__(
+        self, calls: list[Call], members: int, name: str, trace: Trace, case: Task
+    ) -> None:
+        self.trace, self.case = trace, case
         self.values: list[object] = []
         self.holders: list[int] = []
         # The calls that do not pass the argument.
@@ -95,7 +98,10 @@ class _Column:
 
     @cached_property
     def _subjects(self) -> list[Answer]:
-        return [Answer(value, "a matcher", self.matches, True) for value in self.values]
+        return [
+            Answer(value, "a matcher", self.matches, True, trace=self.trace, case=self.case)
+            for value in self.values
+        ]
 
     def _worth_trying(self, wanted: Wanted) -> Iterable[int]:
         """The index makes a trace of a thousand calls 25 times quicker to check."""
@@ -134,7 +140,9 @@ def _leaves(value: object, key: str = "") -> Iterator[Hashable]:
         yield key, canonical(value) if isinstance(value, str) else value
 
 
-def fit_one_for_one(expected: list[ExpectedCall], calls: list[Call]) -> bool:
+def fit_one_for_one(
+    expected: list[ExpectedCall], calls: list[Call], trace: Trace, case: Task
+) -> bool:
     """Whether each call plainly satisfies the step in its place, which passes in every order."""
     if len(expected) != len(calls):
         return False
@@ -150,7 +158,7 @@ def fit_one_for_one(expected: list[ExpectedCall], calls: list[Call]) -> bool:
                 fits = json_equal(wanted, value)
             else:
                 is_slow = wanted.runs_regexes or isinstance(wanted, FromResult)
-                fits = not is_slow and wanted.accepts(as_subject(value))
+                fits = not is_slow and wanted.accepts(as_subject(value, trace, case))
             if not fits:
                 return False
     return True
@@ -167,8 +175,14 @@ class Fits:
     """`calls` are those of `trace` that the rules keep."""
 
     def __init__(
-        self, expected: list[ExpectedCall], calls: list[Call], trace: Trace, rules: Rules
+        self,
+        expected: list[ExpectedCall],
+        calls: list[Call],
+        trace: Trace,
+        rules: Rules,
+        case: Task,
     ) -> None:
+        self.case = case
         self.expected, self.calls, self.trace, self.rules = expected, calls, trace, rules
         self._columns: dict[tuple[tuple[str, ...], str], _Column] = {}
         self._provenances: dict[tuple[str | None, ...], Provenance] = {}
@@ -263,7 +277,9 @@ class Fits:
 
     def _column(self, tools: tuple[str, ...], name: str) -> _Column:
         if (tools, name) not in self._columns:
-            self._columns[tools, name] = _Column(self.calls, self.calls_to(tools), name)
+            self._columns[tools, name] = _Column(
+                self.calls, self.calls_to(tools), name, self.trace, self.case
+            )
         return self._columns[tools, name]
 
 
@@ -284,11 +300,12 @@ class CallTrial:
         trace: Trace,
         expected: list[ExpectedCall] | None,
         rules: Rules,
+        case: Task,
         where: str,
         first: int = 0,
     ) -> None:
         self.trace, self.expected, self.rules, self.where = trace, expected, rules, where
-        self.first, steps = first, expected or []
+        self.case, self.first, steps = case, first, expected or []
         calls = trace.calls[first:] if first else trace.calls
         self.indices: list[int] | range = range(first, len(trace.calls))
         self.step_indices: list[int] | range = range(len(steps))
@@ -307,14 +324,16 @@ class CallTrial:
             )
         self.steps, self.calls = steps, calls
         try:
-            self.is_plain = rules.extra_args == "allow" and fit_one_for_one(steps, calls)
+            self.is_plain = rules.extra_args == "allow" and fit_one_for_one(
+                steps, calls, trace, case
+            )
         except InputError:
             # The full pairing meets the same error, and says whose it is.
             self.is_plain = False
 
     @cached_property
     def fits(self) -> Fits:
-        return Fits(self.steps, self.calls, self.trace, self.rules)
+        return Fits(self.steps, self.calls, self.trace, self.rules, self.case)
 
     def groups(self) -> list[range]:
         """The runs of kept calls that may come in any order."""

@@ -19,6 +19,7 @@ from evalsmith.checks.check import Answer, Check, prefetch
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
 from evalsmith.text import count
+from evalsmith.traces.returned import passages_in
 from evalsmith.traces.trace import Trace, Turn, answer_text
 
 CRASHES = ("crashed", "no_trace")
@@ -101,6 +102,8 @@ def _turns_of(rubric: Rubric, trace: Trace) -> Iterator[Trial]:
         part.tokens, part.cost = turn.tokens, turn.cost
         if turn is turns[-1]:
             part.error, part.passages = trace.error, trace.passages
+        elif isinstance(turn.whole, dict):
+            part.passages = passages_in(turn.whole)
         yield Trial(own, part, start)
 
 
@@ -153,7 +156,7 @@ def _plain_grades(trial: Trial) -> list[Grade] | None:
 def _align(trials: list[tuple[Trial, AgentRules]]) -> None:
     mark_errors((t.trace, r.error_pattern, t.rubric.where) for t, r in trials if r.error_pattern)
     ready = [
-        CallTrial(t.trace, t.rubric.expected, rules, t.rubric.where, t.first_call)
+        CallTrial(t.trace, t.rubric.expected, rules, t.rubric.case, t.rubric.where, t.first_call)
         for t, rules in trials
     ]
     prefetch_arguments((each.fits, each.where) for each in ready if not each.is_plain)
@@ -168,7 +171,8 @@ def _mark(trials: Sequence[Trial]) -> None:
         if trace.error and trial.has_crashed:
             continue
         if rubric.state and trace.state is not None:
-            trial.state = _Marking(Trace(answer=answer_text(trace.state)), rubric.state, rubric)
+            as_answer = Trace(trace.calls, answer_text(trace.state), passages=trace.passages)
+            trial.state = _Marking(as_answer, rubric.state, rubric)
         if (checks := rubric.checks) and trace.answer is not None:
             same: object = id(rubric), trace.answer
             if trace.whole is not None or (same in answers and any(c.reads_trial for c in checks)):

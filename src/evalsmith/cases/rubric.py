@@ -92,7 +92,10 @@ class Rubric(msgspec.Struct, gc=False):
 
 def _as_far_as(case: Case, at: int, turn: CaseTurn) -> Case:
     """A check that reads the case must not see the questions that come after its turn."""
-    reads_case = any(check.reads_trial for check in turn.checks)
+    matchers = (
+        each for step in getattr(turn, "expected", None) or () for each in step.args.values()
+    )
+    reads_case = any(isinstance(c, Check) and c.reads_trial for c in (*turn.checks, *matchers))
     return case.model_copy(update={"input": case.input[: at + 1]}) if reads_case else case
 
 

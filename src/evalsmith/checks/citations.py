@@ -131,10 +131,23 @@ class Abstains(Check):
             return "its evidence was missed, and nothing else checks it" if is_unchecked else None
         if answer.is_empty:
             raise UncheckableError("the output is empty")
-        abstains = all(check.objection(answer) is None for check in self.checks)
+        abstains = self._all_hold(answer)
         if found:
             return "it abstains, though its evidence was retrieved" if abstains else None
         return None if abstains else "it answers a question that has no evidence"
+
+    def _all_hold(self, answer: Answer) -> bool:
+        """It goes on past a doubt, so that one `record` learns of every grade that is missing."""
+        doubts = []
+        for check in self.checks:
+            try:
+                if check.objection(answer) is not None:
+                    return False
+            except UncheckableError as error:
+                doubts.append(error)
+        if doubts:
+            raise doubts[0]
+        return True
 
     def calls_function(self) -> bool:
         return any(check.calls_function() for check in self.checks)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from evalsmith.base.inputs import Fraction
 from evalsmith.base.json_values import as_text
-from evalsmith.checks.check import Answer, Check, Mark
+from evalsmith.checks.check import Answer, ArgumentFault, Check, Mark
 from evalsmith.checks.extraction import UncheckableError
 from evalsmith.checks.values import Range, trim
 from evalsmith.errors import InputError
@@ -78,6 +78,9 @@ class Graded(Check):
         if grade.score is None:
             return grade.reason and f"the grade says: {grade.reason}"
         return f"scores {grade.score:.4g}{f': {grade.reason}' if grade.reason else ''}"
+
+    def argument_fault(self, argument: Answer) -> ArgumentFault:
+        return (), f"is {quote(argument.value)}: {self.mark(argument).reason}"
 
     def places_of_evidence(self, answer: Answer) -> list[Range]:
         return []
