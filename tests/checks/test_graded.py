@@ -211,6 +211,7 @@ def test_agents_are_graded_on_their_results_and_arguments(project):
         {"id": "e", "trace": [], "answer": "At 9 am."},
     ]
     write(project.folder / "traces.json", rows)
+    assert 'case "a": 4 grades are missing' in project.command("run").stderr
     project.record()
     assert [row.id for row in project.run().agent_cases.per_case if row.passed] == ["a", "c"]
 

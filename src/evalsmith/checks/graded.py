@@ -62,7 +62,10 @@ class Graded(Check):
                 f"{answer.where}: a graded check needs stored grades. Put it in a suite file, and "
                 "use `evalsmith record` and then `evalsmith run`."
             )
-        grade = answer.found[id(self)] = grades.grade(self, self.question(answer), answer.where)
+        where = answer.where
+        if answer.is_argument and answer.case:
+            where = f"case {quote(answer.case.id)}"
+        grade = answer.found[id(self)] = grades.grade(self, self.question(answer), where)
         if not grade.is_readable:
             raise UncheckableError(f"the grade could not be read ({grade.reason})")
         return grade

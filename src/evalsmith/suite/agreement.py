@@ -64,7 +64,7 @@ class Agreement(Result):
 
 class _Example(NamedTuple):
     place: str
-    name: str
+    id: str
     label: bool
     trace: Trace
     input: Any
@@ -147,7 +147,7 @@ def _agreement(check: Graded, file: File, examples: list[_Example]) -> Agreement
             answer = clip(example.trace.answer or "", 200)
             disagreements.append(
                 Disagreement(
-                    example=example.name, answer=answer, label=example.label, reason=mark.reason
+                    example=example.id, answer=answer, label=example.label, reason=mark.reason
                 )
             )
     agreement, kappa = 1 - len(disagreements) / len(examples), _kappa(pairs)
