@@ -80,6 +80,14 @@ def test_the_last_line_keeps_its_caveats_at_any_width(everything, width):
     assert "; ".join(caveats) in last
 
 
+def test_a_blocking_warning_is_not_called_a_failing_case(tmp_path):
+    outputs = support.write(tmp_path / "outputs.json", {"a": "ok"})
+    golden = [{"id": "a", "checks": [{"type": "exact", "value": "ok"}]}]
+    result = evalsmith.detect_prompt_regression(golden, outputs, outputs)
+    text = render_table(evalsmith.generate_report(regression=result).result, 60)
+    assert text.splitlines()[-1].startswith("FAIL: a warning blocks prompts")
+
+
 def test_long_lists_are_cut_and_counted(large):
     text = render_table(large)
     assert "... and 990 more (1,000 in all)" in text

@@ -128,8 +128,8 @@ def _wordings(result: SuiteResult) -> Iterator[str]:
     for named in (f" ({', '.join(failed)})", ""):
         yield "; ".join([*(f"{n} failed{named}" for n in gates), *(f.title for f in others)])
     titles = {VIEWS[f.section].title.lower(): None for f in others if f.section in VIEWS}
-    yield (
-        f"failures in {', '.join([*gates, *titles])}"
-        if gates or titles
-        else others[0].label.lower()
-    )
+    places = ", ".join([*gates, *titles])
+    if all(finding.cause == "unchecked" for finding in result.findings):
+        yield f"a warning blocks {places}"
+    else:
+        yield f"failures in {places}" if places else others[0].label.lower()
