@@ -78,6 +78,7 @@ def is_slow(item):
     return (
         any(mark.name == "slow" or mark == needs_data.mark for mark in item.iter_markers())
         or "browser" in item.fixturenames
+        or "playwright" in item.path.read_text("utf-8")
     )
 
 
