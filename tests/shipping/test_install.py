@@ -51,7 +51,7 @@ def test_an_installed_package_works(tmp_path, package):
         call(installed, "record", cwd=project)
         call(installed, "run", "--against", "main", "-r", "report.md", cwd=project, code=1)
         assert broken in (project / "report.md").read_text("utf-8")
-    assert_serves(commands, project)
+    assert_serves(commands, tmp_path)
 
 
 def test_beside_an_older_sdk_only_the_server_is_missing(tmp_path):
