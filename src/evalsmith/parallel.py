@@ -11,10 +11,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # One more than the cores, as each waits on polars at times; few, as each holds a block in memory.
-WORKERS = min((os.cpu_count() or 1) + 1, 4)
+_WORKERS = min((os.cpu_count() or 1) + 1, 4)
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T], workers: int = WORKERS) -> Generator[R]:
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
     """Results in order. Unlike Executor.map, it reads only one item ahead of the workers."""
     remaining = iter(items)
     first = list(islice(remaining, 2))
@@ -23,10 +23,10 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], workers: int = WORKE
         yield from map(work, first)
         return
     pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
+    with ThreadPoolExecutor(_WORKERS) as pool:
         for item in chain((first.pop(0) for _ in range(2)), remaining):
             pending.append(pool.submit(work, item))
-            if len(pending) > workers:
+            if len(pending) > _WORKERS:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

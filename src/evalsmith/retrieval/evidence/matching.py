@@ -6,7 +6,7 @@ chunk's edge, counts only once the passages so far make up the whole quote.
 
 import re
 from bisect import bisect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -39,24 +39,22 @@ class Found(NamedTuple):
     fragments: list[Piece]
 
 
-def find_quote(
-    quote: Quote, passages: Passages, near: Iterable[int], count: int | None = None
-) -> Found:
-    """The quote's pieces in the first `count` passages. Only those `near` can overlap it much."""
+def find_quote(quote: Quote, passages: Passages, count: int | None = None) -> Found:
+    """The quote's pieces in the first `count` passages; by default in all."""
     # A quote of nothing but signs can only be found as it was written.
-    return _Search(quote, passages, near, count).found() if quote.plain else Found([], [])
+    return _Search(quote, passages, count).found() if quote.plain else Found([], [])
 
 
 class _Search:
-    def __init__(
-        self, quote: Quote, passages: Passages, near: Iterable[int], count: int | None
-    ) -> None:
+    def __init__(self, quote: Quote, passages: Passages, count: int | None) -> None:
         self.quote, self.passages = quote, passages
-        self.texts = texts = passages.open_to(quote, count)
+        self.texts = passages.open_to(quote, count)
+        plain, shortest = quote.plain, quote.shortest
+        ending = plain[-shortest:]
         self.overlaps = {
-            number: long_overlaps(quote, passages, number, quote.shortest)
-            for number in near
-            if number < len(texts) and texts[number]
+            number: long_overlaps(quote, passages, number, shortest)
+            for number, text in enumerate(self.texts)
+            if ending in text or (text[-shortest:] in plain and text)
         }
 
     def found(self) -> Found:

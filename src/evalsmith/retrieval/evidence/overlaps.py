@@ -5,7 +5,7 @@ and ends where the quote or the chunk ends. Shared words anywhere else are chanc
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -60,14 +60,20 @@ class Piece(NamedTuple):
 class Passages:
     """One query's passages, best first. Each is put in normal form when a search reaches it."""
 
-    def __init__(self, texts: Sequence[str], docs: Sequence[str | None] = ()) -> None:
+    def __init__(
+        self,
+        texts: Sequence[str],
+        docs: Sequence[str | None] = (),
+        normalise: Callable[[str], str] = normal_form,
+    ) -> None:
         self.texts, self.docs = texts, docs
         self.plain: list[str] = []
+        self._normalise = normalise
         self._origins: dict[int, NDArray[np.intp]] = {}
 
     def normalised(self, count: int | None = None) -> list[str]:
         """The normal forms of the first `count` passages; by default of all."""
-        self.plain += map(normal_form, self.texts[len(self.plain) : count])
+        self.plain += map(self._normalise, self.texts[len(self.plain) : count])
         return self.plain[:count]
 
     def open_to(self, quote: Quote, count: int | None) -> list[str]:

@@ -2,11 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from evalsmith.text import well_formed
@@ -15,11 +13,6 @@ _ASCII = bytes(range(128))
 _PUNCTUATION = bytes(byte for byte in _ASCII if not chr(byte).isalnum())
 _LOWER_CASE = bytes(range(256)).lower()
 _IS_KEPT = bytes(byte not in _PUNCTUATION for byte in range(256))
-# No UTF-8 text has this byte, so it can stand between texts.
-_BETWEEN = b"\xff"
-_ZERO_IF_DROPPED = _LOWER_CASE.translate(
-    bytes.maketrans(_PUNCTUATION + _BETWEEN, bytes(len(_PUNCTUATION)) + b"\n")
-)
 # A text may hold half a surrogate pair.
 _ANY = "surrogatepass"
 _CURLY_QUOTES_AND_DASHES = "\u2019\u2014\u201c\u201d\u2013"
@@ -50,21 +43,10 @@ def normal_form(text: str) -> str:
 
     Each character is changed by itself, so chunks have the form that they had in their document.
     """
-    return _encoded(text).translate(_LOWER_CASE, _PUNCTUATION).decode()
-
-
-def normal_forms(texts: Sequence[str]) -> pl.Series:
-    """The same for one or more texts. Polars drops the bytes, outside the interpreter's lock."""
-    joined = _BETWEEN.join(map(_encoded, texts)).translate(_ZERO_IF_DROPPED)
-    codes = pl.Series(np.frombuffer(joined, np.uint8))
-    lines = str(codes.filter(codes != 0).to_numpy().data, "utf-8")
-    return pl.Series([lines]).str.split("\n").explode()
-
-
-def _encoded(text: str) -> bytes:
-    """All but ASCII's capitals and punctuation is in normal form."""
     text = _without_markup(text)
-    return (text if text.isascii() else _beyond_ascii(text)).encode()
+    if not text.isascii():
+        text = _beyond_ascii(text)
+    return text.encode().translate(_LOWER_CASE, _PUNCTUATION).decode()
 
 
 def _without_markup(text: str) -> str:

@@ -1,9 +1,9 @@
 """Match a run against quoted evidence, and keep only where each part of a quote is first seen."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate, chain, islice, pairwise
+from functools import cache, partial
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from evalsmith.retrieval.detail_models import Hit
 from evalsmith.retrieval.evidence import Evidence, Fact, size_of
 from evalsmith.retrieval.evidence.matching import find_quote
 from evalsmith.retrieval.evidence.overlaps import Passages, Piece, Quote
-from evalsmith.retrieval.evidence.screening import Screened, screen
+from evalsmith.retrieval.evidence.plain_text import normal_form
 from evalsmith.retrieval.labels import Positions, places_within
 from evalsmith.retrieval.ranking.streaming import Batch, Lists, Run, stream
 from evalsmith.text import well_formed
@@ -22,7 +22,7 @@ _MATCH = np.dtype(
     [("fact", np.int64), ("rank", np.int64), *((n, np.float64) for n in ("size", "start", "end"))]
 )
 _PASSAGE = np.dtype([(name, np.int64) for name in ("query", "rank", "size")])
-_QUERIES_SCREENED_TOGETHER = 256
+_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -71,50 +71,46 @@ def match_run(
     )
 
 
-def _screened_queries(
-    batch: Batch, starts: Positions, evidence: Evidence, *, with_marks: bool
-) -> Iterator[tuple[int, Passages, Mapping[Quote, Screened]]]:
+def _passages_by_query(
+    batch: Batch, starts: Positions, *, with_docs: bool
+) -> Iterator[tuple[int, Passages]]:
     texts = [] if batch.texts is None else batch.texts.tolist()
-    docs = batch.docs.to_list() if with_marks or "doc" in evidence.needs else []
+    docs = batch.docs.to_list() if with_docs else []
+    # Remembering normal forms pays only where queries retrieve the same chunks.
+    sample = texts[:_SAMPLE]
+    normalise = cache(normal_form) if len(set(sample)) < 0.8 * len(sample) else normal_form
     ranges = pairwise([*starts.tolist(), len(texts)])
-    lists = zip(batch.queries[starts].tolist(), ranges, strict=True)
-    while some := list(islice(lists, _QUERIES_SCREENED_TOGETHER)):
-        passages = {
-            query: Passages(texts[start:end], docs[start:end]) for query, (start, end) in some
-        }
-        sought = [([*chain(*evidence.facts[query])], own) for query, own in passages.items()]
-        screened = screen(sought, to_the_end=with_marks)
-        for query, own in passages.items():
-            yield query, own, screened
+    for query, (start, end) in zip(batch.queries[starts].tolist(), ranges, strict=True):
+        yield query, Passages(texts[start:end], docs[start:end], normalise)
 
 
 def _match_batch(batch: Batch, starts: Positions, evidence: Evidence, top_depth: int) -> _Matched:
     matches, sizes, top, one_word, blank = [], [], {}, [], []
-    queries = _screened_queries(batch, starts, evidence, with_marks=top_depth > 0)
-    for query, passages, screened in queries:
+    rows, with_docs = len(batch.queries), "doc" in evidence.needs or top_depth > 0
+    for query, passages in _passages_by_query(batch, starts, with_docs=with_docs):
         if top_depth:
-            top[query] = _marked(evidence.facts[query], passages, screened, top_depth)
+            top[query] = _marked(evidence.facts[query], passages, top_depth)
         lengths = list(map(len, passages.texts))
         sizes += lengths
         offsets = [0, *accumulate(lengths)]
         for number, fact in enumerate(evidence.facts[query], evidence.first_facts[query]):
-            found = [_first_matches(quote, passages, screened[quote]) for quote in fact]
-            for at, start, end, size in found[0] if len(fact) == 1 else _best(fact, found):
+            found = _first_matches(fact[0], passages) if len(fact) == 1 else _best(fact, passages)
+            for at, start, end, size in found:
                 matches.append((number, at + 1, size, offsets[at] + start, offsets[at] + end))
         if all(text.isascii() and " " not in text for text in passages.texts):
             one_word.append(query)
         if all(not text or text.isspace() for text in passages.texts):
             blank.append(query)
-    listed = np.empty(len(sizes), _PASSAGE)
+    listed = np.empty(rows, _PASSAGE)
     listed["query"], listed["size"] = batch.queries, sizes
     listed["rank"] = places_within(batch.queries)
     return _Matched(np.array(matches, _MATCH), listed, top, one_word, blank)
 
 
-def _best(fact: Fact, by_quote: Sequence[Iterator[_Match]]) -> Iterator[_Match]:
+def _best(fact: Fact, passages: Passages) -> Iterator[_Match]:
     """At each place in the list, a fact is as far found as the most found of its quotes."""
     found = [0.0] * len(fact)
-    matches = [(match, at) for at, own in enumerate(by_quote) for match in own]
+    matches = [(m, at) for at, quote in enumerate(fact) for m in _first_matches(quote, passages)]
     best = 0
     for match, at in sorted(matches):
         found[at] += match.characters
@@ -123,17 +119,17 @@ def _best(fact: Fact, by_quote: Sequence[Iterator[_Match]]) -> Iterator[_Match]:
             best = reached
 
 
-def _first_matches(quote: Quote, passages: Passages, screened: Screened) -> Iterator[_Match]:
+def _first_matches(quote: Quote, passages: Passages) -> Iterator[_Match]:
     """Each character of the quote that the passages hold, counted once."""
-    count, (verbatim, near) = None, screened
-    if verbatim:
+    count = None
+    if verbatim := passages.first_with(quote):
         # Most quotes stand in some passage as they were written, and in none of those before it.
         number, at = verbatim
-        if not (number and any(find_quote(quote, passages, near, number))):
+        if not (number and any(find_quote(quote, passages, number))):
             yield _Match(number, at, at + len(quote.text), len(quote.text))
             return
-        count, near = number + 1, [*near, number]
-    pieces, fragments = find_quote(quote, passages, near, count)
+        count = number + 1
+    pieces, fragments = find_quote(quote, passages, count)
     if fragments:
         pieces = [piece for piece in pieces if piece.passage <= fragments[-1].passage]
     for done, piece in enumerate(pieces):
@@ -183,16 +179,13 @@ def _characters(quote: Quote, start: int, end: int, joins: tuple[bool, bool]) ->
     return max(last - first, 0)
 
 
-def _marked(
-    facts: Sequence[Fact], passages: Passages, screened: Mapping[Quote, Screened], depth: int
-) -> list[Hit]:
+def _marked(facts: Sequence[Fact], passages: Passages, depth: int) -> list[Hit]:
     """The top passages, each with the ranges of its text that hold evidence."""
     spans: list[list[tuple[int, int]]] = [[] for _ in passages.texts]
     for quote in chain(*facts):
-        verbatim, near = screened[quote]
-        if verbatim:
+        if verbatim := passages.first_with(quote):
             spans[verbatim[0]].append((verbatim[1], verbatim[1] + len(quote.text)))
-        for piece in chain(*find_quote(quote, passages, near)):
+        for piece in chain(*find_quote(quote, passages)):
             spans[piece.passage].append(_span(piece, quote, passages))
     return [
         Hit(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from evalsmith import progress
 from evalsmith.errors import InputError
 from evalsmith.files.sources import Source
-from evalsmith.parallel import WORKERS, in_parallel
+from evalsmith.parallel import in_parallel
 from evalsmith.retrieval.labels import Labels, Positions, gather, stretch_starts
 from evalsmith.retrieval.readers import read
 from evalsmith.retrieval.readers.roles import HOW_TO_ORDER, RUN
@@ -210,9 +210,10 @@ class _Pass(Generic[Part]):
         """Handle each block as it comes. Its first and last query may run on, and so must wait."""
         waiting: list[Batch] = []
         flush_at = BATCH_ROWS
-        # Passages are matched in Python, so one worker is enough while another waits on polars.
-        workers = 2 if "text" in self.labels.needs else WORKERS
-        with closing(in_parallel(self._handle_inside, jobs, workers)) as blocks:
+        # Passages are matched in Python, where threads would only get in each other's way.
+        in_turn = "text" in self.labels.needs
+        each = (self._handle_inside(job) for job in jobs)
+        with closing(each if in_turn else in_parallel(self._handle_inside, jobs)) as blocks:
             for seen, handled, edges in blocks:
                 self._note(seen)
                 self._keep(handled)
