@@ -1,4 +1,4 @@
-"""A new section, added to a copy of the source as docs/architecture.md says."""
+"""A new section, added to a copy of the source as CONTRIBUTING.md says."""
 
 import json
 import os
