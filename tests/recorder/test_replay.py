@@ -66,6 +66,8 @@ def test_a_comment_costs_nothing_a_tool_the_calls_after_it_and_a_prompt_all(shop
 
 
 def test_two_branches_merge_and_a_clone_with_no_key_brings_the_merge_up_to_date(shop, tmp_path):
+    # Beside an instant model, a busy machine would move the durations of unchanged cases.
+    shop.provider.script = lambda request: time.sleep(0.5) or model(request)
     shop.record()
     git(shop.folder, "init", "-qb", "main")
     commit(shop.folder)
