@@ -4,23 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from evalsmith.base.tags import Limits, score_names
-from evalsmith.cases.options import CaseOptions, Checks, is_check_rate
-from evalsmith.text import quote
+from evalsmith.base.tags import Limits
+from evalsmith.cases.options import CaseOptions, Checks, rate_name
 
-
-def _answer_rate(metric: str) -> str:
-    if not (metric == "answer_pass_rate" or is_check_rate(metric)):
-        advice = "Use answer_pass_rate or check.NAME."
-        raise ValueError(f"{quote(metric)} is not a rate of answers. {advice}")
-    return metric
+_ANSWER_RATE = rate_name("answer_pass_rate".__eq__, "answers. Use answer_pass_rate")
 
 
 class AnswerOptions(CaseOptions):
     abstains: Checks = Field(
         default_factory=list, description='Checks that all pass on an "I don\'t know".'
     )
-    max_drop: Limits[Annotated[str, score_names(_answer_rate)]] = Field(
+    max_drop: Limits[Annotated[str, _ANSWER_RATE]] = Field(
         {},
         description='How far the rate may fall below the baseline\'s: {"answer_pass_rate": 0.05}.',
     )

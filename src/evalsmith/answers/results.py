@@ -6,7 +6,7 @@ from pydantic import Field
 
 from evalsmith.base import Result, optional
 from evalsmith.base.section import Finding, Gate, Measurement
-from evalsmith.base.tags import ScoreName, tag_key
+from evalsmith.base.tags import ScoreName, has_tag
 from evalsmith.cases.prompts import PromptRow, PromptTag, RegressionResult
 
 
@@ -69,8 +69,7 @@ class AnswersResult(RegressionResult):
             passes = [
                 row.candidate.passed
                 for row in self.per_case
-                if name.tag is None or tag_key(name.tag) in map(tag_key, row.tags or ())
-                if not row.known_failure
+                if has_tag(row.tags, name.tag) and not row.known_failure
             ]
             coverage = measured.coverage.model_copy(update={"compared": len(passes)})
             return Measurement(sum(passes) / (len(passes) or 1), coverage)

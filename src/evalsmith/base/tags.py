@@ -17,6 +17,11 @@ def tag_key(tag: str) -> str:
     return " ".join(tag.split()).casefold()
 
 
+def has_tag(tags: Iterable[str] | None, tag: str | None) -> bool:
+    """Whether a score for `tag` covers a row with these tags. One without a tag covers all."""
+    return tag is None or tag_key(tag) in map(tag_key, tags or ())
+
+
 def group_by_tag(tag_lists: Iterable[Iterable[str]]) -> dict[str, list[int]]:
     """The positions that carry each tag, under its first spelling, in the order of the tags."""
     spellings: dict[str, str] = {}

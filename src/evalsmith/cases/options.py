@@ -91,7 +91,7 @@ def is_agent_rate(metric: str) -> bool:
     return bool(re.fullmatch(r"agent_pass_rate|pass\^[1-9][0-9]{0,5}", metric))
 
 
-def _rate_name(is_own: Callable[[str], bool], names: str) -> Any:
+def rate_name(is_own: Callable[[str], bool], names: str) -> Any:
     def check(metric: str) -> str:
         if not (is_own(metric) or is_check_rate(metric)):
             raise ValueError(f"{quote(metric)} is not a rate of {names} or check.NAME.")
@@ -100,8 +100,8 @@ def _rate_name(is_own: Callable[[str], bool], names: str) -> Any:
     return score_names(check)
 
 
-_AGENT_RATE = _rate_name(is_agent_rate, "agent cases. Use agent_pass_rate, pass^K")
-_PROMPT_RATE = _rate_name("prompt_pass_rate".__eq__, "prompt cases. Use prompt_pass_rate")
+_AGENT_RATE = rate_name(is_agent_rate, "agent cases. Use agent_pass_rate, pass^K")
+_PROMPT_RATE = rate_name("prompt_pass_rate".__eq__, "prompt cases. Use prompt_pass_rate")
 
 
 class AgentOptions(AgentRules, CaseOptions):

@@ -21,7 +21,7 @@ from evalsmith.base.section import (
     out_of_range,
 )
 from evalsmith.base.shortening import Ids, Rows, Summaries
-from evalsmith.base.tags import ScoreName, split_tag, tag_key
+from evalsmith.base.tags import ScoreName, has_tag, split_tag
 from evalsmith.calls.results import FailureKind
 from evalsmith.cases.labels import LabelScores, lowest_macro_f1
 from evalsmith.cases.options import FailOn, is_check_rate
@@ -323,11 +323,7 @@ class CasesResult(Section):
 
     def explain(self, gate: Gate) -> Finding:
         metric, tag = split_tag(gate.score_name)
-        failing = [
-            row
-            for row in self.failing()
-            if tag is None or tag_key(tag) in map(tag_key, row.tags or ())
-        ]
+        failing = [row for row in self.failing() if has_tag(row.tags, tag)]
         if is_check_rate(metric):
             name = metric.removeprefix("check.")
             failing = [r for r in failing if name in map(str.lower, r.failed_checks or ())]

@@ -168,8 +168,9 @@ class CompareSection(CompareOptions, QuerySection):
             raise ValueError(
                 "`compare` needs two or more `configs`, or a `matrix` that makes them."
             )
+        key = "run" if self.has_queries else "configs"
         for config in self.configs:
-            config.complete_record(recorded and recorded.record, "run" * self.has_queries)
+            config.complete_record(recorded and recorded.record, key)
 
     def _section_of_cases(self, suite: "Suite") -> Any:
         from evalsmith.suite.file import SECTIONS

@@ -16,7 +16,7 @@ from evalsmith.base import WHOLE, Result, Score, optional
 from evalsmith.base.results import Difference, PValue, p_text, round_difference, score_text
 from evalsmith.base.section import Section
 from evalsmith.base.shortening import Shortenable, Summaries
-from evalsmith.base.tags import split_tag, tag_key
+from evalsmith.base.tags import has_tag, split_tag
 from evalsmith.cases.options import is_check_rate
 from evalsmith.cases.results import CasesResult
 from evalsmith.errors import InputError
@@ -215,7 +215,7 @@ def _row_scores(result: Section, name: str) -> dict[str, _RowScore]:
         return dict(zip(table.ids, map(_RowScore, table.scores[metric].tolist()), strict=True))
     found = {}
     for row in result.per_case if isinstance(result, CasesResult) else ():
-        if tag is None or tag_key(tag) in map(tag_key, row.tags or ()):
+        if has_tag(row.tags, tag):
             now = row.outcome().now
             passes, trials = now.passes, now.trials or 1
             outcome = ": ".join([f"passed {passes:,} of {now.trials:,}", *row.reasons()[:1]])

@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from evalsmith.answers.options import AnswerOptions
 from evalsmith.base.section import Section
-from evalsmith.base.tags import split_tag, tag_key
+from evalsmith.base.tags import has_tag, split_tag
 from evalsmith.cases.case import AgentCase, Case, GoldenCase
 from evalsmith.cases.grading import CaseSet
 from evalsmith.cases.options import (
@@ -116,7 +116,7 @@ class CaseSection(SectionOptions, CaseOptions):
             if metric == "macro_f1"
             else metric == f"check.{check.name or ''}".lower()
             for rubric in rubrics
-            if tag is None or tag_key(tag) in map(tag_key, rubric.case.tags or ())
+            if has_tag(rubric.case.tags, tag)
             for _, check in rubric.keyed_checks()
         )
 
